@@ -42,6 +42,9 @@ target_compile_features(inlay_objects PUBLIC cxx_std_20)
 target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex>
                           <optional> <span> <stdexcept> <string> <vector> <fmt/core.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
+# Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
+file(GLOB bookkeeping src/autograd/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
                                            Threads::Threads ${INLAY_OPENBLAS} ${CMAKE_DL_LIBS})

@@ -40,8 +40,9 @@ constexpr bool is_complex(DType type) { return type >= complex64; }
 
 /// The bytes that one element takes.
 constexpr int64_t element_size(DType type) {
-  constexpr int8_t sizes[] = {1, 1, 1, 1, 2, 4, 8, 2, 2, 4, 8, 8, 16};
-  return sizes[static_cast<int>(type)];
+  // One digit a dtype, from the right. A local array would be built anew on every call.
+  constexpr int64_t powers_of_two = 0x43'3211'3210000;
+  return int64_t{1} << (powers_of_two >> 4 * static_cast<int>(type) & 7);
 }
 
 /// "float32", "bool" and so on.

@@ -43,7 +43,10 @@ class Shape {
   explicit Shape(const T* first, const T* last) {
     for (; first != last; ++first) push_back(detail::AnyInteger(*first).value);
   }
-  Shape(const Shape& other) { *this = other; }
+  Shape(const Shape& other) : size_(other.size_) {
+    __builtin_memcpy(inline_, other.data_, sizeof inline_);
+    if (size_ > inline_capacity) assign_long(other);
+  }
   Shape& operator=(const Shape& other) {
     if (this == &other) return *this;
     if (other.size_ > inline_capacity) return assign_long(other);
@@ -69,17 +72,18 @@ class Shape {
     data_[size_++] = n;
   }
   bool operator==(const Shape& other) const {
-    bool same = size_ == other.size_;
-    for (size_t i = 0; same && i < size_; ++i) same = data_[i] == other.data_[i];
-    return same;
+    if (size_ != other.size_) return false;
+    for (size_t i = 0; i < size_; ++i)
+      if (data_[i] != other.data_[i]) return false;
+    return true;
   }
 
  private:
   static constexpr size_t inline_capacity = 4;
   size_t place(int64_t i) const { return static_cast<size_t>(i) < size_ ? static_cast<size_t>(i) : place_from_end(i); }
   [[gnu::cold]] size_t place_from_end(int64_t i) const;
-  void grow();
-  Shape& assign_long(const Shape& other);
+  [[gnu::cold]] void grow();
+  [[gnu::cold]] Shape& assign_long(const Shape& other);
 
   int64_t inline_[inline_capacity] = {};
   int64_t* data_ = inline_;

@@ -350,7 +350,8 @@ struct ValuesAndIndices {
 /// A tensor or a C++ number, as an argument.
 class Operand {
  public:
-  Operand(Tensor tensor, Caller caller = {}) : tensor_(std::move(tensor)), caller_(caller) {}
+  Operand(const Tensor& tensor, Caller caller = {}) : tensor_(tensor), caller_(caller) {}
+  Operand(Tensor&& tensor, Caller caller = {}) : tensor_(std::move(tensor)), caller_(caller) {}
   Operand(const Scalar& number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}
   template <detail::Number T>
   Operand(T number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}

@@ -12,7 +12,7 @@ uint64_t next_sequence() {
   return last.fetch_add(1, std::memory_order_relaxed) + 1;
 }
 
-Node::Node(Kind node_kind, const Array& of, Edges edges)
+Node::Node(Kind node_kind, const Array& of, Edges&& edges)
     : kind(node_kind),
       dtype(of.dtype),
       device(of.device()),

@@ -11,11 +11,17 @@
 
 namespace inlay::core {
 
-// An array whose size is fixed when it is made, and which is nearly always small enough to need no allocation.
+// An array whose size is set once, and which is nearly always small enough to need no allocation.
 template <class T>
 class Few {
  public:
   explicit Few(size_t size = 0) : size_(size), many_(size > std::size(few_) ? new T[size] : nullptr) {}
+
+  // Only while it is empty.
+  void resize(size_t size) {
+    if (size > std::size(few_)) many_.reset(new T[size]);
+    size_ = size;
+  }
 
   size_t size() const { return size_; }
   T* begin() { return many_ ? many_.get() : few_; }
@@ -70,7 +76,7 @@ struct Node : Counted {
   enum class Kind : uint8_t { leaf, op, write, view };
 
   // For a value like `of`, made by the op that is running.
-  Node(Kind node_kind, const Array& of, Edges edges);
+  Node(Kind node_kind, const Array& of, Edges&& edges);
 
   virtual void apply(Backward&) {}
   // Whether it holds anything that a backward pass should free, and frees that.

@@ -10,12 +10,12 @@ Node* edge_of(const Input& input) { return input.tensor != nullptr ? edge(*input
 
 }  // namespace
 
-Record::Record(const Tensor& result, std::span<const Input> inputs) : result_(impl(result)) {
-  if (thread_state.anomaly) check_forward(result_, worst_flaw(inputs));
-  recorded_ = thread_state.grad && is_differentiable(result_.dtype) && std::ranges::any_of(inputs, edge_of);
-  if (!recorded_) return;
-  edges_ = Edges(inputs.size());
-  std::ranges::transform(inputs, edges_.begin(), edge_of);
+void Record::connect(std::span<const Input> inputs) {
+  edges_.resize(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    edges_[i] = edge_of(inputs[i]);
+    recorded_ |= needs(i);
+  }
 }
 
 Write::Write(const Tensor& target, Inputs others) : target_(impl(target)), root_(&target_) {
@@ -27,6 +27,10 @@ Write::Write(const Tensor& target, Inputs others) : target_(impl(target)), root_
   if (!thread_state.grad || !is_differentiable(target_.dtype)) return;
 
   while (root_->history.base) root_ = root_->history.base.get();
+  if (root_->history.node || may_have_edge(others)) connect(others);
+}
+
+[[gnu::noinline]] void Write::connect(Inputs others) {
   const Node* root = root_->history.node.get();
   recorded_ = root != nullptr || std::ranges::any_of(others, edge_of);
   if (!recorded_) return;
@@ -38,7 +42,7 @@ Write::Write(const Tensor& target, Inputs others) : target_(impl(target)), root_
 
   // A view made under NoGrad has no node, but a rule that saves its old value needs one.
   if (root != nullptr && target_.history.base && !target_.history.node) target_.history.base_sequence = 0;
-  edges_ = Edges(1 + others.size());
+  edges_.resize(1 + others.size());
   edges_[0] = edge(base(target_));
   std::ranges::transform(others, edges_.begin() + 1, edge_of);
 }

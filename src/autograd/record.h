@@ -23,7 +23,7 @@ namespace inlay::core {
 
 template <class Rule>
 struct RuleNode final : Node {
-  RuleNode(Kind node_kind, const Array& of, Edges edges, Rule gradient_rule)
+  RuleNode(Kind node_kind, const Array& of, Edges&& edges, Rule gradient_rule)
       : Node(node_kind, of, std::move(edges)), rule(std::move(gradient_rule)) {}
 
   void apply(Backward& backward) override { rule.value()(backward); }
@@ -34,9 +34,20 @@ struct RuleNode final : Node {
   std::optional<Rule> rule;
 };
 
+// False if it is plain at a glance that no input needs a gradient.
+inline bool may_have_edge(std::span<const Input> inputs) {
+  bool found = false;
+  for (const Input& input : inputs)
+    found |= input.tensor != nullptr && (input.tensor->history.base || input.tensor->history.node);
+  return found;
+}
+
 class Record {
  public:
-  Record(const Tensor& result, std::span<const Input> inputs);
+  Record(const Tensor& result, std::span<const Input> inputs) : result_(impl(result)) {
+    if (thread_state.anomaly) check_forward(result_, worst_flaw(inputs));
+    if (thread_state.grad && is_differentiable(result_.dtype) && may_have_edge(inputs)) connect(inputs);
+  }
   Record(const Tensor& result, Inputs inputs) : Record(result, std::span(inputs.begin(), inputs.size())) {}
 
   explicit operator bool() const { return recorded_; }
@@ -48,6 +59,8 @@ class Record {
   }
 
  private:
+  void connect(std::span<const Input> inputs);
+
   Impl& result_;
   Edges edges_;
   bool recorded_ = false;
@@ -77,6 +90,7 @@ class Write {
 
  private:
   static Impl& base(Impl& t) { return t.history.base ? *t.history.base : t; }
+  void connect(Inputs others);
   void chain_to_root(Ref<Node> node);
   void finish();
 

@@ -24,9 +24,9 @@ Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
     plan.view = read(plan, key.caller());
   }
   impl(plan.view).subscript = key.caller();
-  return Handle::wrap(Ref<Impl>(&impl(plan.view)), of_copy            ? Role::part_of_selection
-                                                   : plan.of_expanded ? Role::part_of_expanded
-                                                                      : Role::view);
+  return Handle::with_role(std::move(plan.view), of_copy            ? Role::part_of_selection
+                                                 : plan.of_expanded ? Role::part_of_expanded
+                                                                    : Role::view);
 }
 
 Caller subscript_caller(const Tensor& t) {
@@ -54,7 +54,7 @@ void assign_to(Tensor& t, const Operand& value) {
     fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
   }
   const Caller caller = subscript_caller(t);
-  assign(destination(t), value, caller);
+  Handle::role(t) == Role::view ? assign(t, value, caller) : assign(destination(t), value, caller);
 }
 
 void update_through(Arithmetic kind, Tensor& t, const Operand& value) {

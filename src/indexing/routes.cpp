@@ -11,9 +11,7 @@ namespace inlay {
 namespace core {
 namespace {
 
-Packed pack(const Subscript& s) { return {s.mask, s.mask.shape(), s.axes(), s.mask.device()}; }
-
-const Shape& shape_of(const Operand& value) { return Input(value).shape(); }
+Packed pack(const Subscript& s) { return {s.mask, impl(s.mask).shape(), s.axes(), impl(s.mask).device()}; }
 
 int inner_rank(const Subscript& s) { return impl(s.view).rank() - s.axes().first - s.axes().count; }
 
@@ -21,72 +19,83 @@ int inner_rank(const Subscript& s) { return impl(s.view).rank() - s.axes().first
 Shape stripped(const Shape& shape, int rank) {
   int first = 0;
   while (rank_of(shape) - first > rank && shape[first] == 1) ++first;
-  return first == 0 ? shape : subshape(shape, first, rank_of(shape));
-}
-
-Operand reshaped(const Operand& value, const Shape& shape) {
-  return shape_of(value) == shape ? value : value.tensor().reshape(shape);
+  return subshape(shape, first, rank_of(shape));
 }
 
 [[noreturn]] void fail_to_broadcast(const Shape& given, const Shape& picked) {
   fail<IndexError>("the value's shape, {}, does not broadcast to that of the subscript, {}", given, picked);
 }
 
-Operand aligned(const Operand& value, const Shape& picked) {
-  const Shape& given = shape_of(value);
-  const Shape shape = stripped(given, rank_of(picked));
-  if (!broadcasts_to(shape, picked)) fail_to_broadcast(given, picked);
-  return reshaped(value, shape);
+Tensor handle_of(Input value) { return Handle::wrap(Ref<Impl>(value.tensor)); }
+
+// Calls write(value) with a value that broadcasts to `picked`.
+template <class Write>
+void with_aligned(Input value, const Shape& picked, const Write& write) {
+  if (broadcasts_to(value.shape(), picked)) return write(value);
+  const Shape shape = stripped(value.shape(), rank_of(picked));
+  if (!broadcasts_to(shape, picked)) fail_to_broadcast(value.shape(), picked);
+  write(handle_of(value).reshape(shape));
 }
 
-// The mask, with an axis of size 1 for each that follows it in the view.
-Tensor unsqueezed_mask(const Subscript& s) {
-  if (is_meta(impl(s.view).device()) && !is_meta(s.mask.device()))
-    return unsqueezed_mask({s.view, s.mask.to(s.view.device()), s.positions});
-  if (inner_rank(s) == 0) return s.mask;
-  const Impl& mask = impl(s.mask);
-  Layout layout = mask.layout;
-  for (int i = 0; i < inner_rank(s); ++i) layout.add_axis(1, 1);
-  return wrap({mask.storage, layout, bool_});
+bool is_lined_up(const Subscript& s) { return inner_rank(s) == 0 && impl(s.mask).device() == impl(s.view).device(); }
+
+// The mask on the view's device, with an axis of size 1 for each that follows it in the view.
+Tensor lined_up_mask(const Subscript& s) {
+  if (is_lined_up(s)) return s.mask;
+  Array mask = impl(s.mask);
+  if (mask.device() != s.view.device()) mask = mask.copy(bool_, s.view.device());
+  for (int i = 0; i < inner_rank(s); ++i) mask.layout.add_axis(1, 1);
+  return wrap(std::move(mask));
+}
+
+// The size of the value's axis for the positions that a lone mask selects.
+int64_t entries_in(Input value, const Subscript& s) {
+  const int selected = rank_of(value.shape()) - 1 - inner_rank(s);
+  return selected >= 0 ? value.shape()[selected] : 1;
 }
 
 // The mask route. If every selected position gets the same value, there is no need to count them: the assignment is
 // masked_fill_, with the mask and the value unsqueezed to line up with the view.
-bool masked_fill_dispatching(const Subscript& s, const Operand& value, Caller caller) {
-  if (!s.mask.defined()) return false;
-  Shape shape = stripped(shape_of(value), s.axes().first + 1 + inner_rank(s));
-  if (const int selected = rank_of(shape) - 1 - inner_rank(s); selected >= 0) {
-    if (shape[selected] != 1 || selected > s.axes().first) return false;
-    shape = splice(shape, selected, 1, repeated(1, s.axes().count));
-  }
-  if (!broadcasts_to(shape, impl(s.view).shape())) return false;
-  const Scope scope("masked_fill_", caller);
-  s.view.masked_fill_(unsqueezed_mask(s), reshaped(value, shape));
-  return true;
-}
-
-// The size of the value's axis for the positions that a lone mask selects.
-int64_t entries_in(const Operand& value, const Subscript& s) {
-  const Shape& shape = shape_of(value);
+bool masked_fill_dispatching(const Subscript& s, Input value, Caller caller) {
+  if (!s.mask.defined() || entries_in(value, s) != 1) return false;
+  const auto fill = [&](const Shape& shape) {
+    if (!broadcasts_to(shape, impl(s.view).shape())) return false;
+    const Scope scope("masked_fill_", caller);
+    shape == value.shape() && is_lined_up(s)
+        ? fill_where(s.view, s.mask, value)
+        : fill_where(s.view, lined_up_mask(s), shape == value.shape() ? value : handle_of(value).reshape(shape));
+    return true;
+  };
+  if (rank_of(value.shape()) <= inner_rank(s)) return fill(value.shape());
+  const Shape shape = stripped(value.shape(), s.axes().first + 1 + inner_rank(s));
   const int selected = rank_of(shape) - 1 - inner_rank(s);
-  return selected >= 0 ? shape[selected] : 1;
+  return selected <= s.axes().first && fill(splice(shape, selected, 1, repeated(1, s.axes().count)));
 }
 
 // A lone mask takes its count from the value, so that a GPU can check it without a wait.
-void scatter_under_mask(const Subscript& s, const Operand& value) {
-  const Shape& given = shape_of(value);
+void scatter_under_mask(const Subscript& s, Input value) {
+  const Shape &given = value.shape(), &dense = impl(s.view).shape();
   const int64_t entries = entries_in(value, s);
   const Packed packed = pack(s);
-  const Shape picked = packed.compact_shape(s.view.shape(), entries);
-  if (!broadcasts_to(stripped(given, rank_of(picked)), picked) && !is_meta(s.mask.device()))
-    fail_to_broadcast(given, packed.compact_shape(s.view.shape(), packed.count()));
-  const Operand values = aligned(value, picked);
-  packed.require_count(entries, kernels::Fault::Kind::wrong_value_count);
-  merge_into(s.view, packed, values, entries);
+  const Shape picked = packed.compact_shape(dense, entries);
+  if (given != picked && !broadcasts_to(stripped(given, rank_of(picked)), picked) && !is_meta(s.mask.device()))
+    fail_to_broadcast(given, packed.compact_shape(dense, packed.count()));
+  with_aligned(value, picked, [&](Input values) {
+    packed.require_count(entries, kernels::Fault::Kind::wrong_value_count);
+    merge_into(s.view, packed, values, entries);
+  });
 }
 
-void put_at_positions(const Subscript& s, const Operand& value, bool accumulate) {
-  put(s.view, s.positions, aligned(value, s.positions.compact_shape(s.view.shape())), accumulate);
+void put_at_positions(const Subscript& s, Input value, bool accumulate) {
+  with_aligned(value, s.positions.compact_shape(impl(s.view).shape()),
+               [&](Input values) { put(s.view, s.positions, values, accumulate); });
+}
+
+Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
+  if (operand.is_number()) return operand.number();
+  const Scope scope("assignment", caller, untraced);
+  require_device(operand, impl(view).device());
+  return operand;
 }
 
 // Reads the cells, lets `change` apply `value` to that copy, and writes it back.
@@ -111,7 +120,9 @@ void accumulate_into(const Subscript& s, const Operand& value) {
   // A mask or a view names no cell twice.
   const Tensor stored =
       value.is_number() ? full({}, value.number(), {s.view.dtype()}) : value.tensor().to(s.view.dtype());
-  const auto add = [&](const Tensor& cells) { cells += aligned(stored, cells.shape()); };
+  const auto add = [&](const Tensor& cells) {
+    with_aligned(stored, cells.shape(), [&](Input terms) { cells += handle_of(terms); });
+  };
   s.is_basic() ? add(s.view) : modify(s, stored, add);
 }
 
@@ -124,25 +135,25 @@ Tensor read(const Subscript& subscript, Caller caller) {
   return select(subscript.view, packed, packed.count());
 }
 
-void assign(const Subscript& subscript, const Operand& value, Caller caller) {
-  if (!value.is_number()) {
-    const Scope scope("assignment", caller, untraced);
-    require_device(value, subscript.view.device());
-  }
-  if (subscript.is_basic()) {
-    const Scope scope(value.is_number() ? "fill_" : "copy_", caller);
-    overwrite(subscript.view, value.is_number() ? value : aligned(value, impl(subscript.view).shape()));
-  } else if (!masked_fill_dispatching(subscript, value, caller)) {
-    const Scope scope("index_put_", caller);
-    subscript.mask.defined() ? scatter_under_mask(subscript, value) : put_at_positions(subscript, value, false);
-  }
+void assign(const Tensor& view, const Operand& operand, Caller caller) {
+  const Input value = value_for(view, operand, caller);
+  const Scope scope(value.number != nullptr ? "fill_" : "copy_", caller);
+  with_aligned(value, impl(view).shape(), [&](Input aligned) { overwrite(view, aligned); });
+}
+
+void assign(const Subscript& subscript, const Operand& operand, Caller caller) {
+  if (subscript.is_basic()) return assign(subscript.view, operand, caller);
+  const Input value = value_for(subscript.view, operand, caller);
+  if (masked_fill_dispatching(subscript, value, caller)) return;
+  const Scope scope("index_put_", caller);
+  subscript.mask.defined() ? scatter_under_mask(subscript, value) : put_at_positions(subscript, value, false);
 }
 
 void update(Arithmetic kind, const Subscript& subscript, const Operand& value, Caller caller) {
   if (subscript.mask.defined() && value.is_number()) {
     constexpr const char* names[] = {"masked_add_", "masked_sub_", "masked_mul_", "masked_div_"};
     const Scope scope(names[static_cast<int>(kind)], caller);
-    return masked_update(kind, subscript.view, unsqueezed_mask(subscript), value.number());
+    return masked_update(kind, subscript.view, lined_up_mask(subscript), value.number());
   }
   const Scope scope("index_put_", caller);
   modify(subscript, value, [&](const Tensor& cells) { update(kind, cells, value); });

@@ -10,7 +10,9 @@ namespace inlay::core {
 Tensor read(const Subscript& subscript, Caller caller);
 
 // t[key] = value, by one of three routes: copy_ or fill_, masked_fill_, or index_put_.
-void assign(const Subscript& subscript, const Operand& value, Caller caller);
+void assign(const Subscript& subscript, const Operand& operand, Caller caller);
+// The first of them, for the view that a basic subscript gave.
+void assign(const Tensor& view, const Operand& operand, Caller caller);
 // t[key] op= value.
 void update(Arithmetic kind, const Subscript& subscript, const Operand& value, Caller caller);
 

@@ -53,10 +53,11 @@ class Narrowing {
   int64_t start_[max_rank];
 };
 
-void take_integer(Narrowing& narrowing, int64_t index, int axis, int64_t size) {
+int64_t position_of(const Index& integer, int axis, int64_t size) {
+  const int64_t index = Handle::slice(integer).start.value.value_or(0);
   if (index < -size || index >= size)
     kernels::raise({kernels::Fault::Kind::index_out_of_range, axis, index, size, thread_state.site});
-  narrowing.start_at(axis, index < 0 ? index + size : index);
+  return index < 0 ? index + size : index;
 }
 
 void take_slice(Narrowing& narrowing, const Slice& slice, int axis, int64_t size) {
@@ -146,9 +147,7 @@ void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device)
   checked_numel(subscript.positions.compact_shape(subscript.view.shape()), subscript.view.dtype());
 }
 
-}  // namespace
-
-Subscript plan_subscript(const Tensor& t, const Key& key) {
+[[gnu::noinline]] Subscript plan_any(const Tensor& t, const Key& key) {
   Impl& source = impl(t);
   const Shape& shape = source.shape();
   const Survey found = survey(key, shape);
@@ -164,9 +163,7 @@ Subscript plan_subscript(const Tensor& t, const Key& key) {
   };
   for (const Index& index : key) {
     switch (Handle::kind(index)) {
-      case Kind::integer:
-        take_integer(narrowing, Handle::slice(index).start.value.value_or(0), axis, shape[axis]);
-        break;
+      case Kind::integer: narrowing.start_at(axis, position_of(index, axis, shape[axis])); break;
       case Kind::slice: take_slice(narrowing, Handle::slice(index), axis, shape[axis]); break;
       case Kind::new_axis: narrowing.append({Narrowing::new_axis, 1, 1}); break;
       case Kind::ellipsis: keep_until(axis + found.ellipsis_width); break;
@@ -183,6 +180,36 @@ Subscript plan_subscript(const Tensor& t, const Key& key) {
   subscript.of_expanded = source.layout.may_overlap_itself();
   if (advanced > 0) choose_cells(subscript, indices, source.device());
   return subscript;
+}
+
+// Whether the index is a mask that can be used as it is on the leading axes.
+bool is_leading_mask(const Index& index, const Impl& source) {
+  if (Handle::kind(index) != Kind::tensor) return false;
+  const Impl& mask = impl(Handle::tensor(index));
+  if (mask.dtype != bool_ || mask.rank() == 0 || mask.rank() > source.rank()) return false;
+  const int64_t* size = source.shape().begin();
+  return mask.device() == source.device() && std::ranges::all_of(mask.shape(), [&](int64_t n) { return n == *size++; });
+}
+
+}  // namespace
+
+// t[mask] and t[i] are most subscripts, and need little of the planning.
+Subscript plan_subscript(const Tensor& t, const Key& key) {
+  Impl& source = impl(t);
+  if (key.end() - key.begin() != 1) return plan_any(t, key);
+  const Index& index = *key.begin();
+  const bool of_expanded = source.layout.may_overlap_itself();
+  if (is_leading_mask(index, source)) {
+    const Tensor& mask = Handle::tensor(index);
+    return {Handle::wrap(Ref<Impl>(&source)), mask, {{}, {0, impl(mask).rank()}}, of_expanded};
+  }
+  if (Handle::kind(index) != Kind::integer || source.rank() == 0) return plan_any(t, key);
+  const int64_t row = position_of(index, 0, source.shape()[0]);
+  const auto take_row = [row](const Layout& from) {
+    return Layout{subshape(from.shape, 1, from.rank()), subshape(from.strides, 1, from.rank()),
+                  from.offset + row * from.strides[0]};
+  };
+  return {make_view(t, take_row), {}, {}, of_expanded};
 }
 
 void fail_expanded_target() {

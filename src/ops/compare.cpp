@@ -15,9 +15,9 @@ namespace {
 DType type_for_number(DType promoted, DType tensor, Scalar& number) {
   const DType widest = is_complex(promoted) ? complex128 : float64;
   if (is_differentiable(promoted) && !is_differentiable(tensor)) return widest;
-  const auto stored = Constant::if_in_range(number, promoted);
-  if (!stored) return number.fits_int64() && is_integer(promoted) ? int64 : widest;
-  if (is_floating_point(promoted)) number = kernels::load_as<double>(stored->bytes, promoted);
+  Constant stored;
+  if (!stored.try_store(number, promoted)) return number.fits_int64() && is_integer(promoted) ? int64 : widest;
+  if (is_floating_point(promoted)) number = kernels::load_as<double>(stored.bytes, promoted);
   return promoted;
 }
 

@@ -18,13 +18,12 @@ Tensor copy_of(const Tensor& t, DType dtype, Device device) {
 
 }  // namespace
 
-void core::overwrite(const Tensor& target, const Operand& value) {
+void core::overwrite(const Tensor& target, Input value) {
   const Impl& self = impl(target);
-  const Input input(value);
-  if (!broadcasts_to(input.shape(), self.shape()))
-    fail("the value's shape, {}, does not broadcast to the target's, {}", input.shape(), self.shape());
-  Write write(target, {input});
-  Source source(input, self.device(), self.dtype, false);
+  if (!broadcasts_to(value.shape(), self.shape()))
+    fail("the value's shape, {}, does not broadcast to the target's, {}", value.shape(), self.shape());
+  Write write(target, {value});
+  Source source(value, self.device(), self.dtype, false);
   source.protect_from(self, true);
   if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
   write.run([&](const kernels::View& out) { self.backend().copy(out, source); });
@@ -65,7 +64,7 @@ Tensor Tensor::fill_(const Operand& value) const {
 
 Tensor Tensor::zero_(Caller caller) const {
   const Scope scope("zero_", caller);
-  overwrite(*this, 0);
+  overwrite(*this, Scalar(0));
   return *this;
 }
 

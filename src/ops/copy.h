@@ -1,11 +1,11 @@
 // The plainest write.
 #pragma once
 
-#include "inlay/tensor.h"
+#include "tensor/input.h"
 
 namespace inlay::core {
 
 // target = value, which broadcasts and is cast, and may be on any device.
-void overwrite(const Tensor& target, const Operand& value);
+void overwrite(const Tensor& target, Input value);
 
 }  // namespace inlay::core

@@ -102,7 +102,7 @@ Tensor core::take(const Tensor& x, const Positions& positions) {
   return out;
 }
 
-void core::put(const Tensor& target, const Positions& positions, const Operand& values, bool accumulate) {
+void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
   const Impl& self = impl(target);
   if (accumulate) require_arithmetic({target}, self.dtype, op::Add::kinds);
   Write write(target, {values});
@@ -115,7 +115,7 @@ void core::put(const Tensor& target, const Positions& positions, const Operand& 
       if (b.wants(1)) b.give(1, take(b.grad(), accumulate ? positions : winners(positions, b.grad().shape())));
       if (!b.wants(0)) return;
       const Tensor rest = accumulate ? b.grad() : b.writable_grad();
-      if (!accumulate) put(rest, positions, 0, false);
+      if (!accumulate) put(rest, positions, Scalar(0), false);
       b.give(0, rest);
     });
   }

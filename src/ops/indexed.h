@@ -4,7 +4,7 @@
 #include <span>
 
 #include "kernels/backend.h"
-#include "tensor/impl.h"
+#include "tensor/input.h"
 
 namespace inlay::core {
 
@@ -28,6 +28,6 @@ Positions locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, 
 
 Tensor take(const Tensor& x, const Positions& positions);
 // `values` must broadcast to the compact shape.
-void put(const Tensor& target, const Positions& positions, const Operand& values, bool accumulate);
+void put(const Tensor& target, const Positions& positions, Input values, bool accumulate);
 
 }  // namespace inlay::core

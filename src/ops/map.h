@@ -11,7 +11,13 @@ using kernels::Op;
 using kernels::op_of;
 
 // Refuses int4, and a dtype that is not among a functor's `kinds`.
-void require_arithmetic(Inputs inputs, DType dtype, unsigned kinds);
+inline void require_arithmetic(Inputs inputs, DType dtype, unsigned kinds) {
+  for (const Input& input : inputs) {
+    if (input.tensor != nullptr && input.tensor->dtype == DType::int4)
+      fail("int4 is for storage only; cast it first, with to(int8)");
+  }
+  if ((kernels::kind_of(dtype) & kinds) == 0) fail("is not defined for {}; cast it first, with to()", dtype);
+}
 
 // Broadcasts one or two inputs and computes in `dtype` (float32 for the half types). It records nothing.
 Tensor map(Op op, Inputs inputs, DType dtype, DType result);

@@ -81,22 +81,25 @@ Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value, Caller call
 
 Tensor Tensor::masked_fill_(const Tensor& mask, const Operand& value, Caller caller) const {
   const Scope scope("masked_fill_", caller);
-  const Impl& self = impl(*this);
-  const Input input(value);
-  MaskSource set(mask, self.device());
-  if (!broadcasts_to(set.array().shape(), self.shape()))
-    fail("the mask's shape, {}, does not broadcast to the target's, {}", set.array().shape(), self.shape());
-  if (!broadcasts_to(input.shape(), self.shape()))
-    fail("the value's shape, {}, does not broadcast to the target's, {}", input.shape(), self.shape());
-  require_device(input, self.device());
+  const Shape &shape = impl(*this).shape(), &given = Input(value).shape();
+  require_mask(mask, device());
+  if (!broadcasts_to(impl(mask).shape(), shape))
+    fail("the mask's shape, {}, does not broadcast to the target's, {}", mask.shape(), shape);
+  if (!broadcasts_to(given, shape)) fail("the value's shape, {}, does not broadcast to the target's, {}", given, shape);
+  require_device(value, device());
+  fill_where(*this, mask, value);
+  return *this;
+}
 
-  Write write(*this, {input});
-  Source source(input, self.device(), self.dtype);
+void core::fill_where(const Tensor& target, const Tensor& mask, Input value) {
+  const Impl& self = impl(target);
+  MaskSource set(mask, self.device());
+  Write write(target, {value});
+  Source source(value, self.device(), self.dtype);
   source.protect_from(self, true);
   set.protect_from(self, false);
   if (write.is_recorded()) write.record(FillRule{Saved(mask)});
   write.run([&](const View& out) { self.backend().masked_fill(out, out, set, source); });
-  return *this;
 }
 
 void core::masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Scalar& number) {

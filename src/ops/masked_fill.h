@@ -5,6 +5,8 @@
 
 namespace inlay::core {
 
+// target = value where the mask is set. Both broadcast to the target.
+void fill_where(const Tensor& target, const Tensor& mask, Input value);
 // target op= number where the mask, which broadcasts to it, is set.
 void masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Scalar& number);
 

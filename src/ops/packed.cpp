@@ -13,9 +13,9 @@ using kernels::View;
 Packed::Packed(const Tensor& mask, const Shape& shape, kernels::PickedAxes axes, Device device)
     : length_(checked_numel(shape, bool_)), axes_(axes) {
   const MaskSource set(mask, device);
-  kernels::Backend& backend = backend_of(device);
-  bits_ = Storage::allocate(device, backend.packed_bytes(length_));
-  backend.pack(this->mask(), set.array().view(set.array().layout.expanded(shape)));
+  const Array& given = set.array();
+  bits_ = Storage::allocate(device, given.backend().packed_bytes(length_));
+  given.backend().pack(this->mask(), given.shape() == shape ? set.view() : given.view(given.layout.expanded(shape)));
 }
 
 int64_t Packed::count() const {
@@ -47,7 +47,7 @@ void merge_rule(Backward& b, const Packed& packed, int64_t entries) {
     if (b.wants(1)) b.give(1, select(b.grad(), packed, entries));
     if (!b.wants(0)) return;
     const Tensor rest = b.writable_grad();
-    merge_into(rest, packed, 0, entries);
+    merge_into(rest, packed, Scalar(0), entries);
     return b.give(0, rest);
   }
   const Impl& g = impl(b.grad());
@@ -91,7 +91,7 @@ Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
   return out;
 }
 
-void core::merge_into(const Tensor& target, const Packed& packed, const Operand& values, int64_t entries) {
+void core::merge_into(const Tensor& target, const Packed& packed, Input values, int64_t entries) {
   const Impl& self = impl(target);
   Write write(target, {values});
   Source source(values, self.device(), self.dtype);

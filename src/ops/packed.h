@@ -3,7 +3,7 @@
 #pragma once
 
 #include "kernels/backend.h"
-#include "tensor/impl.h"
+#include "tensor/input.h"
 
 namespace inlay::core {
 
@@ -33,7 +33,7 @@ class Packed {
 // The set cells, in a list of `entries`, padded with zeros.
 Tensor select(const Tensor& x, const Packed& packed, int64_t entries);
 // Writes `values`, which broadcast to a list of `entries`, to the set cells. There must be entries enough.
-void merge_into(const Tensor& target, const Packed& packed, const Operand& values, int64_t entries);
+void merge_into(const Tensor& target, const Packed& packed, Input values, int64_t entries);
 
 // The row-major positions of the set cells of a mask, on its device.
 Tensor set_positions(const Tensor& mask);

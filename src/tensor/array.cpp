@@ -5,9 +5,8 @@
 
 namespace inlay::core {
 
-bool Array::may_overlap(const Array& other) const {
-  const bool same = storage.get() == other.storage.get();
-  if (!same && !(storage->is_exposed() && other.storage->is_exposed() && device() == other.device())) return false;
+bool Array::spans_meet(const Array& other) const {
+  if (device() != other.device()) return false;
   const auto shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(other.storage->data()) -
                                           reinterpret_cast<uintptr_t>(storage->data()));
   const Interval theirs = other.bytes();

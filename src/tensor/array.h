@@ -39,7 +39,10 @@ struct Array {
     return {extent.begin * element_size(dtype), extent.end * element_size(dtype)};
   }
   // Whether the two spans share memory, as they may across storages that were borrowed.
-  bool may_overlap(const Array& other) const;
+  bool may_overlap(const Array& other) const {
+    return (storage.get() == other.storage.get() || (storage->is_exposed() && other.storage->is_exposed())) &&
+           spans_meet(other);
+  }
   // See Note [One door for writes].
   void prepare_write() const {
     if (storage->has_readers()) storage->prepare_write(bytes());
@@ -49,6 +52,9 @@ struct Array {
   Array copy(DType to_dtype, Device to_device) const;
   // The same, except that repeated axes are still repeated rather than stored.
   Array compact_copy(DType to_dtype, Device to_device) const;
+
+ private:
+  bool spans_meet(const Array& other) const;
 };
 
 }  // namespace inlay::core

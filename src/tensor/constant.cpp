@@ -1,6 +1,7 @@
 #include "tensor/constant.h"
 
 #include <cmath>
+#include <string>
 
 #include "kernels/number.h"
 #include "tensor/scope.h"
@@ -32,24 +33,23 @@ std::string limits(DType dtype) {
 
 }  // namespace
 
-std::optional<Constant> Constant::if_in_range(const Scalar& number, DType dtype) {
+bool Constant::try_store(const Scalar& number, DType as) {
   using Wide = kernels::Complex<double>;
-  if (number.imag() != 0 && !is_complex(dtype) && dtype != bool_) return std::nullopt;
-  if (is_integer(dtype) && !fits_integer(number, dtype)) return std::nullopt;
-  Constant constant{{}, dtype};
+  if (number.imag() != 0 && !is_complex(as) && as != bool_) return false;
+  if (is_integer(as) && !fits_integer(number, as)) return false;
+  dtype = as;
   if (number.fits_int64()) {
-    kernels::store_as(constant.bytes, dtype, number.integer());
+    kernels::store_as(bytes, as, number.integer());
   } else {
-    kernels::store_as(constant.bytes, dtype, Wide{number.real(), number.imag()});
+    kernels::store_as(bytes, as, Wide{number.real(), number.imag()});
   }
-  const auto stored = kernels::load_as<Wide>(constant.bytes, dtype);
-  if ((std::isinf(stored.re) && !std::isinf(number.real())) || (std::isinf(stored.im) && !std::isinf(number.imag())))
-    return std::nullopt;
-  return constant;
+  constexpr double always_fits = 65504;
+  if (std::abs(number.real()) + std::abs(number.imag()) <= always_fits) return true;
+  const auto stored = kernels::load_as<Wide>(bytes, as);
+  return (!std::isinf(stored.re) || std::isinf(number.real())) && (!std::isinf(stored.im) || std::isinf(number.imag()));
 }
 
-Constant Constant::of(const Scalar& number, DType dtype) {
-  if (const auto constant = if_in_range(number, dtype)) return *constant;
+void fail_to_fit(const Scalar& number, DType dtype) {
   const std::string shown = number.fits_int64()  ? fmt::format("{}", number.integer())
                             : number.imag() == 0 ? fmt::format("{}", number.real())
                                                  : fmt::format("{}{:+}i", number.real(), number.imag());

@@ -2,19 +2,26 @@
 #pragma once
 
 #include <cstddef>
-#include <optional>
-#include <string>
 
 #include "inlay/scalar.h"
 #include "kernels/view.h"
 
 namespace inlay::core {
 
+[[noreturn]] void fail_to_fit(const Scalar& number, DType dtype);
+
 struct Constant {
-  // Nothing if the number is outside the dtype's range.
-  static std::optional<Constant> if_in_range(const Scalar& number, DType dtype);
+  // False if the number is outside the dtype's range.
+  [[nodiscard]] bool try_store(const Scalar& number, DType as);
   // An error that gives the limit instead.
-  static Constant of(const Scalar& number, DType dtype);
+  void store(const Scalar& number, DType as) {
+    if (!try_store(number, as)) fail_to_fit(number, as);
+  }
+  static Constant of(const Scalar& number, DType dtype) {
+    Constant constant;
+    constant.store(number, dtype);
+    return constant;
+  }
 
   kernels::View view() const { return {const_cast<std::byte*>(bytes), dtype, 0, nullptr, nullptr, true}; }
 

@@ -9,6 +9,7 @@
 #include "kernels/cpu/parallel.h"
 #include "tensor/backends.h"
 #include "tensor/scope.h"
+#include "tensor/small_blocks.h"
 
 namespace inlay {
 
@@ -67,6 +68,7 @@ void reset_peak_memory(Device device, Caller caller) {
 }
 
 void empty_cache() {
+  SmallBlocks::clear();
   backend_of({}).empty_cache();
   for (kernels::GpuBackend* gpu : gpus_in_use()) gpu->empty_cache();
 }

@@ -58,6 +58,7 @@ struct Handle {
   static Tensor wrap(Ref<T> referent, Role role = Role::plain) {
     return {referent.leak(), role};
   }
+  static Tensor with_role(Tensor&& plain, Role role) { return {std::exchange(plain.referent_, nullptr), role}; }
   static Referent* referent(const Tensor& t) { return t.referent_; }
   static Role role(const Tensor& t) { return t.role_; }
   static void clear(Tensor& t) {

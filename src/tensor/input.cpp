@@ -25,8 +25,6 @@ std::optional<DType> overrule(std::optional<DType> strong, std::optional<DType> 
   return is_floating_point(*strong) ? promote_types(*strong, complex64) : *weak;
 }
 
-bool serves_any_device(const Array& array) { return array.rank() == 0 && is_cpu(array.device()); }
-
 }  // namespace
 
 constinit const Shape Input::no_axes;
@@ -45,64 +43,35 @@ DType result_type(Inputs inputs) {
   return overrule(tiers[0], overrule(tiers[1], tiers[2])).value_or(float32);
 }
 
-void require_device(Input input, Device device) {
-  if (input.tensor != nullptr && input.tensor->device() != device && !serves_any_device(*input.tensor))
-    fail("the tensors are on {} and {}; move one with to()", device, input.tensor->device());
-}
-
-Device common_device(Inputs inputs) {
-  std::optional<Device> device;
-  for (const Input& input : inputs) {
-    if (input.tensor == nullptr || serves_any_device(*input.tensor)) continue;
-    if (device) require_device(input, *device);
-    device = input.tensor->device();
-  }
-  return device.value_or(Device());
-}
-
-Source::Source(Input input, Device device, DType dtype, bool cast) : device_(device), array_(input.tensor) {
-  if (array_ == nullptr) {
-    constant_ = Constant::of(*input.number, dtype);
-    view_ = constant_.view();
-    return;
-  }
-  if (!cast) dtype = array_->dtype;
-  if (array_->device() == device && array_->dtype == dtype) {
-    view_ = array_->view();
+kernels::View Source::bring(const Scalar* number, DType dtype) {
+  if (number != nullptr) {
+    constant_.store(*number, dtype);
   } else if (serves_any_device(*array_)) {
     constant_.dtype = dtype;
-    view_ = constant_.view();
     array_->backend().copy({constant_.bytes, dtype}, array_->view());
     array_ = nullptr;
   } else {
-    use(array_->compact_copy(dtype, device));
+    return use(array_->compact_copy(dtype, device_));
   }
+  return constant_.view();
 }
 
-void Source::use(Array copy) {
+kernels::View Source::use(Array copy) {
   copy_ = std::make_unique<Array>(std::move(copy));
   array_ = copy_.get();
-  view_ = array_->view();
+  return array_->view();
 }
 
-void Source::protect_from(const Array& target, bool elementwise) {
-  if (array_ == nullptr || !array_->may_overlap(target)) return;
+void Source::move_away_from(const Array& target, bool elementwise) {
   const bool same =
       array_->storage.get() == target.storage.get() && array_->dtype == target.dtype && array_->layout == target.layout;
-  if (!(elementwise && same)) use(array_->compact_copy(array_->dtype, device_));
+  if (!(elementwise && same)) view_ = use(array_->compact_copy(array_->dtype, device_));
 }
 
-void Source::place_in_memory() {
-  if (array_ != nullptr) return;
+void Source::store_constant() {
   Array cell = Array::allocate({}, view_.dtype, device_);
   cell.backend().copy(cell.view(), view_);
-  use(std::move(cell));
-}
-
-MaskSource::MaskSource(const Tensor& mask, Device device) : Source(mask, device, bool_, false) {
-  if (view().dtype != bool_) fail("the mask must be bool, not {}; compare it, or use to(bool_)", view().dtype);
-  require_device(mask, device);
-  place_in_memory();
+  view_ = use(std::move(cell));
 }
 
 }  // namespace core

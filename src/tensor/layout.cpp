@@ -4,17 +4,7 @@
 
 namespace inlay::core {
 
-Interval Layout::extent() const {
-  Interval span{offset, offset + 1};
-  for (int axis = 0; axis < rank(); ++axis) {
-    if (shape[axis] == 0) return {};
-    (strides[axis] < 0 ? span.begin : span.end) += (shape[axis] - 1) * strides[axis];
-  }
-  return span;
-}
-
-bool Layout::may_overlap_itself() const {
-  if (is_row_major()) return false;
+bool Layout::has_tangled_axes() const {
   // No overlap if each axis steps over everything that the finer axes reach.
   for (int axis = 0; axis < rank(); ++axis) {
     if (shape[axis] == 1) continue;
@@ -49,6 +39,7 @@ std::optional<Layout> Layout::reshaped(const Shape& new_shape) const {
 }
 
 Layout Layout::expanded(const Shape& new_shape) const {
+  if (shape == new_shape) return *this;
   Layout out{new_shape, new_shape, offset};
   for (int axis = 0, from = rank() - out.rank(); axis < out.rank(); ++axis, ++from)
     out.strides[axis] = from >= 0 && shape[from] == new_shape[axis] ? strides[from] : 0;

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
+#include <utility>
 
 #include "tensor/shapes.h"
 
@@ -24,9 +25,8 @@ struct Layout {
 
   static Layout row_major(const Shape& shape) {
     Layout layout{shape, shape};
-    int64_t stride = 1;
-    for (size_t axis = shape.size(); axis-- > 0; stride *= std::max<int64_t>(shape[axis], 1))
-      layout.strides[axis] = stride;
+    int64_t *const strides = const_cast<int64_t*>(layout.strides.begin()), stride = 1;
+    for (size_t axis = shape.size(); axis-- > 0;) stride *= std::max<int64_t>(std::exchange(strides[axis], stride), 1);
     return layout;
   }
 
@@ -39,14 +39,25 @@ struct Layout {
 
   bool is_row_major() const {
     int64_t expected = 1;
-    for (size_t axis = shape.size(); axis-- > 0; expected *= shape[axis])
-      if (shape[axis] != 1 && strides[axis] != expected) return numel() == 0;
+    for (const int64_t *size = shape.end(), *stride = strides.end(); size != shape.begin(); expected *= *size) {
+      --size, --stride;
+      if (*stride != expected && *size != 1) return numel() == 0;
+    }
     return true;
   }
   // From the lowest offset in use to just past the highest.
-  Interval extent() const;
+  Interval extent() const {
+    Interval span{offset, offset + 1};
+    const int64_t* stride = strides.begin();
+    for (const int64_t size : shape) {
+      if (size == 0) return {};
+      const int64_t reach = (size - 1) * *stride++;
+      span = {span.begin + std::min<int64_t>(reach, 0), span.end + std::max<int64_t>(reach, 0)};
+    }
+    return span;
+  }
   // Whether two indices may name one element. Exact for any view of a dense tensor; cautious for strides from outside.
-  bool may_overlap_itself() const;
+  bool may_overlap_itself() const { return !is_row_major() && has_tangled_axes(); }
   // The same elements under another shape of the same size, if strides can express that.
   std::optional<Layout> reshaped(const Shape& new_shape) const;
   // Repeated to a shape that this one broadcasts to.
@@ -58,6 +69,9 @@ struct Layout {
 
   // Whether both visit the same offsets in the same order.
   bool operator==(const Layout& other) const;
+
+ private:
+  bool has_tangled_axes() const;
 };
 
 }  // namespace inlay::core

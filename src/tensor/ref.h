@@ -6,6 +6,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "tensor/small_blocks.h"
+
 namespace inlay::core {
 
 class Counted {
@@ -26,6 +28,10 @@ class Counted {
     return count != 0;
   }
   bool is_shared() const noexcept { return count_.load(std::memory_order_acquire) > 1; }
+
+  // NOLINTNEXTLINE(misc-new-delete-overloads): its match is the sized form
+  static void* operator new(size_t bytes) { return SmallBlocks::take(bytes); }
+  static void operator delete(void* block, size_t bytes) { SmallBlocks::give(block, bytes); }
 
  protected:
   virtual ~Counted() = default;

@@ -28,16 +28,18 @@ Shape& Shape::assign_long(const Shape& other) {
 namespace core {
 
 int64_t checked_numel(const Shape& shape, DType dtype) {
-  int64_t bytes = element_size(dtype);  // leaves out sizes of 0, since the strides must not overflow either
+  int64_t count = 1, bytes = element_size(dtype);  // leaves out sizes of 0, since the strides must not overflow either
   for (const int64_t size : shape) {
     if (size < 0) fail("the shape {} has a negative size", shape);
     if (size > 1 && (__builtin_mul_overflow(bytes, size, &bytes) || bytes >= max_bytes))
       fail("the shape {} is too large: a tensor must span less than 2^62 bytes", shape);
+    count *= size;
   }
-  return product(shape);
+  return count;
 }
 
 Shape splice(const Shape& shape, int first, int count, const Shape& middle) {
+  if (count == rank_of(shape)) return middle;
   Shape out = subshape(shape, 0, first);
   for (const int64_t size : middle) out.push_back(size);
   for (int axis = first + count; axis < rank_of(shape); ++axis) out.push_back(shape[axis]);
@@ -59,11 +61,6 @@ Shape broadcast_shapes(const Shape& a, const Shape& b) {
     out[to] = shorter[from];
   }
   return out;
-}
-
-bool broadcasts_to(const Shape& from, const Shape& to) {
-  return from.size() <= to.size() && std::equal(from.begin(), from.end(), to.end() - from.size(),
-                                                [](int64_t have, int64_t want) { return have == want || have == 1; });
 }
 
 int wrap_axis(int64_t axis, int rank) {

@@ -30,7 +30,13 @@ Shape splice(const Shape& shape, int first, int count, const Shape& middle);
 Shape repeated(int64_t value, int times);
 
 Shape broadcast_shapes(const Shape& a, const Shape& b);
-bool broadcasts_to(const Shape& from, const Shape& to);
+inline bool broadcasts_to(const Shape& from, const Shape& to) {
+  if (from.size() > to.size()) return false;
+  const int64_t* wanted = to.end() - from.size();
+  for (const int64_t size : from)
+    if (size != *wanted++ && size != 1) return false;
+  return true;
+}
 
 // An axis counted from the start. As in PyTorch, a 0-d tensor answers to 0 and -1.
 int wrap_axis(int64_t axis, int rank);

@@ -13,12 +13,12 @@ namespace {
 constexpr int64_t max_trailing_bytes = 512;
 
 // A reader outlives its eviction and perhaps its storage, so the lock cannot be a member of either.
-SpinLock& lock_of(const Storage& storage) {
+SpinLock& lock_of(const Storage* storage) {
   struct alignas(64) Stripe {
     SpinLock lock;
   };
-  static constinit Stripe stripes[61];
-  return stripes[reinterpret_cast<uintptr_t>(&storage) % std::size(stripes)].lock;
+  static constinit Stripe stripes[64];
+  return stripes[reinterpret_cast<uintptr_t>(storage) * 0x9e3779b97f4a7c15 >> 58].lock;
 }
 
 }  // namespace
@@ -26,22 +26,20 @@ SpinLock& lock_of(const Storage& storage) {
 bool Reader::watch(Storage& storage, Interval bytes) {
   if (bytes.empty() || is_meta(storage.device())) return true;
   if (storage.is_exposed()) return false;
-  lock_ = &lock_of(storage);
-  const std::lock_guard lock(*lock_);
+  const std::lock_guard lock(lock_of(&storage));
   const Interval before = storage.has_readers() ? storage.watched_ : bytes;
   storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
   link(storage);
   return true;
 }
 
-void Reader::unwatch() noexcept {
-  if (lock_ == nullptr) return;
-  const std::lock_guard lock(*lock_);
-  if (storage_ != nullptr) unlink();
+void Reader::leave(const Storage* storage) noexcept {
+  const std::lock_guard lock(lock_of(storage));
+  if (storage_.load(std::memory_order_relaxed) != nullptr) unlink();
 }
 
 void Reader::link(Storage& storage) {
-  storage_ = &storage;
+  storage_.store(&storage, std::memory_order_relaxed);
   previous_ = nullptr;
   next_ = storage.first_reader_.load(std::memory_order_relaxed);
   if (next_ != nullptr) next_->previous_ = this;
@@ -53,52 +51,61 @@ void Reader::unlink() {
   if (previous_ != nullptr) {
     previous_->next_ = next_;
   } else {
-    storage_->first_reader_.store(next_, std::memory_order_release);
+    storage_.load(std::memory_order_relaxed)->first_reader_.store(next_, std::memory_order_release);
   }
-  storage_ = nullptr;
+  storage_.store(nullptr, std::memory_order_release);
 }
 
 Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
+  if (!is_cpu(device) || bytes > max_trailing_bytes) return allocate_apart(device, bytes);
+  static kernels::Backend& cpu = backend_of({});
+  if (cpu.failure_is_pending()) return allocate_apart(device, bytes);
+  auto* storage = ::new (SmallBlocks::take(sizeof(Storage) + bytes)) Storage(device, cpu, bytes);
+  storage->data_ = reinterpret_cast<std::byte*>(storage + 1);
+  storage->origin_ = Origin::trailing;
+  cpu.account(bytes);
+  return Ref<Storage>::adopt(storage);
+}
+
+[[gnu::noinline]] Ref<Storage> Storage::allocate_apart(Device device, int64_t bytes) {
   kernels::Backend& backend = backend_of(device);
-  const bool trails = is_cpu(device) && bytes <= max_trailing_bytes && !backend.failure_is_pending();
-  auto storage = Ref<Storage>::adopt(new (trails ? bytes : 0) Storage(device, backend, bytes));
-  if (trails) {
-    storage->data_ = reinterpret_cast<std::byte*>(storage.get() + 1);
-    storage->origin_ = Origin::trailing;
-    backend.account(bytes);
-  } else if (bytes > 0 && !is_meta(device)) {
-    try {
-      storage->data_ = backend.allocate(bytes);
-    } catch (const OutOfMemoryError& error) {
-      fail<OutOfMemoryError>("{}", error.what());
-    }
-    storage->origin_ = Origin::allocator;
+  auto storage = Ref<Storage>::adopt(new Storage(device, backend, bytes));
+  if (bytes == 0 || is_meta(device)) return storage;
+  try {
+    storage->data_ = backend.allocate(bytes);
+  } catch (const OutOfMemoryError& error) {
+    fail<OutOfMemoryError>("{}", error.what());
   }
+  storage->origin_ = Origin::allocator;
   return storage;
 }
 
 Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes) {
   kernels::Backend& backend = backend_of(device);
-  auto storage = Ref<Storage>::adopt(new (size_t{0}) Storage(device, backend, bytes));
+  auto storage = Ref<Storage>::adopt(new Storage(device, backend, bytes));
   storage->data_ = data;
   storage->exposed_ = true;
   return storage;
 }
 
-Storage::~Storage() {
-  if (origin_ == Origin::trailing) backend_.account(-bytes_);
+void Storage::destroy() noexcept {
+  const int64_t trailing = origin_ == Origin::trailing ? bytes_ : 0;
+  if (trailing > 0) backend_.account(-trailing);
   if (origin_ == Origin::allocator) backend_.free(data_, bytes_);
   if (deleter_) (*deleter_)();
+  this->~Storage();
+  SmallBlocks::give(this, sizeof(Storage) + trailing);
 }
 
 void Storage::prepare_write(Interval bytes) {
   if (!has_readers()) return;
   Copies copies;
-  std::unique_lock lock(lock_of(*this));
+  std::unique_lock lock(lock_of(this));
   if (!bytes.meets(watched_)) return;
   while (Reader* reader = first_reader_.load(std::memory_order_relaxed)) {
+    const bool is_alive = reader->owner_.try_retain();
     reader->unlink();
-    if (!reader->owner_.try_retain()) continue;
+    if (!is_alive) continue;
     lock.unlock();
     {
       const auto owner = Ref<Counted>::adopt(&reader->owner_);

@@ -49,7 +49,9 @@ class Reader {
 
   // False if the storage cannot be watched.
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
-  void unwatch() noexcept;
+  void unwatch() noexcept {
+    if (Storage* storage = storage_.load(std::memory_order_acquire)) leave(storage);
+  }
 
  protected:
   ~Reader() = default;
@@ -59,10 +61,11 @@ class Reader {
   friend Storage;
   void link(Storage& storage);
   void unlink();
+  void leave(const Storage* storage) noexcept;
 
   Counted& owner_;
-  SpinLock* lock_ = nullptr;  // guards the rest
-  Storage* storage_ = nullptr;
+  // Changed under the storage's lock. Clearing `storage_` is the last that an eviction does to a dying reader.
+  std::atomic<Storage*> storage_ = nullptr;
   Reader *previous_ = nullptr, *next_ = nullptr;
 };
 
@@ -87,17 +90,15 @@ class Storage final : public Counted {
   void expose();
   bool is_exposed() const { return exposed_.load(std::memory_order_relaxed); }
 
-  // The object may be followed by its elements, so its size is not sizeof(Storage).
-  static void* operator new(size_t size, size_t trailing) { return ::operator new(size + trailing); }
-  static void operator delete(void* block) { ::operator delete(block); }  // NOLINT(misc-new-delete-overloads)
-
  private:
   friend Reader;
   enum class Origin : uint8_t { nowhere, trailing, allocator };
 
-  Storage(Device device, kernels::Backend& backend, int64_t bytes)
+  Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
       : device_(device), backend_(backend), bytes_(bytes) {}
-  ~Storage() override;
+  ~Storage() override = default;
+  static Ref<Storage> allocate_apart(Device device, int64_t bytes);
+  void destroy() noexcept override;
 
   Device device_;
   Origin origin_ = Origin::nowhere;
