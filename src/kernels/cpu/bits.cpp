@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "kernels/cpu/targets.h"
 
@@ -32,6 +33,14 @@ HWY_INLINE void prefetch(const std::byte* base, int64_t offset) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset + line), 0, 2);
 }
 
+// The top bit of each byte is made to say whether it is non-zero, and the product gathers those bits.
+HWY_INLINE uint64_t pack_eight(const std::byte* mask) {
+  constexpr uint64_t low = 0x7f7f7f7f7f7f7f7f;
+  uint64_t bytes;
+  std::memcpy(&bytes, mask, sizeof bytes);
+  return ((((bytes & low) + low) | bytes) & ~low) * 0x0002040810204081 >> 56;
+}
+
 Bits pack(uint64_t* words, const std::byte* mask, int64_t length) {
   const hn::CappedTag<uint8_t, 32> d;
   const auto* bytes = reinterpret_cast<const uint8_t*>(mask);
@@ -47,9 +56,28 @@ Bits pack(uint64_t* words, const std::byte* mask, int64_t length) {
     set += std::popcount(words[i / 64] = ~word);
   }
   for (; i < length; i += 64) {
+    const int64_t left = std::min<int64_t>(64, length - i);
     uint64_t word = 0;
-    for (int64_t bit = 0; bit < std::min<int64_t>(64, length - i); ++bit) word |= uint64_t{bytes[i + bit] != 0} << bit;
+    int64_t bit = 0;
+    for (; bit + 8 <= left; bit += 8) word |= pack_eight(mask + i + bit) << bit;
+    for (; bit < left; ++bit) word |= uint64_t{bytes[i + bit] != 0} << bit;
     set += std::popcount(words[i / 64] = word);
+  }
+  return {words, length, set};
+}
+
+int64_t count(const uint64_t* words, int64_t length) {
+  int64_t set = length % 64 != 0 ? std::popcount(words[length / 64] << (64 - length % 64)) : 0;
+  for (int64_t w = 0; w < length / 64; ++w) set += std::popcount(words[w]);
+  return set;
+}
+
+Bits slice(uint64_t* words, const uint64_t* all, int64_t first, int64_t length) {
+  all += first / 64, first %= 64;
+  int64_t set = 0;
+  for (int64_t w = 0; w * 64 < length; ++w) {
+    const uint64_t word = all[w] >> first | all[w + 1] << 1 << (63 - first);
+    set += std::popcount(words[w] = word & ~uint64_t{0} >> std::max<int64_t>(w * 64 + 64 - length, 0));
   }
   return {words, length, set};
 }
@@ -65,6 +93,14 @@ void decode(SetPositions& positions, const Bits& bits) {
     } while (word != 0);
     out = end;
   }
+}
+
+// Calls visit(k, position) for the k-th set bit, for each k.
+template <class Visit>
+HWY_INLINE void each_set(const Bits& bits, const Visit& visit) {
+  SetPositions positions;
+  decode(positions, bits);
+  for (int64_t k = 0, set = bits.set; k < set; ++k) visit(k, int64_t{positions.at[k]});
 }
 
 template <class D>
@@ -151,12 +187,8 @@ bool is_clustered(const Bits& bits) {
 // Load, blend and store: AVX2's masked store is slow on AMD.
 template <int W>
 void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, bool stream) {
-  if (out == in && bits.is_sparse()) {
-    SetPositions positions;
-    decode(positions, bits);
-    for (int64_t k = 0, set = bits.set; k < set; ++k) move<W>(out, positions.at[k], value, positions.at[k]);
-    return;
-  }
+  if (out == in && bits.is_sparse())
+    return each_set(bits, [=](int64_t, int64_t at) HWY_ATTR { move<W>(out, at, value, at); });
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
@@ -184,54 +216,109 @@ void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bi
   for (int64_t i = done; i < bits.length; ++i) move<W>(out, i, is_set(bits, i) ? value : in, i);
 }
 
+// Entries on their way to a list. They gather in a buffer, where a vector may overrun them, and leave in whole cache
+// lines. Leaving often keeps reads and writes in flight together, which is a fifth faster than a chunk at a time.
+class Outlet {
+ public:
+  static constexpr int64_t capacity = 2048;  // bytes between two drains
+
+  Outlet(std::byte* list, int64_t bytes, bool stream)
+      : list_(list), skipped_(static_cast<int64_t>(reinterpret_cast<uintptr_t>(list) % 64)), stream_(stream) {
+    if (stream && list != nullptr) __builtin_prefetch(list + bytes, 1);  // the last line is only partly written
+  }
+  std::byte* begin() { return buffer_ + skipped_; }
+  // Takes the end of the entries, and gives their new end.
+  HWY_INLINE std::byte* drain(std::byte* end) {
+    if (list_ == nullptr) return begin();
+    const int64_t whole = (end - buffer_) & -64;
+    if (whole == 0) return end;
+    if (skipped_ > 0) std::memcpy(list_, begin(), 64 - skipped_);
+    const hn::CappedTag<uint8_t, 32> d;
+    std::byte* const list = list_;
+    for (int64_t at = skipped_ > 0 ? 64 : 0, shift = skipped_, stream = stream_; at < whole; at += 64) {
+      for (int64_t part = at; part < at + 64; part += vector_bytes)
+        store(load(d, buffer_ + part), d, list + (part - shift), stream != 0);
+    }
+    list_ += whole - std::exchange(skipped_, 0);
+    std::memcpy(buffer_, buffer_ + whole, 64);
+    return end - whole;
+  }
+  void finish(const std::byte* end) {
+    if (list_ != nullptr) std::memcpy(list_, begin(), end - begin());
+  }
+
+ private:
+  std::byte* list_;
+  int64_t skipped_;  // so that the buffer's lines are the list's
+  bool stream_;
+  alignas(64) std::byte buffer_[64 + capacity + 64];
+};
+
 template <int W>
 void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, bool stream) {
-  if ((rest == nullptr || rest == dense) && bits.is_sparse()) {
-    SetPositions positions;
-    decode(positions, bits);
-    for (int64_t k = 0, set = bits.set; k < set; ++k) move<W>(compact, k, dense, positions.at[k]);
-    for (int64_t k = 0, set = bits.set; rest != nullptr && k < set; ++k) std::memset(rest + positions.at[k] * W, 0, W);
-    return;
+  const bool only_set = rest == nullptr || rest == dense;
+  if (only_set && bits.is_sparse()) {
+    return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR {
+      if (compact != nullptr) move<W>(compact, k, dense, at);
+      if (rest != nullptr) std::memset(rest + at * W, 0, W);
+    });
   }
+  Outlet outlet(compact, bits.set * W, stream);
+  std::byte* end = outlet.begin();
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
-    stream = stream && can_stream(rest);
-    done = G::each(bits, dense, rest == nullptr || rest == dense, [&](int64_t at, unsigned mask) HWY_ATTR {
-      const auto v = load(d, dense + at);
-      store(G::shuffle(v, G::tables.compress[mask]), d, compact, false);
-      compact += std::popcount(mask) * W;
-      if (rest != nullptr) store(hn::AndNot(G::set(mask), v), d, rest + at, stream);
-    });
+    const auto pick = [&](const std::byte* from, unsigned mask) HWY_ATTR {
+      const auto v = load(d, from);
+      store(G::shuffle(v, G::tables.compress[mask]), d, std::exchange(end, end + std::popcount(mask) * W), false);
+      return hn::AndNot(G::set(mask), v);
+    };
+    stream = stream && !only_set && can_stream(rest);
+    for (; done + 64 <= bits.length; end = outlet.drain(end)) {
+      const Bits part{bits.words + done / 64, std::min(Outlet::capacity / W, bits.length - done), 0};
+      const std::byte* from = dense + done * W;
+      if (rest == nullptr) {
+        done += G::each(part, from, true, [&](int64_t at, unsigned mask) HWY_ATTR { pick(from + at, mask); });
+      } else {
+        done += G::each(part, from, only_set, [&, to = rest + done * W](int64_t at, unsigned mask) HWY_ATTR {
+          store(pick(from + at, mask), d, to + at, stream);
+        });
+      }
+    }
   }
   constexpr std::byte zero[W] = {};
   for (int64_t i = done; i < bits.length; ++i) {
     const bool set = is_set(bits, i);
-    move<W>(compact, 0, dense, i);
-    compact += set ? W : 0;
+    move<W>(end, 0, dense, i);
+    end += set ? W : 0;
     if (rest != nullptr) move<W>(rest, i, set ? zero : dense + i * W, 0);
+    if (i % 64 == 63) end = outlet.drain(end);
   }
+  outlet.finish(end);
 }
 
 template <int W>
 void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, bool stream) {
-  if (keep && bits.is_sparse()) {
-    SetPositions positions;
-    decode(positions, bits);
-    for (int64_t k = 0, set = bits.set; k < set; ++k) move<W>(dense, positions.at[k], compact, k);
-    return;
-  }
+  if (keep && bits.is_sparse())
+    return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR { move<W>(dense, at, compact, k); });
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
-    stream = stream && can_stream(dense);
-    done = G::each(bits, keep ? dense : compact, keep, [&](int64_t at, unsigned mask) HWY_ATTR {
-      const auto set = G::set(mask), spread = hn::And(set, G::shuffle(load(d, compact), G::tables.expand[mask]));
-      store(keep ? hn::Or(spread, hn::AndNot(set, load(d, dense + at))) : spread, d, dense + at, stream);
-      compact += std::popcount(mask) * W;
-    });
+    const auto spread = [&](unsigned mask) HWY_ATTR {
+      const auto entries = load(d, std::exchange(compact, compact + std::popcount(mask) * W));
+      return hn::And(G::set(mask), G::shuffle(entries, G::tables.expand[mask]));
+    };
+    if (keep) {
+      done = G::each(bits, dense, true, [&](int64_t at, unsigned mask) HWY_ATTR {
+        store(hn::Or(spread(mask), hn::AndNot(G::set(mask), load(d, dense + at))), d, dense + at, false);
+      });
+    } else {
+      stream = stream && can_stream(dense);
+      done = G::each(bits, compact, false,
+                     [&](int64_t at, unsigned mask) HWY_ATTR { store(spread(mask), d, dense + at, stream); });
+    }
   }
   constexpr std::byte zero[W] = {};
   for (int64_t i = done; i < bits.length; ++i) {
@@ -247,12 +334,10 @@ double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, bool 
   const auto* values = reinterpret_cast<const T*>(grad);
   double sum = 0;
   if ((rest == nullptr || rest == grad) && bits.is_sparse()) {
-    SetPositions positions;
-    decode(positions, bits);
-    for (int64_t k = 0, set = bits.set; k < set; ++k) {
-      sum += values[positions.at[k]];
-      if (rest != nullptr) reinterpret_cast<T*>(rest)[positions.at[k]] = 0;
-    }
+    each_set(bits, [&](int64_t, int64_t at) HWY_ATTR {
+      sum += values[at];
+      if (rest != nullptr) reinterpret_cast<T*>(rest)[at] = 0;
+    });
     return sum;
   }
   int64_t done = 0;
@@ -285,6 +370,8 @@ constexpr BitLoops loops_of = {blend<W>, compress<W>, expand<W>};
 
 const MaskLoops* loops() {
   static constexpr MaskLoops all = {pack,
+                                    slice,
+                                    count,
                                     decode,
                                     {split_sum<float>, split_sum<double>},
                                     {loops_of<1>, loops_of<2>, loops_of<4>, loops_of<8>, loops_of<16>}};

@@ -25,12 +25,11 @@ struct SetPositions {
   uint16_t at[chunk_length + 4];
 };
 
-// For one element width. With `stream`, whole vectors of the dense output bypass the cache; see Streaming.
+// For one element width. With `stream`, whole cache lines that are only written bypass the cache; see Streaming.
 struct BitLoops {
   // out = set ? value : in. `out` may be either.
   void (*blend)(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, bool stream);
-  // compact = the set elements of `dense`, followed by up to 32 bytes of rubbish. `rest`, unless null, is dense with
-  // those zeroed, and may be dense.
+  // compact = the set elements of `dense`, and rest = dense with those zeroed. Either may be null; `rest` may be dense.
   void (*compress)(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, bool stream);
   // The reverse, reading up to 32 bytes past the entries. The other elements are kept, or else zeroed.
   void (*expand)(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, bool stream);
@@ -39,6 +38,9 @@ inline constexpr int64_t overrun_bytes = 32;
 
 struct MaskLoops {
   Bits (*pack)(uint64_t* words, const std::byte* mask, int64_t length);
+  // Copies `length` bits, from the `first` of `all`; it may read one word past them.
+  Bits (*slice)(uint64_t* words, const uint64_t* all, int64_t first, int64_t length);
+  int64_t (*count)(const uint64_t* words, int64_t length);
   void (*decode)(SetPositions& positions, const Bits& bits);
   // The sum of the set elements of a float32 or float64 `grad`; `rest` is as for compress.
   double (*split_sum[2])(std::byte* rest, const std::byte* grad, const Bits& bits, bool stream);

@@ -1,5 +1,7 @@
 #include "kernels/cpu/cells.h"
 
+#include <cstring>
+
 #include "kernels/cpu/bits.h"
 #include "kernels/cpu/map.h"
 
@@ -9,24 +11,27 @@ namespace {
 // How many cells ahead a scattered one is fetched: enough to cover a miss of every cache.
 constexpr int64_t ahead = 32;
 
+// Into the second-level cache, which can wait for more lines at once than the first.
+void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
 // What a transfer does to one element, and to a long run of consecutive ones.
 template <class T, Transfer How>
 struct Move {
   using Element = T;
-  static constexpr bool adds = How == Transfer::add_to_dense;
+  static constexpr bool adds = How == Transfer::add_to_dense, to_dense = How == Transfer::to_dense;
 
   void one(T& dense, T& compact) const {
     if constexpr (adds) {
       dense = op::Add::apply(dense, compact);
     } else {
-      (How == Transfer::to_dense ? dense : compact) = How == Transfer::to_dense ? compact : dense;
+      (to_dense ? dense : compact) = to_dense ? compact : dense;
     }
   }
   void run(T* dense, T* compact, int64_t length) const {
     if constexpr (adds) {
       add(dense, dense, compact, length);
     } else {
-      if (How == Transfer::to_compact) std::swap(dense, compact);
+      if (!to_dense) std::swap(dense, compact);
       streaming.copy(dense->bytes, compact->bytes, length * sizeof(T));
     }
   }
@@ -49,18 +54,40 @@ void with_move(Transfer transfer, DType dtype, const Streaming& streaming, const
   });
 }
 
+// Cells of Size to 2 * Size consecutive bytes, each as two moves that may overlap.
+template <int Size, bool ToDense, class T>
+void move_short_cells(const CellBatch& batch, T* dense, T* compact, int64_t bytes) {
+  for (int64_t k = 0, count = batch.count; k < count; ++k) {
+    if (k + ahead < count) prefetch(dense + batch.dense[k + ahead]);
+    auto *to = reinterpret_cast<std::byte*>(dense + batch.dense[k]),
+         *from = reinterpret_cast<std::byte*>(compact + batch.compact[k]);
+    if (!ToDense) std::swap(to, from);
+    std::memcpy(to, from, Size);
+    std::memcpy(to + bytes - Size, from + bytes - Size, Size);
+  }
+}
+
 template <class M, class T = typename M::Element>
 void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* dense, T* compact) {
   const int64_t count = batch.count, width = inner.size[0], dense_step = inner.stride[0][0],
                 compact_step = inner.stride[0][1];
   const auto bytes = static_cast<int64_t>(width * sizeof(T));
+  if constexpr (!M::adds) {
+    if (inner.rank == 1 && dense_step == 1 && compact_step == 1 && bytes <= 64) {
+      return (bytes <= 4    ? move_short_cells<2, M::to_dense, T>
+              : bytes <= 8  ? move_short_cells<4, M::to_dense, T>
+              : bytes <= 16 ? move_short_cells<8, M::to_dense, T>
+              : bytes <= 32 ? move_short_cells<16, M::to_dense, T>
+                            : move_short_cells<32, M::to_dense, T>)(batch, dense, compact, bytes);
+    }
+  }
   const auto row = [&](T* cells, T* entries) {
     if (dense_step == 1 && compact_step == 1 && bytes > 32) return move.run(cells, entries, width);
 #pragma GCC unroll 1
     for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);
   };
   for (int64_t k = 0; k < count; ++k) {
-    if (k + ahead < count && bytes < 1024) __builtin_prefetch(dense + batch.dense[k + ahead]);
+    if (k + ahead < count && bytes < 1024) prefetch(dense + batch.dense[k + ahead]);
     T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
     if (inner.rank == 1) {
       row(cell, entry);
@@ -73,7 +100,7 @@ void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* d
 template <class M, class T = typename M::Element>
 void move_elements(const M& move, const CellBatch& batch, T* dense, T* compact) {
   for (int64_t k = 0, count = batch.count; k < count; ++k) {
-    if (k + ahead < count) __builtin_prefetch(dense + batch.dense[k + ahead]);
+    if (k + ahead < count) prefetch(dense + batch.dense[k + ahead]);
     move.one(dense[batch.dense[k]], compact[batch.compact[k]]);
   }
 }
@@ -81,11 +108,12 @@ void move_elements(const M& move, const CellBatch& batch, T* dense, T* compact) 
 // For a few cells under many outer steps, as in t[:, mask] with short rows: the long way is the inner loop.
 template <class M, class T = typename M::Element>
 void move_columns(const M& move, const CellBatch& batch, T* dense, T* compact, const int64_t* steps, int64_t length) {
-  constexpr int64_t block = 256;
+  constexpr int64_t block = 64;
   const int64_t dense_step = steps[0], compact_step = steps[1];
   for (int64_t first = 0; first < length; first += block) {
     for (int64_t k = 0; k < batch.count; ++k) {
       T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
+#pragma GCC unroll 4
       for (int64_t i = first, last = std::min(length, first + block); i < last; ++i)
         move.one(cell[i * dense_step], entry[i * compact_step]);
     }
@@ -124,7 +152,7 @@ void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) 
     for (int64_t first = begin; first < end; first += block) {
       const int64_t last = std::min(end, first + block);
       for (int64_t k = first + ahead; is_far && k < std::min(end, last + ahead); ++k)
-        __builtin_prefetch(dense + std::max<int64_t>(positions[k], 0) * dense_step);
+        prefetch(dense + std::max<int64_t>(positions[k], 0) * dense_step);
       if (const int64_t only = positions[first];
           M::adds && only >= 0 &&
           std::all_of(positions + first, positions + last, [=](int64_t at) { return at == only; })) {

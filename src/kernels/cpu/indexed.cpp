@@ -63,14 +63,18 @@ void move_entries(const CellMover& mover, const int64_t* positions, int64_t begi
   const PickPlan& plan = mover.plan();
   CellBatch batch;
   for (int64_t first = begin; first < end; first += CellBatch::capacity) {
-    int64_t count = 0;
-    for (int64_t entry = first, last = std::min(end, first + CellBatch::capacity); entry < last; ++entry) {
-      const int64_t position = positions[entry];
-      batch.dense[count] = offset_at(plan.cells, position);
-      batch.compact[count] = offset_at(plan.list, entry);
-      count += static_cast<int64_t>(position >= 0) & static_cast<int64_t>(wanted(position));
-    }
-    batch.count = count;
+    with_offsets(plan.cells, [&](auto cell_at) {
+      with_offsets(plan.list, [&](auto entry_at) {
+        int64_t count = 0;
+        for (int64_t entry = first, last = std::min(end, first + CellBatch::capacity); entry < last; ++entry) {
+          const int64_t position = positions[entry];
+          batch.dense[count] = cell_at(position);
+          batch.compact[count] = entry_at(entry);
+          count += static_cast<int64_t>(position >= 0) & static_cast<int64_t>(wanted(position));
+        }
+        batch.count = count;
+      });
+    });
     mover(batch, outer_begin, outer_end, streaming);
   }
 }
@@ -90,8 +94,9 @@ void move_in_any_order(const CellMover& mover, const int64_t* positions) {
 void move_in_order(const CellMover& mover, const int64_t* positions) {
   const PickPlan& plan = mover.plan();
   const int64_t entries = plan.list.count, cell_bytes = mover.cell_bytes();
-  // Sorting single elements among owners costs about what a second thread saves.
-  if (mover.is_flat() && (mover.is_cached() || thread_count() <= 2)) return mover.move_flat(positions, 0, entries);
+  // Sorting single elements among owners costs more than it saves, unless they are far out in memory.
+  if (mover.is_flat() && (plan.cells.count * cell_bytes < int64_t{12} << 20 || thread_count() == 1))
+    return mover.move_flat(positions, 0, entries);
   // Every owner reads every position, so small cells are worth only a few.
   const int64_t owners = std::min<int64_t>(thread_count(), 4 + cell_bytes / 16);
   const int neighbours =

@@ -6,6 +6,7 @@
 #include "kernels/cpu/map.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/stream.h"
+#include "kernels/cpu/walk.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -20,7 +21,8 @@ class TileMask {
       for (int64_t row = 0; row < height; ++row) body(row, uniform(*mask.row(row) != std::byte{0}, width));
       return;
     }
-    const Tile bytes = staging_.bring(mask, bool_, width, height);
+    const bool by_rows = mask.step == 0 && mask.row_step != 0;
+    const Tile bytes = by_rows ? repeat(mask, width, height) : staging_.bring(mask, bool_, width, height);
     if (data_is_packed && bytes.is_packed(width, height))
       return body(0, loops.pack(words_, bytes.data, width * height));
     for (int64_t row = 0; row < height; ++row) body(row, loops.pack(words_, bytes.row(row), width));
@@ -37,34 +39,20 @@ class TileMask {
     return {words_, length, length};
   }
 
+  // Each row's store runs over into the rows after it, which are written later.
+  Tile repeat(const Tile& mask, int64_t width, int64_t height) {
+    const std::byte* from = mask.data;
+    for (int64_t row = 0, step = mask.row_step; row < height; ++row) {
+      const auto set = static_cast<int>(from[row * step]);
+      std::byte* to = repeated_ + row * width;
+      width <= 8 ? std::memset(to, set, 8) : width <= 32 ? std::memset(to, set, 32) : std::memset(to, set, 64);
+    }
+    return {repeated_, bool_, 1, width};
+  }
+
   Staging staging_;
+  std::byte repeated_[tile_capacity + 64];
   uint64_t words_[chunk_words];
-};
-
-bool has_only_clear_rows(const Tile& mask, int64_t height) {
-  bool clear = mask.step == 0;
-  for (int64_t row = 0; clear && row < height; ++row) clear = *mask.row(row) == std::byte{0};
-  return clear;
-}
-
-// A tile that is written where it lies if an inner loop can, and else in a buffer that is moved there at the end.
-class Output {
- public:
-  Tile open(const Tile& tile, DType type, int64_t width, int64_t height, bool load) {
-    tile_ = tile, width_ = width, height_ = height;
-    working_ = tile.is_direct(type, width, height) ? tile : buffer_.packed(type, width);
-    if (load && is_staged()) move_tile(working_, tile, width, height);
-    return working_;
-  }
-  bool is_staged() const { return working_.data != tile_.data; }
-  void close() const {
-    if (is_staged()) move_tile(tile_, working_, width_, height_);
-  }
-
- private:
-  TileBuffer buffer_;
-  Tile tile_, working_;
-  int64_t width_, height_;
 };
 
 bool is_same(const View& a, const View& b) {
@@ -79,28 +67,53 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
   const int64_t ins = flat_count(in), values = flat_count(value);
   if ((ins != 1 && ins != count) || (values != 1 && values != count)) return false;
   with_width(out.dtype, [&]<class T>(T) {
-    for (int64_t i = 0; i < count; ++i)
-      out.as<T>()[i] =
-          *(mask.data[i] != std::byte{0} ? value.as<T>() + (values > 1 ? i : 0) : in.as<T>() + (ins > 1 ? i : 0));
+    const T *clear = in.as<T>(), *set = value.as<T>();
+    const int64_t clear_step = ins > 1 ? 1 : 0, set_step = values > 1 ? 1 : 0;
+    const std::byte* flag = mask.data;
+    for (T *to = out.as<T>(), *end = to + count; to != end; ++to, ++flag, clear += clear_step, set += set_step)
+      *to = *(*flag != std::byte{0} ? set : clear);
   });
   return true;
 }
 
-[[gnu::noinline]] void fill_tiles(const View& out, const View& in, const View& mask, const View& value) {
+// In place, if one mask byte decides each long row: only the set rows are visited.
+[[gnu::noinline]] bool fill_rows(const View& out, const View& mask, const View& value) {
+  const Loop<3> loop = plan_loop<3>({&out, &mask, &value}, Order::memory);
+  const int64_t width = out.width(), columns = loop.size[0], *steps = loop.stride[0];
+  const bool is_far = std::abs(steps[2]) > 1;  // a transposed value is better read in tiles
+  if (steps[0] != 1 || steps[1] != 0 || is_far || columns * width < 256) return false;
+  const Loop<3> rows = rows_of(loop);
+  const int64_t pieces = ceil_div(columns, tile_capacity), piece = std::min(columns, tile_capacity);
+  parallel_grid(rows.count, pieces, piece * width, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+    int64_t set = 0;
+    for_each_step(rows, first, last, [&](const int64_t* at) { set += mask.data[at[1]] != std::byte{0} ? 1 : 0; });
+    const Streaming streaming(set * columns * width * (rows.count / (last - first)));
+    Staging values;
+    for_each_step(rows, first, last, [&](const int64_t* at) {
+      if (mask.data[at[1]] == std::byte{0}) return;
+      for (int64_t column = begin * piece; column < std::min(columns, end * piece); column += piece) {
+        const int64_t length = std::min(piece, columns - column);
+        const Tile from{value.data + (at[2] + column * steps[2]) * width, out.dtype, steps[2], 0};
+        std::byte* to = out.data + (at[0] + column) * width;
+        if (to != from.data || steps[2] != 1)
+          streaming.copy(to, values.bring(from, out.dtype, length, 1).data, length * width);
+      }
+    });
+  });
+  return true;
+}
+
+[[gnu::noinline]] void fill_tiles(const View& out, const View& in, const View& mask, const View& value, bool in_place) {
   const Tiling<4> tiling({&out, &in, &mask, &value});
   const DType type = out.dtype;
-  const bool in_place = is_same(out, in);
-  // A row mask often picks so few rows that they stay in the cache.
-  const int64_t passes = !in_place ? 2 : tiling[0].operand[2].step == 0 ? 0 : 1;
   parallel_for(tiling.count(), tiling.area() * (2 * out.width() + 1), [&](int64_t begin, int64_t end) {
-    const Streaming streaming(passes * out.numel() * out.width());
+    const Streaming streaming((in_place ? 1 : 2) * out.numel() * out.width());
     TileMask bits;
     Staging ins, values;
     Output output;
     const BitLoops& loops = bits.loops.of(type);
     for (int64_t index = begin; index < end; ++index) {
       const auto [tile, width, height] = tiling[index];
-      if (in_place && has_only_clear_rows(tile[2], height)) continue;
       const Tile to = output.open(tile[0], type, width, height, in_place);
       const Tile from = in_place ? to : ins.bring(tile[1], type, width, height);
       const Tile fill = values.bring(tile[3], type, width, height);
@@ -160,7 +173,9 @@ struct Part {
 }  // namespace
 
 void CpuBackend::masked_fill(const View& out, const View& in, const View& mask, const View& value) {
-  if (out.numel() > 0 && !fill_few(out, in, mask, value)) fill_tiles(out, in, mask, value);
+  if (fill_few(out, in, mask, value) || out.numel() == 0) return;
+  const bool in_place = is_same(out, in);
+  if (!in_place || !fill_rows(out, mask, value)) fill_tiles(out, in, mask, value, in_place);
 }
 
 void CpuBackend::masked_fill_grad(const View* rest, const View* total, const View& grad, const View& mask) {

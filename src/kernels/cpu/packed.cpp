@@ -1,87 +1,126 @@
-// The packed mask: its bits, then the number set before each chunk. Knowing that, chunks run in parallel.
-#include <cstring>
-#include <numeric>
+// Moves the cells under a packed mask to or from a list. See Note [Picking].
+#include <bit>
 
 #include "kernels/cpu/backend.h"
-#include "kernels/cpu/bits.h"
 #include "kernels/cpu/cells.h"
+#include "kernels/cpu/chunks.h"
 
 namespace inlay::kernels::cpu {
 namespace {
 
-struct Chunks {
-  explicit Chunks(const PackedMask& packed)
-      : length(packed.length),
-        count(ceil_div(length, chunk_length)),
-        words(reinterpret_cast<uint64_t*>(packed.data)),
-        before(reinterpret_cast<int64_t*>(words + ceil_div(length, 64))) {}
-
-  int64_t length_of(int64_t chunk) const { return std::min(chunk_length, length - chunk * chunk_length); }
-  Bits operator[](int64_t chunk) const {
-    return {words + chunk * chunk_words, length_of(chunk), before[chunk + 1] - before[chunk]};
-  }
-  int64_t set() const { return before[count]; }
-
-  int64_t length, count;
-  uint64_t* words;
-  int64_t* before;
-};
-
-// Copies `length` bytes of a mask from the `first` in row-major order, taking short rows several at a time.
-void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first, int64_t length) {
-  for (const int64_t end = first + length, row = loop.size[0]; first < end;) {
-    const int64_t width = std::min(end - first, row - first % row);
-    const int64_t height =
-        width < row || loop.rank == 1 ? 1 : std::min((end - first) / row, loop.size[1] - first / row % loop.size[1]);
-    const Tile from{mask.data + offset_at(loop, first), bool_, loop.stride[0][0], height > 1 ? loop.stride[1][0] : 0};
-    move_tile({out, bool_, 1, width}, from, width, height);
-    out += width * height, first += width * height;
-  }
+// One word of mask over row-major elements needs no plan.
+bool move_few(const View& dense, const View& compact, const Chunks& chunks, Transfer transfer) {
+  if (chunks.count != 1 || chunks.length > 64 || compact.rank != 1 || flat_count(dense) != chunks.length) return false;
+  with_width(dense.dtype, [&]<class T>(T) {
+    T *const cells = dense.as<T>(), *const entries = compact.as<T>();
+    int64_t at = 0;
+    for (uint64_t word = chunks.words[0]; word != 0; word &= word - 1, at += compact.strides[0]) {
+      T &cell = cells[std::countr_zero(word)], &entry = entries[at];
+      transfer == Transfer::to_dense ? cell = entry : entry = cell;
+    }
+  });
+  return true;
 }
 
-// Whether the cells are single, consecutive elements, enough of them for the vector loops.
+// Consecutive single elements beside their bits: what the vector loops take.
+struct Run {
+  std::byte* cells;
+  Bits bits;
+  int64_t position;  // the row-major number of the first within the whole dense view
+  int64_t list;      // the offset of this outer step's list in the compact view
+  int64_t before;    // the entries of that list that come earlier
+};
+
+// Whether all the cells are such elements, enough of them for the vector loops.
 bool is_flat(const PickPlan& plan) {
   return plan.inner.count == 1 && plan.cells.is_dense(0) && (plan.cells.count >= 64 || plan.outer.count == 1);
 }
 
-// Calls body(streaming, outer step, the offsets of that step, chunk) for all of them.
+// Calls body(run, stream) for each chunk under each outer step.
 template <class Body>
-void for_each_chunk(const PickPlan& plan, const Chunks& chunks, int64_t width, int64_t bytes_touched,
+void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, int64_t bytes_touched,
                     const Body& body) {
-  const int64_t cost = 2 * width * std::min(chunk_length, chunks.length);
+  const int64_t width = dense.width(), cost = 2 * width * std::min(chunk_length, chunks.length);
   parallel_grid(plan.outer.count, chunks.count, cost, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
     const Streaming streaming(bytes_touched);
-    for (int64_t outer = first; outer < last; ++outer) {
-      int64_t offsets[2];
-      plan.outer.offsets(outer, offsets);
-      for (int64_t chunk = begin; chunk < end; ++chunk) body(streaming, outer, offsets, chunk);
-    }
+    int64_t position = first * chunks.length;
+    for_each_step(plan.outer, first, last, [&](const int64_t* at) {
+      for (int64_t chunk = begin, skipped = begin * chunk_length; chunk < end; ++chunk, skipped += chunk_length) {
+        body(
+            Run{dense.data + (at[0] + skipped) * width, chunks[chunk], position + skipped, at[1], chunks.before[chunk]},
+            streaming.on());
+      }
+      position += chunks.length;
+    });
   });
+}
+
+// The same for elements that lie apart, as in a transposed or stepped view, through a buffer: see Note [Tiles]. False
+// if they are better moved one by one.
+template <class Body>
+bool for_each_tile(const View& dense, PickedAxes axes, const PickPlan& plan, const Chunks& chunks, bool writes,
+                   const Body& body) {
+  if (plan.inner.count != 1 || chunks.length < 256 || chunks.set() < chunks.length / 16) return false;
+  const View cells = dense.axes(axes.first, axes.first + axes.count);
+  int64_t row_major[max_rank];
+  for (int64_t axis = cells.rank - 1, stride = 1; axis >= 0; stride *= cells.shape[axis--]) row_major[axis] = stride;
+  const View order{dense.data, bool_, cells.rank, cells.shape, row_major};  // never read: its offsets are the positions
+  const Tiling<2> tiling({&order, &cells});
+  if (const auto [tile, width, height] = tiling[0]; width < short_row && !tile[0].is_packed(width, height))
+    return false;
+
+  const MaskLoops& loops = mask_loops();
+  const int64_t cost = 4 * tiling.area() * dense.width();
+  parallel_grid(plan.outer.count, tiling.count(), cost, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+    Output staging;
+    uint64_t words[chunk_words];
+    for_each_step(plan.outer, first, last, [&](const int64_t* at) {
+      for (int64_t index = begin; index < end; ++index) {
+        auto [tile, width, height] = tiling[index];
+        tile[1].data += at[0] * dense.width();
+        const Tile rows = staging.open(tile[1], dense.dtype, width, height, true);
+        const bool joined = rows.is_packed(width, height) && tile[0].is_packed(width, height);
+        for (int64_t row = 0; row < (joined ? 1 : height); ++row) {
+          const int64_t position = tile[0].row(row) - order.data, chunk = position / chunk_length;
+          const int64_t before =
+              chunks.before[chunk] + loops.count(chunks.words + chunk * chunk_words, position % chunk_length);
+          const Bits bits = loops.slice(words, chunks.words, position, joined ? width * height : width);
+          body(Run{rows.row(row), bits, 0, at[1], before}, false);
+        }
+        if (writes) staging.close();
+      }
+    });
+  });
+  return true;
 }
 
 void move_set_cells(const CellMover& mover, const Chunks& chunks) {
   const PickPlan& plan = mover.plan();
   const auto decode = mask_loops().decode;
-  const int64_t bytes = plan.outer.count * chunks.set() * mover.cell_bytes();
+  const int64_t bytes = plan.outer.count * chunks.set() * mover.cell_bytes(), step = plan.list.stride[0][0];
   // Threads share the entries rather than the chunks, which may be few or unevenly set.
-  parallel_grid(
-      plan.outer.count, chunks.set(), 2 * mover.cell_bytes() + 16,
-      [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
-        const Streaming streaming(2 * bytes);
-        SetPositions positions;
-        CellBatch batch;
-        int64_t chunk = std::upper_bound(chunks.before, chunks.before + chunks.count, begin) - chunks.before - 1;
-        for (int64_t entry = begin; entry < end; ++chunk) {
-          const int64_t before = chunks.before[chunk], stop = std::min(end, chunks.before[chunk + 1]);
-          if (stop == entry) continue;
-          decode(positions, chunks[chunk]);
-          for (batch.count = 0; entry < stop; ++entry, ++batch.count) {
-            batch.dense[batch.count] = offset_at(plan.cells, chunk * chunk_length + positions.at[entry - before]);
-            batch.compact[batch.count] = entry * plan.list.stride[0][0];
-          }
-          mover(batch, first, last, streaming);
-        }
-      });
+  parallel_grid(plan.outer.count, chunks.set(), 2 * mover.cell_bytes() + 16,
+                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+                  const Streaming streaming(2 * bytes);
+                  SetPositions positions;
+                  CellBatch batch;
+                  int64_t chunk =
+                      std::upper_bound(chunks.before, chunks.before + chunks.count, begin) - chunks.before - 1;
+                  for (int64_t entry = begin; entry < end; ++chunk) {
+                    const int64_t count = std::min(end, chunks.before[chunk + 1]) - entry;
+                    if (count == 0) continue;
+                    decode(positions, chunks[chunk]);
+                    const uint16_t* set = positions.at + (entry - chunks.before[chunk]);
+                    with_offsets(plan.cells, [=, &batch](auto offset_of) {
+                      for (int64_t k = 0; k < count; ++k) {
+                        batch.dense[k] = offset_of(chunk * chunk_length + set[k]);
+                        batch.compact[k] = (entry + k) * step;
+                      }
+                    });
+                    batch.count = count, entry += count;
+                    mover(batch, first, last, streaming);
+                  }
+                });
 }
 
 // Zeros in the shape of a compact view.
@@ -99,45 +138,54 @@ struct Zeros {
   View view;
 };
 
-struct ChunkBuffer {
-  alignas(64) std::byte bytes[sizeof(TileBuffer) + overrun_bytes];
-};
+[[gnu::noinline]] void merge_many(CpuBackend& cpu, const View& dense, const View& compact, PickedAxes axes,
+                                  const Chunks& chunks, bool keep) {
+  const CellMover mover(dense, compact, axes, Transfer::to_dense);
+  const PickPlan& plan = mover.plan();
+  const BitLoops& loops = mask_loops().of(dense.dtype);
+  const int64_t width = dense.width(), step = plan.list.stride[0][0];
+  const auto expand = [&](const Run& run, bool stream) {
+    const int64_t set = run.bits.set;
+    if (set == 0 && keep) return;
+    alignas(64) std::byte staged[sizeof(TileBuffer) + overrun_bytes];
+    std::byte* from = compact.data + (run.list + run.before * step) * width;
+    if (step != 1 || (chunks.set() - run.before - set) * width < overrun_bytes) {
+      if (set > 0) move_tile({staged, dense.dtype, 1, 0}, {from, dense.dtype, step, 0}, set, 1);
+      from = staged;
+    }
+    loops.expand(run.cells, from, run.bits, keep, stream);
+  };
+  if (is_flat(plan)) return for_each_chunk(dense, plan, chunks, keep ? 0 : dense.numel() * width, expand);
+  if (for_each_tile(dense, axes, plan, chunks, true, expand)) return;
+  if (!keep) cpu.copy(dense, Zeros(dense, axes, 0).number());
+  move_set_cells(mover, chunks);
+}
+
+[[gnu::noinline]] void split_many(CpuBackend& cpu, const View* compact, const View* rest, const View& dense,
+                                  PickedAxes axes, const Chunks& chunks) {
+  const Zeros zeros(dense, axes, chunks.set());
+  const CellMover mover(dense, compact != nullptr ? *compact : zeros.view, axes, Transfer::to_compact);
+  const PickPlan& plan = mover.plan();
+  const BitLoops& loops = mask_loops().of(dense.dtype);
+  const int64_t width = dense.width();
+  const bool flat = is_flat(plan), in_place = rest != nullptr && rest->data == dense.data;
+  const auto compress = [&](const Run& run, bool stream) {
+    std::byte* left = rest == nullptr || !flat ? nullptr : in_place ? run.cells : rest->data + run.position * width;
+    if (run.bits.set == 0 && (left == nullptr || in_place)) return;
+    loops.compress(compact != nullptr ? compact->data + (run.list + run.before) * width : nullptr, left, run.cells,
+                   run.bits, stream);
+  };
+  if (flat) return for_each_chunk(dense, plan, chunks, 2 * dense.numel() * width, compress);
+  if (compact != nullptr && !for_each_tile(dense, axes, plan, chunks, false, compress)) move_set_cells(mover, chunks);
+  if (rest != nullptr && !in_place) cpu.copy(*rest, dense);
+  if (rest != nullptr) merge_many(cpu, *rest, zeros.view, axes, chunks, true);
+}
 
 }  // namespace
-
-int64_t CpuBackend::packed_bytes(int64_t length) {
-  return 8 * (ceil_div(length, 64) + ceil_div(length, chunk_length) + 1);
-}
-
-void CpuBackend::pack(const PackedMask& packed, const View& mask) {
-  const Chunks chunks(packed);
-  const Loop<1> loop = plan_loop<1>({&mask}, Order::logical);
-  const bool is_dense = loop.is_dense(0);
-  const auto pack_bytes = mask_loops().pack;
-  parallel_for(chunks.count, chunk_length * (is_dense ? 1 : 4), [&](int64_t begin, int64_t end) {
-    std::byte gathered[chunk_length];
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const int64_t first = chunk * chunk_length, length = chunks.length_of(chunk);
-      if (!is_dense) gather(gathered, mask, loop, first, length);
-      chunks.before[chunk + 1] =
-          pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length).set;
-    }
-  });
-  chunks.before[0] = 0;
-  std::partial_sum(chunks.before, chunks.before + chunks.count + 1, chunks.before);
-}
-
-int64_t CpuBackend::count_set(const PackedMask& packed) { return Chunks(packed).set(); }
-
-void CpuBackend::require_count(const PackedMask& packed, int64_t given, Fault::Kind kind, const Site& site) {
-  const int64_t set = count_set(packed);
-  if (kind == Fault::Kind::source_too_short ? given < set : given != set) raise({kind, 0, given, set, site});
-}
 
 void CpuBackend::split(const View* compact, const View* rest, const View& dense, PickedAxes axes,
                        const PackedMask& packed) {
   const Chunks chunks(packed);
-  const Zeros zeros(dense, axes, chunks.set());
   if (compact != nullptr && compact->shape[axes.first] > chunks.set()) {
     int64_t shape[max_rank];
     View tail = *compact;
@@ -145,87 +193,18 @@ void CpuBackend::split(const View* compact, const View* rest, const View& dense,
     std::copy_n(compact->shape, compact->rank, shape);
     shape[axes.first] -= chunks.set();
     tail.data += chunks.set() * compact->strides[axes.first] * dense.width();
-    copy(tail, zeros.number());
+    copy(tail, Zeros(dense, axes, 0).number());
   }
-  if (dense.numel() == 0) return;
-
-  const CellMover mover(dense, compact != nullptr ? *compact : zeros.view, axes, Transfer::to_compact);
-  const bool in_place = rest != nullptr && rest->data == dense.data;
-  if (!is_flat(mover.plan())) {
-    if (compact != nullptr) move_set_cells(mover, chunks);
-    if (rest != nullptr && !in_place) copy(*rest, dense);
-    if (rest != nullptr) move_set_cells({*rest, zeros.view, axes, Transfer::to_dense}, chunks);
-    return;
-  }
-  const BitLoops& loops = mask_loops().of(dense.dtype);
-  const int64_t width = dense.width();
-  for_each_chunk(
-      mover.plan(), chunks, width, 2 * dense.numel() * width,
-      [&](const Streaming& streaming, int64_t outer, const int64_t* offsets, int64_t chunk) {
-        const Bits bits = chunks[chunk];
-        if (bits.set == 0 && (rest == nullptr || in_place)) return;
-        const int64_t first = chunk * chunk_length;
-        std::byte* from = dense.data + (offsets[0] + first) * width;
-        std::byte* left = rest == nullptr ? nullptr
-                          : in_place      ? from
-                                          : rest->data + (outer * chunks.length + first) * width;
-        ChunkBuffer picked;  // written straight to `compact`, the overrun would fall in the next chunk's part
-        loops.compress(picked.bytes, left, from, bits, streaming.on() && !in_place);
-        if (compact != nullptr && bits.set > 0)
-          streaming.copy(compact->data + (offsets[1] + chunks.before[chunk]) * width, picked.bytes, bits.set * width);
-      });
+  if (compact != nullptr && rest == nullptr && move_few(dense, *compact, chunks, Transfer::to_compact)) return;
+  if (dense.numel() > 0) split_many(*this, compact, rest, dense, axes, chunks);
 }
 
 void CpuBackend::merge(const View& dense, const View& compact, PickedAxes axes, const PackedMask& packed,
                        Elsewhere elsewhere) {
-  if (dense.numel() == 0) return;
   const Chunks chunks(packed);
-  const CellMover mover(dense, compact, axes, Transfer::to_dense);
   const bool keep = elsewhere == Elsewhere::keep;
-  if (!is_flat(mover.plan())) {
-    if (!keep) copy(dense, Zeros(dense, axes, 0).number());
-    return move_set_cells(mover, chunks);
-  }
-  const BitLoops& loops = mask_loops().of(dense.dtype);
-  const int64_t width = dense.width(), step = mover.plan().list.stride[0][0];
-  for_each_chunk(mover.plan(), chunks, width, keep ? 0 : dense.numel() * width,
-                 [&](const Streaming& streaming, int64_t, const int64_t* offsets, int64_t chunk) {
-                   const Bits bits = chunks[chunk];
-                   if (bits.set == 0 && keep) return;
-                   ChunkBuffer staged;
-                   std::byte* from = compact.data + (offsets[1] + chunks.before[chunk] * step) * width;
-                   if (step != 1 || (chunks.set() - chunks.before[chunk + 1]) * width < overrun_bytes) {
-                     if (bits.set > 0)
-                       move_tile({staged.bytes, dense.dtype, 1, 0}, {from, dense.dtype, step, 0}, bits.set, 1);
-                     from = staged.bytes;
-                   }
-                   loops.expand(dense.data + (offsets[0] + chunk * chunk_length) * width, from, bits, keep,
-                                streaming.on());
-                 });
-}
-
-void CpuBackend::nonzero(const View& out, const PackedMask& packed, std::span<const int64_t> shape) {
-  if (out.numel() == 0) return;
-  const Chunks chunks(packed);
-  const auto decode = mask_loops().decode;
-  const auto rank = static_cast<int>(shape.size());
-  parallel_for(chunks.count, chunk_length / 4 + 16 * out.numel() / chunks.count, [&](int64_t begin, int64_t end) {
-    SetPositions positions;
-    int64_t* to = out.as<int64_t>() + chunks.before[begin] * rank;
-    for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const Bits bits = chunks[chunk];
-      decode(positions, bits);
-      for (int64_t k = 0; k < bits.set; ++k, to += rank) {
-        int64_t position = chunk * chunk_length + positions.at[k];
-        for (int axis = rank - 1; axis > 0; --axis) {
-          const int64_t size = shape[axis];
-          to[axis] = position % size;
-          position /= size;
-        }
-        to[0] = position;
-      }
-    }
-  });
+  if (keep && move_few(dense, compact, chunks, Transfer::to_dense)) return;
+  if (dense.numel() > 0) merge_many(*this, dense, compact, axes, chunks, keep);
 }
 
 }  // namespace inlay::kernels::cpu

@@ -36,4 +36,14 @@ void parallel_for(int64_t count, int64_t cost, const Body& body, int64_t align =
       parts, [](const void* context, int part) { (*static_cast<decltype(&task)>(context))(part); }, &task);
 }
 
+// Shares `outer` x `parts` items among threads as rectangles, and calls body(outer_begin, outer_end, begin, end).
+template <class Body>
+void parallel_grid(int64_t outer, int64_t parts, int64_t cost, const Body& body) {
+  if (outer >= parts) {
+    parallel_for(outer, cost * parts, [&](int64_t begin, int64_t end) { body(begin, end, 0, parts); });
+  } else {
+    parallel_for(parts, cost * outer, [&](int64_t begin, int64_t end) { body(0, outer, begin, end); });
+  }
+}
+
 }  // namespace inlay::kernels::cpu

@@ -61,6 +61,26 @@ class Staging {
   int64_t width_ = 0, height_ = 0;
 };
 
+// A tile that is written where it lies if an inner loop can, and else in a buffer that is moved there at the end.
+class Output {
+ public:
+  Tile open(const Tile& tile, DType type, int64_t width, int64_t height, bool load) {
+    tile_ = tile, width_ = width, height_ = height;
+    working_ = tile.is_direct(type, width, height) ? tile : buffer_.packed(type, width);
+    if (load && is_staged()) move_tile(working_, tile, width, height);
+    return working_;
+  }
+  bool is_staged() const { return working_.data != tile_.data; }
+  void close() const {
+    if (is_staged()) move_tile(tile_, working_, width_, height_);
+  }
+
+ private:
+  TileBuffer buffer_;
+  Tile tile_, working_;
+  int64_t width_, height_;
+};
+
 // Casts consecutive elements to another dtype.
 using Cast = void (*)(void* out, const void* in, int64_t count);
 Cast find_cast(DType to, DType from);

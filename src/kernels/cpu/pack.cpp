@@ -1,0 +1,84 @@
+// Packs a mask, and answers what needs only the mask.
+#include <numeric>
+
+#include "kernels/cpu/backend.h"
+#include "kernels/cpu/chunks.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/walk.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+// Copies `length` bytes of a mask from the `first` in row-major order, taking short rows several at a time.
+void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first, int64_t length) {
+  for (const int64_t end = first + length, row = loop.size[0]; first < end;) {
+    const int64_t width = std::min(end - first, row - first % row);
+    const int64_t height =
+        width < row || loop.rank == 1 ? 1 : std::min((end - first) / row, loop.size[1] - first / row % loop.size[1]);
+    const Tile from{mask.data + offset_at(loop, first), bool_, loop.stride[0][0], height > 1 ? loop.stride[1][0] : 0};
+    move_tile({out, bool_, 1, width}, from, width, height);
+    out += width * height, first += width * height;
+  }
+}
+
+[[gnu::noinline]] void pack_chunks(const Chunks& chunks, const View& mask) {
+  const Loop<1> loop = plan_loop<1>({&mask}, Order::logical);
+  const bool is_dense = loop.is_dense(0);
+  const auto pack_bytes = mask_loops().pack;
+  parallel_for(chunks.count, chunk_length * (is_dense ? 1 : 4), [&](int64_t begin, int64_t end) {
+    std::byte gathered[chunk_length];
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      const int64_t first = chunk * chunk_length, length = chunks.length_of(chunk);
+      if (!is_dense) gather(gathered, mask, loop, first, length);
+      chunks.before[chunk + 1] =
+          pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length).set;
+    }
+  });
+  std::partial_sum(chunks.before, chunks.before + chunks.count + 1, chunks.before);
+}
+
+}  // namespace
+
+int64_t CpuBackend::packed_bytes(int64_t length) {
+  return 8 * (ceil_div(length, 64) + ceil_div(length, chunk_length) + 1);
+}
+
+void CpuBackend::pack(const PackedMask& packed, const View& mask) {
+  const Chunks chunks(packed);
+  chunks.before[0] = 0;
+  if (chunks.count != 1 || flat_count(mask) < 0) return pack_chunks(chunks, mask);
+  chunks.before[1] = mask_loops().pack(chunks.words, mask.data, chunks.length).set;
+}
+
+int64_t CpuBackend::count_set(const PackedMask& packed) { return Chunks(packed).set(); }
+
+void CpuBackend::require_count(const PackedMask& packed, int64_t given, Fault::Kind kind, const Site& site) {
+  const int64_t set = count_set(packed);
+  if (kind == Fault::Kind::source_too_short ? given < set : given != set) raise({kind, 0, given, set, site});
+}
+
+void CpuBackend::nonzero(const View& out, const PackedMask& packed, std::span<const int64_t> shape) {
+  if (out.numel() == 0) return;
+  const Chunks chunks(packed);
+  const auto decode = mask_loops().decode;
+  const auto rank = static_cast<int>(shape.size());
+  parallel_for(chunks.count, chunk_length / 4 + 16 * out.numel() / chunks.count, [&](int64_t begin, int64_t end) {
+    SetPositions positions;
+    int64_t* to = out.as<int64_t>() + chunks.before[begin] * rank;
+    for (int64_t chunk = begin; chunk < end; ++chunk) {
+      const Bits bits = chunks[chunk];
+      decode(positions, bits);
+      for (int64_t k = 0; k < bits.set; ++k, to += rank) {
+        int64_t position = chunk * chunk_length + positions.at[k];
+        for (int axis = rank - 1; axis > 0; --axis) {
+          const int64_t size = shape[axis];
+          to[axis] = position % size;
+          position /= size;
+        }
+        to[0] = position;
+      }
+    }
+  });
+}
+
+}  // namespace inlay::kernels::cpu
