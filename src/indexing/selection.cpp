@@ -14,19 +14,20 @@ Selection::Selection(Subscript&& subscript, Caller caller)
       sequence_(edge_ ? next_sequence() : 0) {}
 
 Ref<Selection> Selection::defer(Subscript&& subscript, Caller caller) {
-  const Impl &source = impl(subscript.view), *mask = subscript.mask.defined() ? &impl(subscript.mask) : nullptr;
+  const Impl& source = impl(subscript.view);
+  const Impl* index = subscript.mask.defined()          ? &impl(subscript.mask)
+                      : subscript.positions.is_borrowed ? &impl(subscript.positions.list)
+                                                        : nullptr;
   auto self = Ref<Selection>::adopt(new Selection(std::move(subscript), caller));
-  if (self->source_.watch(*source.storage, source.bytes()) &&
-      (mask == nullptr || self->mask_.watch(*mask->storage, mask->bytes())))
-    return self;
-  const std::lock_guard lock(self->mutex_);
-  self->complete();
+  if (!self->source_.watch(*source.storage, source.bytes()) ||
+      (index != nullptr && !self->index_.watch(*index->storage, index->bytes())))
+    self->read_now();
   return self;
 }
 
 void Selection::unwatch() noexcept {
   source_.unwatch();
-  mask_.unwatch();
+  index_.unwatch();
 }
 
 // With the mutex held.
@@ -45,9 +46,13 @@ void Selection::complete() {
   if (!assignable_) subscript_ = {};
 }
 
-void Selection::Watch::evict(Copies&) {
-  const std::lock_guard lock(selection_.mutex_);
-  selection_.complete();
+// The subscript may yet be assigned to, when nothing is watching its index any more.
+void Selection::read_now() {
+  const std::lock_guard lock(mutex_);
+  if (!assignable_ || !subscript_.positions.list.defined()) return complete();
+  Positions snapshot = subscript_.positions.snapshot();
+  complete();  // first, since a watched index must be kept alive
+  subscript_.positions = std::move(snapshot);
 }
 
 Impl& Selection::resolve() {

@@ -1,7 +1,7 @@
 // The result of an advanced subscript.
 //
 // Note [Deferred reads]. C++ evaluates t[mask] before it sees the `= v`, so the read must not happen yet. It is put off
-// until the result is used, or until the source or the mask is about to change (Note [One door for writes]). The graph
+// until the result is used, or until the source or an index is about to change (Note [One door for writes]). The graph
 // edge, the grad mode and the line are those of the subscript. Only the handle that the subscript returned may assign
 // through it, and only until it is first used; after that the source is let go. Once that handle has been moved
 // from or is gone, the read happens, so that a stored result does not keep a large source alive.
@@ -32,12 +32,13 @@ class Selection final : public Deferred {
     explicit Watch(Selection& selection) : Reader(selection), selection_(selection) {}
 
    private:
-    void evict(Copies&) override;
+    void evict(Copies&) override { selection_.read_now(); }
     Selection& selection_;
   };
 
   Selection(Subscript&& subscript, Caller caller);
   void complete();
+  void read_now();
   void unwatch() noexcept;
 
   std::mutex mutex_;
@@ -46,7 +47,7 @@ class Selection final : public Deferred {
   bool assignable_ = true;
   Ref<Node> edge_;
   uint64_t sequence_ = 0;
-  Watch source_{*this}, mask_{*this};
+  Watch source_{*this}, index_{*this};
   Tensor result_;
   std::atomic<bool> used_ = false;
 };

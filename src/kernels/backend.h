@@ -78,6 +78,8 @@ class Backend : public Allocator {
   // index being the most significant. An index out of range is a fault; on a GPU every position then becomes -1.
   // Every element of every index is checked unless `out` is empty.
   virtual void locate(const View& out, std::span<const AxisIndex> indices, const Site& site) = 0;
+  // Whether a list is known to hold only numbers from 0 to extent - 1. A GPU cannot know without a wait.
+  virtual bool are_positions(std::span<const int64_t> /*list*/, int64_t /*extent*/) { return false; }
   // out = positions, with -1 for each that occurs again later. All are below `extent`.
   virtual void keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) = 0;
   // compact = the cells at `positions`, with zeros for a position of -1. `compact` is row-major.

@@ -26,6 +26,13 @@ Positions winners(const Positions& positions, const Shape& dense) {
   return out;
 }
 
+bool can_borrow(const IndexAlong& along) {
+  const Impl& index = impl(along.index);
+  return index.dtype == int64 && is_cpu(index.device()) && index.layout.is_row_major() &&
+         !index.storage->is_exposed() &&
+         index.backend().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())}, along.size);
+}
+
 Tensor with_an_axis(const Tensor& t) { return t.dim() == 0 ? t.unsqueeze(0) : t; }
 
 // gather and scatter are subscripts in which each other axis is indexed by its own coordinate.
@@ -66,6 +73,7 @@ Tensor scatter_into(const Tensor& target, int64_t axis, const Tensor& index, con
 }  // namespace
 
 Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
+  if (indices.size() == 1 && can_borrow(indices[0])) return {indices[0].index.to(device), axes, is_cpu(device)};
   Shape shape;
   Device where;
   for (const IndexAlong& along : indices) {
@@ -98,12 +106,15 @@ Tensor core::take(const Tensor& x, const Positions& positions) {
   const Impl& dense = impl(x);
   Tensor out = allocate(positions.compact_shape(dense.shape()), dense.dtype, dense.device());
   dense.backend().take(view_of(out), dense.view(), positions.axes, data_of(positions));
-  if (Record record{out, {x}}) record([positions](Backward& b) { put(b.buffer(0), positions, b.grad(), true); });
+  if (Record record{out, {x}})
+    record([kept = positions.snapshot()](Backward& b) { put(b.buffer(0), kept, b.grad(), true); });
   return out;
 }
 
 void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
   const Impl& self = impl(target);
+  if (positions.is_borrowed && impl(positions.list).may_overlap(self))
+    return put(target, positions.snapshot(), values, accumulate);
   if (accumulate) require_arithmetic({target}, self.dtype, op::Add::kinds);
   Write write(target, {values});
   Source source(values, self.device(), self.dtype);
@@ -111,11 +122,11 @@ void core::put(const Tensor& target, const Positions& positions, Input values, b
   source.place_in_memory();
   const Layout compact = source.array().layout.expanded(positions.compact_shape(self.shape()));
   if (write.is_recorded()) {
-    write.record([positions, accumulate](Backward& b) {
-      if (b.wants(1)) b.give(1, take(b.grad(), accumulate ? positions : winners(positions, b.grad().shape())));
+    write.record([kept = positions.snapshot(), accumulate](Backward& b) {
+      if (b.wants(1)) b.give(1, take(b.grad(), accumulate ? kept : winners(kept, b.grad().shape())));
       if (!b.wants(0)) return;
       const Tensor rest = accumulate ? b.grad() : b.writable_grad();
-      if (!accumulate) put(rest, positions, Scalar(0), false);
+      if (!accumulate) put(rest, kept, Scalar(0), false);
       b.give(0, rest);
     });
   }

@@ -15,11 +15,15 @@ struct IndexAlong {
   bool wraps = true;
 };
 
-// Checked indices, combined into one position each. A snapshot: later writes to the indices do not change it.
+// Checked indices, combined into one position each.
 struct Positions {
   Tensor list;  // row-major int64, in the shape to which the indices broadcast
   kernels::PickedAxes axes;
+  // Whether the list is the user's own index, which needed no change. Kernels do not check it again, so whatever keeps
+  // it across a write must watch it or take a snapshot.
+  bool is_borrowed = false;
 
+  Positions snapshot() const { return is_borrowed ? Positions{wrap(impl(list).copy(int64, {})), axes} : *this; }
   Shape compact_shape(const Shape& dense) const { return splice(dense, axes.first, axes.count, impl(list).shape()); }
 };
 

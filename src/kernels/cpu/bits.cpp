@@ -33,6 +33,13 @@ HWY_INLINE void prefetch(const std::byte* base, int64_t offset) {
     __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset + line), 0, 2);
 }
 
+// For a loop that only reads, and calls this once a cache line. Memory serves four places at once faster than one.
+HWY_INLINE void prefetch_next_block(const std::byte* line) {
+  constexpr int64_t block = 32768, streams = 4;
+  const auto at = static_cast<int64_t>(reinterpret_cast<uintptr_t>(line) % block);
+  prefetch<64>(line, block - at + at / 64 % streams * (block / streams) + at / 64 / streams * 64);
+}
+
 // The top bit of each byte is made to say whether it is non-zero, and the product gathers those bits.
 HWY_INLINE uint64_t pack_eight(const std::byte* mask) {
   constexpr uint64_t low = 0x7f7f7f7f7f7f7f7f;
@@ -47,7 +54,7 @@ Bits pack(uint64_t* words, const std::byte* mask, int64_t length) {
   int64_t set = 0, i = 0;
   for (; has_vectors && i + 64 <= length; i += 64) {
     uint64_t word = 0;
-    prefetch<64>(mask, i + prefetch_distance);
+    prefetch_next_block(mask + i);
     for (int part = 0; part < 64; part += vector_bytes) {
       uint64_t clear = 0;
       hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, bytes + i + part), hn::Zero(d)), reinterpret_cast<uint8_t*>(&clear));
@@ -152,6 +159,7 @@ struct Group {
       return hn::TableLookupBytes(v, load(D(), order));
     }
   }
+  HWY_INLINE static size_t bytes_set(unsigned mask) { return static_cast<size_t>(std::popcount(uint64_t{mask})) * W; }
   HWY_INLINE static V set(unsigned mask) { return load(D(), tables.set[mask]); }
 
   // Calls body(byte offset, mask) for each group of the whole words, and gives the number of elements done. `reading`
@@ -233,12 +241,8 @@ class Outlet {
     const int64_t whole = (end - buffer_) & -64;
     if (whole == 0) return end;
     if (skipped_ > 0) std::memcpy(list_, begin(), 64 - skipped_);
-    const hn::CappedTag<uint8_t, 32> d;
-    std::byte* const list = list_;
-    for (int64_t at = skipped_ > 0 ? 64 : 0, shift = skipped_, stream = stream_; at < whole; at += 64) {
-      for (int64_t part = at; part < at + 64; part += vector_bytes)
-        store(load(d, buffer_ + part), d, list + (part - shift), stream != 0);
-    }
+    const int64_t first = skipped_ > 0 ? 64 : 0;
+    (stream_ ? write_lines<true> : write_lines<false>)(list_ + (first - skipped_), buffer_ + first, whole - first);
     list_ += whole - std::exchange(skipped_, 0);
     std::memcpy(buffer_, buffer_ + whole, 64);
     return end - whole;
@@ -248,10 +252,18 @@ class Outlet {
   }
 
  private:
+  template <bool Stream>
+  static void write_lines(std::byte* to, const std::byte* from, int64_t bytes) {
+    const hn::CappedTag<uint8_t, 32> d;
+    for (const std::byte* end = from + bytes; from != end; from += 64, to += 64)
+      for (int at = 0; at < 64; at += vector_bytes) store(load(d, from + at), d, to + at, Stream);
+  }
+
+  // Within one page: a store that straddles two, among streamed ones, costs a fifth of the speed.
+  alignas(4096) std::byte buffer_[64 + capacity + 64];
   std::byte* list_;
   int64_t skipped_;  // so that the buffer's lines are the list's
   bool stream_;
-  alignas(64) std::byte buffer_[64 + capacity + 64];
 };
 
 template <int W>
@@ -271,7 +283,7 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
     const typename G::D d;
     const auto pick = [&](const std::byte* from, unsigned mask) HWY_ATTR {
       const auto v = load(d, from);
-      store(G::shuffle(v, G::tables.compress[mask]), d, std::exchange(end, end + std::popcount(mask) * W), false);
+      store(G::shuffle(v, G::tables.compress[mask]), d, std::exchange(end, end + G::bytes_set(mask)), false);
       return hn::AndNot(G::set(mask), v);
     };
     stream = stream && !only_set && can_stream(rest);
@@ -307,7 +319,7 @@ void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool k
     using G = Group<W>;
     const typename G::D d;
     const auto spread = [&](unsigned mask) HWY_ATTR {
-      const auto entries = load(d, std::exchange(compact, compact + std::popcount(mask) * W));
+      const auto entries = load(d, std::exchange(compact, compact + G::bytes_set(mask)));
       return hn::And(G::set(mask), G::shuffle(entries, G::tables.expand[mask]));
     };
     if (keep) {

@@ -11,8 +11,9 @@ namespace {
 // How many cells ahead a scattered one is fetched: enough to cover a miss of every cache.
 constexpr int64_t ahead = 32;
 
-// Into the second-level cache, which can wait for more lines at once than the first.
-void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+// Into the second-level cache, which can wait for more lines at once than the first. Unless it is inlined, g++
+// takes it for a function with no effect, and drops the call.
+[[gnu::always_inline]] inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
 // What a transfer does to one element, and to a long run of consecutive ones.
 template <class T, Transfer How>
@@ -120,6 +121,34 @@ void move_columns(const M& move, const CellBatch& batch, T* dense, T* compact, c
   }
 }
 
+// The steps are constants in the usual case.
+template <class M, class Step, class T = typename M::Element>
+void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t end, T* dense, Step dense_step,
+                 T* compact, Step compact_step, bool is_far) {
+  const auto move_one = [&](int64_t k) {
+    if (const int64_t position = positions[k]; position >= 0) [[likely]] {
+      move.one(dense[position * dense_step], compact[k * compact_step]);
+    } else if (!M::adds && !M::to_dense) {
+      compact[k * compact_step] = {};
+    }
+  };
+  constexpr int64_t block = 8;
+  int64_t first = begin;
+  for (; first + block + ahead <= end; first += block) {
+    const int64_t* at = positions + first;
+    for (int64_t k = 0; is_far && k < block; ++k) prefetch(dense + std::max<int64_t>(at[k + ahead], 0) * dense_step);
+    if (M::adds && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; })) {
+      T sum = dense[*at * dense_step];  // in a register, instead of waiting for each store
+      for (int64_t k = first; k < first + block; ++k) move.one(sum, compact[k * compact_step]);
+      dense[*at * dense_step] = sum;
+    } else {
+      for (int64_t k = 0; k < block; ++k) move_one(first + k);
+    }
+  }
+#pragma GCC unroll 1
+  for (; first < end; ++first) move_one(first);
+}
+
 }  // namespace
 
 CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer)
@@ -145,31 +174,12 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
 void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
   with_move(transfer_, dense_.dtype, Streaming(0), [&]<class M>(const M& move) {
     using T = typename M::Element;
-    T *const dense = dense_.as<T>(), *const compact = compact_.as<T>();
     const int64_t dense_step = plan_.cells.stride[0][0], compact_step = plan_.list.stride[0][0];
-    const bool is_far = !is_cached(), reads = transfer_ == Transfer::to_compact;
-    constexpr int64_t block = 16;
-    for (int64_t first = begin; first < end; first += block) {
-      const int64_t last = std::min(end, first + block);
-      for (int64_t k = first + ahead; is_far && k < std::min(end, last + ahead); ++k)
-        prefetch(dense + std::max<int64_t>(positions[k], 0) * dense_step);
-      if (const int64_t only = positions[first];
-          M::adds && only >= 0 &&
-          std::all_of(positions + first, positions + last, [=](int64_t at) { return at == only; })) {
-        T sum = dense[only * dense_step];  // in a register, instead of waiting for each store
-        for (int64_t k = first; k < last; ++k) move.one(sum, compact[k * compact_step]);
-        dense[only * dense_step] = sum;
-        continue;
-      }
-#pragma GCC unroll 4
-      for (int64_t k = first; k < last; ++k) {
-        if (const int64_t position = positions[k]; position >= 0) {
-          move.one(dense[position * dense_step], compact[k * compact_step]);
-        } else if (reads) {
-          compact[k * compact_step] = {};
-        }
-      }
-    }
+    const auto run = [&](auto cell_step, auto entry_step) {
+      move_listed(move, positions, begin, end, dense_.as<T>(), cell_step, compact_.as<T>(), entry_step, !is_cached());
+    };
+    constexpr std::integral_constant<int64_t, 1> one;
+    dense_step == 1 && compact_step == 1 ? run(one, one) : run(dense_step, compact_step);
   });
 }
 

@@ -21,14 +21,17 @@ constexpr uint64_t golden = 0x9e3779b97f4a7c15;  // 2^64 / phi, which spreads co
   }
 }
 
+// The top bit is set unless 0 <= position < size. With no comparison, the baseline instruction set can do it in
+// vectors.
+uint64_t fault_bit(uint64_t position, uint64_t size) { return position | (size - 1 - position); }
+
 // out = out * size + index, or just the index if it is the first. False if one is out of range.
 bool append_index(uint64_t* out, const int64_t* index, int64_t count, const AxisIndex& along, bool first) {
   const auto size = static_cast<uint64_t>(along.size), wrap = along.wraps ? size : 0;
-  // With no comparison, so that the baseline instruction set can do it in vectors: a fault sets the top bit.
   uint64_t faults = 0;
   const auto position_at = [&](int64_t i) {
     const auto given = static_cast<uint64_t>(index[i]), position = given + (-(given >> 63) & wrap);
-    faults |= position | (size - 1 - position);
+    faults |= fault_bit(position, size);
     return position;
   };
   if (first) {
@@ -163,6 +166,17 @@ void CpuBackend::locate(const View& out, std::span<const AxisIndex> indices, con
     });
     if (outside) raise_first_out_of_range(along, site);
   }
+}
+
+bool CpuBackend::are_positions(std::span<const int64_t> list, int64_t extent) {
+  std::atomic<bool> outside = false;
+  parallel_for(std::ssize(list), sizeof(int64_t), [&](int64_t begin, int64_t end) {
+    uint64_t faults = 0;
+#pragma GCC unroll 4
+    for (int64_t i = begin; i < end; ++i) faults |= fault_bit(list[i], extent);
+    if (faults >> 63 != 0) outside = true;
+  });
+  return !outside;
 }
 
 void CpuBackend::keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) {

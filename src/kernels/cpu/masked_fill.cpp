@@ -197,6 +197,7 @@ void CpuBackend::masked_update(Op op, const View& x, const View& mask, const Vie
   const Tiling<2> tiling({&x, &mask});
   const DType type = x.dtype, compute = number.dtype;
   const MapLoop& loop = find_loop(op, compute);
+  const int64_t piece = 2048 / x.width();  // so little that memory is never idle while the op runs
   parallel_for(tiling.count(), tiling.area() * (2 * x.width() + 1), [&](int64_t begin, int64_t end) {
     TileMask bits;
     Output output;
@@ -219,8 +220,12 @@ void CpuBackend::masked_update(Op op, const View& x, const View& mask, const Vie
           apply(results.bytes, set.set);
           return loops.expand(to.row(row), results.bytes, set, true, false);
         }
-        apply(to.row(row), set.length);
-        loops.blend(to.row(row), to.row(row), results.bytes, set, false);
+        for (int64_t first = 0; first < set.length; first += piece) {
+          const int64_t length = std::min(piece, set.length - first);
+          std::byte* cells = to.row(row) + first * x.width();
+          apply(cells, length);
+          loops.blend(cells, cells, results.bytes, {set.words + first / 64, length, length}, false);
+        }
       });
       output.close();
     }

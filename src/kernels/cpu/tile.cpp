@@ -9,9 +9,9 @@ namespace {
 template <int Bytes>
 void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
   // The inner loop takes the longer way, or else the way in which the side that is not a buffer is consecutive.
-  const bool down = width < short_row / 2 ? height > width
-                                          : height >= short_row / 2 && from.row_step != 0 &&
-                                                std::abs(from.row_step) < std::abs(from.step);
+  const auto is_turned = [](const Tile& t) { return t.row_step != 0 && std::abs(t.row_step) < std::abs(t.step); };
+  const bool down =
+      width < short_row / 2 ? height > width : height >= short_row / 2 && (is_turned(from) || is_turned(to));
   if (down) {
     std::swap(width, height);
     std::swap(to.step, to.row_step);
