@@ -24,20 +24,11 @@ constexpr bool has_vectors = vector_bytes >= 16;
 HWY_INLINE bool is_set(const Bits& bits, int64_t i) { return (bits.words[i / 64] >> i % 64 & 1) != 0; }
 
 // The hardware's own prefetching stops at each page, and while a chunk's other work is done.
-constexpr int64_t prefetch_distance = 8192;
-
-// The address may lie beyond the tensor, so it is not formed as a pointer.
 template <int Bytes>
-HWY_INLINE void prefetch(const std::byte* base, int64_t offset) {
-  for (int line = 0; line < Bytes; line += 64)  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(base) + offset + line), 0, 2);
-}
-
-// For a loop that only reads, and calls this once a cache line. Memory serves four places at once faster than one.
-HWY_INLINE void prefetch_next_block(const std::byte* line) {
-  constexpr int64_t block = 32768, streams = 4;
-  const auto at = static_cast<int64_t>(reinterpret_cast<uintptr_t>(line) % block);
-  prefetch<64>(line, block - at + at / 64 % streams * (block / streams) + at / 64 / streams * 64);
+HWY_INLINE void prefetch_ahead_of(const std::byte* reading) {
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(reading) + 8192;  // not a pointer: it may lie beyond the tensor
+  for (int line = 0; line < Bytes; line += 64)                          // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + line), 0, 2);
 }
 
 // The top bit of each byte is made to say whether it is non-zero, and the product gathers those bits.
@@ -48,13 +39,14 @@ HWY_INLINE uint64_t pack_eight(const std::byte* mask) {
   return ((((bytes & low) + low) | bytes) & ~low) * 0x0002040810204081 >> 56;
 }
 
-Bits pack(uint64_t* words, const std::byte* mask, int64_t length) {
+Bits pack(uint64_t* words, const std::byte* mask, int64_t length, Reach reach) {
   const hn::CappedTag<uint8_t, 32> d;
   const auto* bytes = reinterpret_cast<const uint8_t*>(mask);
   int64_t set = 0, i = 0;
+#pragma GCC unroll 4
   for (; has_vectors && i + 64 <= length; i += 64) {
     uint64_t word = 0;
-    prefetch_next_block(mask + i);
+    if (reach != Reach::near) prefetch_ahead_of<64>(mask + i);
     for (int part = 0; part < 64; part += vector_bytes) {
       uint64_t clear = 0;
       hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, bytes + i + part), hn::Zero(d)), reinterpret_cast<uint8_t*>(&clear));
@@ -124,7 +116,9 @@ HWY_INLINE hn::Vec<D> load(D d, const void* from) {
   return hn::LoadU(d, static_cast<const hn::TFromD<D>*>(from));
 }
 
-HWY_INLINE bool can_stream(const std::byte* out) { return reinterpret_cast<uintptr_t>(out) % 64 == 0; }
+HWY_INLINE bool can_stream(const std::byte* out, Reach reach) {
+  return reach == Reach::beyond_cache && reinterpret_cast<uintptr_t>(out) % 64 == 0;
+}
 
 // Up to 8 elements of width W in one vector, with tables that say for each of their masks how to move them. Highway 1.0
 // has no Expand, and its Compress is slow for narrow lanes.
@@ -142,39 +136,50 @@ struct Group {
       for (int mask = 0; mask < 1 << size; ++mask) {
         for (int lane = 0, taken = 0; lane < lanes; ++lane) {
           if ((mask >> lane / lanes_each & 1) == 0) continue;
-          compress[mask][taken] = static_cast<Lane>(lane);
-          expand[mask][lane] = static_cast<Lane>(taken++);
-          set[mask][lane] = static_cast<Lane>(-1);
+          compress[mask][taken] = static_cast<int8_t>(lane);
+          expand[mask][lane] = static_cast<int8_t>(taken++);
+          set[mask][lane] = -1;
         }
       }
     }
-    alignas(32) Lane compress[1 << size][lanes] = {}, expand[1 << size][lanes] = {}, set[1 << size][lanes] = {};
+    alignas(32) int8_t compress[1 << size][lanes] = {}, expand[1 << size][lanes] = {}, set[1 << size][lanes] = {};
   };
   static constexpr Tables tables{};
 
-  HWY_INLINE static V shuffle(V v, const Lane* order) {
+  // A table has a byte for each lane, which keeps it small and its index free.
+  HWY_INLINE static V entry(const int8_t* row) {
     if constexpr (bytes == 32) {
-      return hn::TableLookupLanes(v, hn::IndicesFromVec(D(), load(D(), order)));
+      return hn::BitCast(D(), hn::PromoteTo(hn::RebindToSigned<D>(), load(hn::Rebind<int8_t, D>(), row)));
     } else {
-      return hn::TableLookupBytes(v, load(D(), order));
+      return load(D(), row);
     }
   }
-  HWY_INLINE static size_t bytes_set(unsigned mask) { return static_cast<size_t>(std::popcount(uint64_t{mask})) * W; }
-  HWY_INLINE static V set(unsigned mask) { return load(D(), tables.set[mask]); }
+  HWY_INLINE static V shuffle(V v, const int8_t* order) {
+    if constexpr (bytes == 32) {
+      return hn::TableLookupLanes(v, hn::IndicesFromVec(D(), entry(order)));
+    } else {
+      return hn::TableLookupBytes(v, entry(order));
+    }
+  }
+  HWY_INLINE static size_t bytes_set(size_t mask) { return static_cast<size_t>(std::popcount(mask)) * W; }
+  HWY_INLINE static V set(size_t mask) { return entry(tables.set[mask]); }
 
   // Calls body(byte offset, mask) for each group of the whole words, and gives the number of elements done. `reading`
   // is the dense memory that the body loads.
   template <class Body>
-  HWY_INLINE static int64_t each(const Bits& bits, const std::byte* reading, bool skip_clear, const Body& body) {
+  HWY_INLINE static int64_t each(const Bits& bits, const std::byte* reading, Reach reach, bool skip_clear,
+                                 const Body& body) {
     const int64_t words = bits.length / 64;
     const uint64_t* from = bits.words;
     for (int64_t w = 0; w < words; ++w) {
-      uint64_t word = from[w];
-      if (skip_clear && word == 0) continue;
-      prefetch<64 * W>(reading, w * 64 * W + prefetch_distance);
+      if (skip_clear && from[w] == 0) continue;
+      const auto* masks = reinterpret_cast<const uint8_t*>(from + w);
+      if (reach != Reach::near) prefetch_ahead_of<64 * W>(reading + w * 64 * W);
 #pragma GCC unroll 8
-      for (int64_t at = 0; at < 64 * W; at += bytes, word >>= size)
-        body(w * 64 * W + at, static_cast<unsigned>(word) & ((1U << size) - 1));
+      for (int64_t first = 0; first < 64; first += 8) {
+        const size_t eight = masks[first / 8];
+        for (int k = 0; k < 8; k += size) body((w * 64 + first + k) * W, eight >> k & ((1U << size) - 1));
+      }
     }
     return words * 64;
   }
@@ -194,7 +199,7 @@ bool is_clustered(const Bits& bits) {
 
 // Load, blend and store: AVX2's masked store is slow on AMD.
 template <int W>
-void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, bool stream) {
+void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, Reach reach) {
   if (out == in && bits.is_sparse())
     return each_set(bits, [=](int64_t, int64_t at) HWY_ATTR { move<W>(out, at, value, at); });
   int64_t done = 0;
@@ -202,12 +207,12 @@ void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bi
     using G = Group<W>;
     const typename G::D d;
     const auto mix = [=](const Bits& part, int64_t first, bool bypass) HWY_ATTR {
-      return G::each(part, in + first, false, [=](int64_t at, unsigned mask) HWY_ATTR {
+      return G::each(part, in + first, reach, false, [=](int64_t at, size_t mask) HWY_ATTR {
         const auto set = G::set(mask), old = load(d, in + first + at);
-        store(hn::Or(hn::And(set, load(d, value + first + at)), hn::AndNot(set, old)), d, out + first + at, bypass);
+        store(hn::IfVecThenElse(set, load(d, value + first + at), old), d, out + first + at, bypass);
       });
     };
-    stream = stream && can_stream(out);
+    const bool stream = can_stream(out, reach);
     // A line that has just been loaded gains nothing from bypassing the cache.
     const bool stream_mixed = stream && out != in;
     if (!is_clustered(bits)) done = mix(bits, 0, stream_mixed);
@@ -267,7 +272,7 @@ class Outlet {
 };
 
 template <int W>
-void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, bool stream) {
+void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, Reach reach) {
   const bool only_set = rest == nullptr || rest == dense;
   if (only_set && bits.is_sparse()) {
     return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR {
@@ -275,25 +280,25 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
       if (rest != nullptr) std::memset(rest + at * W, 0, W);
     });
   }
-  Outlet outlet(compact, bits.set * W, stream);
+  Outlet outlet(compact, bits.set * W, reach == Reach::beyond_cache);
   std::byte* end = outlet.begin();
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
-    const auto pick = [&](const std::byte* from, unsigned mask) HWY_ATTR {
+    const auto pick = [&](const std::byte* from, size_t mask) HWY_ATTR {
       const auto v = load(d, from);
       store(G::shuffle(v, G::tables.compress[mask]), d, std::exchange(end, end + G::bytes_set(mask)), false);
       return hn::AndNot(G::set(mask), v);
     };
-    stream = stream && !only_set && can_stream(rest);
+    const bool stream = !only_set && can_stream(rest, reach);
     for (; done + 64 <= bits.length; end = outlet.drain(end)) {
       const Bits part{bits.words + done / 64, std::min(Outlet::capacity / W, bits.length - done), 0};
       const std::byte* from = dense + done * W;
       if (rest == nullptr) {
-        done += G::each(part, from, true, [&](int64_t at, unsigned mask) HWY_ATTR { pick(from + at, mask); });
+        done += G::each(part, from, reach, true, [&](int64_t at, size_t mask) HWY_ATTR { pick(from + at, mask); });
       } else {
-        done += G::each(part, from, only_set, [&, to = rest + done * W](int64_t at, unsigned mask) HWY_ATTR {
+        done += G::each(part, from, reach, only_set, [&, to = rest + done * W](int64_t at, size_t mask) HWY_ATTR {
           store(pick(from + at, mask), d, to + at, stream);
         });
       }
@@ -311,25 +316,25 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
 }
 
 template <int W>
-void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, bool stream) {
+void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, Reach reach) {
   if (keep && bits.is_sparse())
     return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR { move<W>(dense, at, compact, k); });
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
-    const auto spread = [&](unsigned mask) HWY_ATTR {
+    const auto spread = [&](size_t mask) HWY_ATTR {
       const auto entries = load(d, std::exchange(compact, compact + G::bytes_set(mask)));
       return hn::And(G::set(mask), G::shuffle(entries, G::tables.expand[mask]));
     };
     if (keep) {
-      done = G::each(bits, dense, true, [&](int64_t at, unsigned mask) HWY_ATTR {
+      done = G::each(bits, dense, reach, true, [&](int64_t at, size_t mask) HWY_ATTR {
         store(hn::Or(spread(mask), hn::AndNot(G::set(mask), load(d, dense + at))), d, dense + at, false);
       });
     } else {
-      stream = stream && can_stream(dense);
-      done = G::each(bits, compact, false,
-                     [&](int64_t at, unsigned mask) HWY_ATTR { store(spread(mask), d, dense + at, stream); });
+      const bool stream = can_stream(dense, reach);
+      done = G::each(bits, compact, reach, false,
+                     [&](int64_t at, size_t mask) HWY_ATTR { store(spread(mask), d, dense + at, stream); });
     }
   }
   constexpr std::byte zero[W] = {};
@@ -341,7 +346,7 @@ void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool k
 }
 
 template <class T>
-double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, bool stream) {
+double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, Reach reach) {
   constexpr int width = sizeof(T);
   const auto* values = reinterpret_cast<const T*>(grad);
   double sum = 0;
@@ -358,8 +363,8 @@ double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, bool 
     const typename G::D d;
     const hn::Repartition<T, typename G::D> reals;
     auto even = hn::Zero(reals), odd = even;
-    stream = stream && can_stream(rest);
-    done = G::each(bits, grad, rest == nullptr || rest == grad, [&](int64_t at, unsigned mask) HWY_ATTR {
+    const bool stream = rest != grad && can_stream(rest, reach);
+    done = G::each(bits, grad, reach, rest == nullptr || rest == grad, [&](int64_t at, size_t mask) HWY_ATTR {
       const auto v = load(d, grad + at), set = G::set(mask);
       const auto next = hn::Add(even, hn::BitCast(reals, hn::And(set, v)));
       even = odd, odd = next;

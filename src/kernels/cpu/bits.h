@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/cpu/stream.h"
 #include "kernels/cpu/tile.h"
 
 namespace inlay::kernels::cpu {
@@ -25,25 +26,25 @@ struct SetPositions {
   uint16_t at[chunk_length + 4];
 };
 
-// For one element width. With `stream`, whole cache lines that are only written bypass the cache; see Streaming.
+// For one element width. The reach is that of the whole op, which holds a Streaming if it is beyond the cache.
 struct BitLoops {
   // out = set ? value : in. `out` may be either.
-  void (*blend)(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, bool stream);
+  void (*blend)(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, Reach reach);
   // compact = the set elements of `dense`, and rest = dense with those zeroed. Either may be null; `rest` may be dense.
-  void (*compress)(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, bool stream);
+  void (*compress)(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, Reach reach);
   // The reverse, reading up to 32 bytes past the entries. The other elements are kept, or else zeroed.
-  void (*expand)(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, bool stream);
+  void (*expand)(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, Reach reach);
 };
 inline constexpr int64_t overrun_bytes = 32;
 
 struct MaskLoops {
-  Bits (*pack)(uint64_t* words, const std::byte* mask, int64_t length);
+  Bits (*pack)(uint64_t* words, const std::byte* mask, int64_t length, Reach reach);
   // Copies `length` bits, from the `first` of `all`; it may read one word past them.
   Bits (*slice)(uint64_t* words, const uint64_t* all, int64_t first, int64_t length);
   int64_t (*count)(const uint64_t* words, int64_t length);
   void (*decode)(SetPositions& positions, const Bits& bits);
   // The sum of the set elements of a float32 or float64 `grad`; `rest` is as for compress.
-  double (*split_sum[2])(std::byte* rest, const std::byte* grad, const Bits& bits, bool stream);
+  double (*split_sum[2])(std::byte* rest, const std::byte* grad, const Bits& bits, Reach reach);
   BitLoops by_width[5];
 
   const BitLoops& of(DType dtype) const {

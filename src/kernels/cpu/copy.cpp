@@ -119,11 +119,11 @@ void copy_tiles(const View& out, const View& in) {
 }  // namespace
 
 Streaming::~Streaming() {
-  if (on_) hwy::FlushStream();
+  if (on()) hwy::FlushStream();
 }
 
 void Streaming::copy(std::byte* out, const std::byte* in, int64_t bytes) const {
-  if (on_ && bytes >= 8 * line_bytes) return write_run(out, in, bytes, false, true);
+  if (on() && bytes >= 8 * line_bytes) return write_run(out, in, bytes, false, true);
   std::memcpy(out, in, bytes);
 }
 

@@ -14,6 +14,8 @@ namespace {
 // Gives a tile's mask as bits, a row at a time or, if the data's rows are adjacent and short, all at once.
 class TileMask {
  public:
+  explicit TileMask(const View& mask) : reach_(reach_of(4 * mask.numel())) {}
+
   // Calls body(row, bits), where a row of 0 may stand for the whole tile.
   template <class Body>
   void each(const Tile& mask, int64_t width, int64_t height, bool data_is_packed, const Body& body) {
@@ -23,9 +25,10 @@ class TileMask {
     }
     const bool by_rows = mask.step == 0 && mask.row_step != 0;
     const Tile bytes = by_rows ? repeat(mask, width, height) : staging_.bring(mask, bool_, width, height);
+    const Reach reach = bytes.data == mask.data ? reach_ : Reach::near;
     if (data_is_packed && bytes.is_packed(width, height))
-      return body(0, loops.pack(words_, bytes.data, width * height));
-    for (int64_t row = 0; row < height; ++row) body(row, loops.pack(words_, bytes.row(row), width));
+      return body(0, loops.pack(words_, bytes.data, width * height, reach));
+    for (int64_t row = 0; row < height; ++row) body(row, loops.pack(words_, bytes.row(row), width, reach));
   }
 
   const MaskLoops& loops = mask_loops();
@@ -50,6 +53,7 @@ class TileMask {
     return {repeated_, bool_, 1, width};
   }
 
+  Reach reach_;
   Staging staging_;
   std::byte repeated_[tile_capacity + 64];
   uint64_t words_[chunk_words];
@@ -108,7 +112,7 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
   const DType type = out.dtype;
   parallel_for(tiling.count(), tiling.area() * (2 * out.width() + 1), [&](int64_t begin, int64_t end) {
     const Streaming streaming((in_place ? 1 : 2) * out.numel() * out.width());
-    TileMask bits;
+    TileMask bits(mask);
     Staging ins, values;
     Output output;
     const BitLoops& loops = bits.loops.of(type);
@@ -120,7 +124,7 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
       const bool packed = to.is_packed(width, height) && from.is_packed(width, height) && fill.is_packed(width, height);
       bits.each(tile[2], width, height, packed, [&](int64_t row, const Bits& set) {
         if (!in_place || set.set > 0)
-          loops.blend(to.row(row), from.row(row), fill.row(row), set, streaming.on() && !output.is_staged());
+          loops.blend(to.row(row), from.row(row), fill.row(row), set, output.reach(streaming.reach()));
       });
       output.close();
     }
@@ -134,8 +138,8 @@ double sum_real(Allocator& memory, const View* rest, const View& grad, const Vie
   const bool in_place = rest != nullptr && rest->data == grad.data;
   const Scratch<double> sums(memory, tiling.count());
   parallel_for(tiling.count(), tiling.area() * (2 * grad.width() + 1), [&](int64_t begin, int64_t end) {
-    const Streaming streaming(in_place ? 0 : 2 * grad.numel() * grad.width());
-    TileMask bits;
+    const Streaming streaming((in_place ? 1 : 2) * grad.numel() * grad.width());
+    TileMask bits(mask);
     Staging grads;
     Output output;
     const auto split_sum = bits.loops.split_sum[type == float64 ? 1 : 0];
@@ -147,7 +151,7 @@ double sum_real(Allocator& memory, const View* rest, const View& grad, const Vie
       double sum = 0;
       bits.each(tile[2], width, height, packed, [&](int64_t row, const Bits& set) {
         sum += split_sum(rest != nullptr ? to.row(row) : nullptr, from.row(row), set,
-                         rest != nullptr && streaming.on() && !output.is_staged());
+                         rest != nullptr ? output.reach(streaming.reach()) : streaming.reach());
       });
       sums[index] = sum;
       if (rest != nullptr) output.close();
@@ -197,9 +201,10 @@ void CpuBackend::masked_update(Op op, const View& x, const View& mask, const Vie
   const Tiling<2> tiling({&x, &mask});
   const DType type = x.dtype, compute = number.dtype;
   const MapLoop& loop = find_loop(op, compute);
+  const Reach reach = without_bypass(reach_of(x.numel() * x.width()));
   const int64_t piece = 2048 / x.width();  // so little that memory is never idle while the op runs
   parallel_for(tiling.count(), tiling.area() * (2 * x.width() + 1), [&](int64_t begin, int64_t end) {
-    TileMask bits;
+    TileMask bits(mask);
     Output output;
     TileBuffer numbers, results, wide;
     move_tile(numbers.packed(compute, tiling.area()), {number.data, compute, 0, 0}, tiling.area(), 1);
@@ -216,15 +221,15 @@ void CpuBackend::masked_update(Op op, const View& x, const View& mask, const Vie
       bits.each(tile[1], width, height, to.is_packed(width, height), [&](int64_t row, const Bits& set) {
         if (set.set == 0) return;
         if (set.is_sparse()) {
-          loops.compress(results.bytes, nullptr, to.row(row), set, false);
+          loops.compress(results.bytes, nullptr, to.row(row), set, Reach::near);
           apply(results.bytes, set.set);
-          return loops.expand(to.row(row), results.bytes, set, true, false);
+          return loops.expand(to.row(row), results.bytes, set, true, Reach::near);
         }
         for (int64_t first = 0; first < set.length; first += piece) {
           const int64_t length = std::min(piece, set.length - first);
           std::byte* cells = to.row(row) + first * x.width();
           apply(cells, length);
-          loops.blend(cells, cells, results.bytes, {set.words + first / 64, length, length}, false);
+          loops.blend(cells, cells, results.bytes, {set.words + first / 64, length, length}, output.reach(reach));
         }
       });
       output.close();

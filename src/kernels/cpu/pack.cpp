@@ -24,6 +24,7 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
 [[gnu::noinline]] void pack_chunks(const Chunks& chunks, const View& mask) {
   const Loop<1> loop = plan_loop<1>({&mask}, Order::logical);
   const bool is_dense = loop.is_dense(0);
+  const Reach reach = is_dense ? reach_of(4 * chunks.length) : Reach::near;
   const auto pack_bytes = mask_loops().pack;
   parallel_for(chunks.count, chunk_length * (is_dense ? 1 : 4), [&](int64_t begin, int64_t end) {
     std::byte gathered[chunk_length];
@@ -31,7 +32,7 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
       const int64_t first = chunk * chunk_length, length = chunks.length_of(chunk);
       if (!is_dense) gather(gathered, mask, loop, first, length);
       chunks.before[chunk + 1] =
-          pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length).set;
+          pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length, reach).set;
     }
   });
   std::partial_sum(chunks.before, chunks.before + chunks.count + 1, chunks.before);
@@ -47,7 +48,7 @@ void CpuBackend::pack(const PackedMask& packed, const View& mask) {
   const Chunks chunks(packed);
   chunks.before[0] = 0;
   if (chunks.count != 1 || flat_count(mask) < 0) return pack_chunks(chunks, mask);
-  chunks.before[1] = mask_loops().pack(chunks.words, mask.data, chunks.length).set;
+  chunks.before[1] = mask_loops().pack(chunks.words, mask.data, chunks.length, Reach::near).set;
 }
 
 int64_t CpuBackend::count_set(const PackedMask& packed) { return Chunks(packed).set(); }

@@ -36,7 +36,7 @@ bool is_flat(const PickPlan& plan) {
   return plan.inner.count == 1 && plan.cells.is_dense(0) && (plan.cells.count >= 64 || plan.outer.count == 1);
 }
 
-// Calls body(run, stream) for each chunk under each outer step.
+// Calls body(run, reach) for each chunk under each outer step.
 template <class Body>
 void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, int64_t bytes_touched,
                     const Body& body) {
@@ -48,7 +48,7 @@ void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunk
       for (int64_t chunk = begin, skipped = begin * chunk_length; chunk < end; ++chunk, skipped += chunk_length) {
         body(
             Run{dense.data + (at[0] + skipped) * width, chunks[chunk], position + skipped, at[1], chunks.before[chunk]},
-            streaming.on());
+            streaming.reach());
       }
       position += chunks.length;
     });
@@ -85,7 +85,7 @@ bool for_each_tile(const View& dense, PickedAxes axes, const PickPlan& plan, con
           const int64_t before =
               chunks.before[chunk] + loops.count(chunks.words + chunk * chunk_words, position % chunk_length);
           const Bits bits = loops.slice(words, chunks.words, position, joined ? width * height : width);
-          body(Run{rows.row(row), bits, 0, at[1], before}, false);
+          body(Run{rows.row(row), bits, 0, at[1], before}, Reach::near);
         }
         if (writes) staging.close();
       }
@@ -144,7 +144,7 @@ struct Zeros {
   const PickPlan& plan = mover.plan();
   const BitLoops& loops = mask_loops().of(dense.dtype);
   const int64_t width = dense.width(), step = plan.list.stride[0][0];
-  const auto expand = [&](const Run& run, bool stream) {
+  const auto expand = [&](const Run& run, Reach reach) {
     const int64_t set = run.bits.set;
     if (set == 0 && keep) return;
     alignas(64) std::byte staged[sizeof(TileBuffer) + overrun_bytes];
@@ -153,9 +153,9 @@ struct Zeros {
       if (set > 0) move_tile({staged, dense.dtype, 1, 0}, {from, dense.dtype, step, 0}, set, 1);
       from = staged;
     }
-    loops.expand(run.cells, from, run.bits, keep, stream);
+    loops.expand(run.cells, from, run.bits, keep, reach);
   };
-  if (is_flat(plan)) return for_each_chunk(dense, plan, chunks, keep ? 0 : dense.numel() * width, expand);
+  if (is_flat(plan)) return for_each_chunk(dense, plan, chunks, dense.numel() * width, expand);
   if (for_each_tile(dense, axes, plan, chunks, true, expand)) return;
   if (!keep) cpu.copy(dense, Zeros(dense, axes, 0).number());
   move_set_cells(mover, chunks);
@@ -169,11 +169,11 @@ struct Zeros {
   const BitLoops& loops = mask_loops().of(dense.dtype);
   const int64_t width = dense.width();
   const bool flat = is_flat(plan), in_place = rest != nullptr && rest->data == dense.data;
-  const auto compress = [&](const Run& run, bool stream) {
+  const auto compress = [&](const Run& run, Reach reach) {
     std::byte* left = rest == nullptr || !flat ? nullptr : in_place ? run.cells : rest->data + run.position * width;
     if (run.bits.set == 0 && (left == nullptr || in_place)) return;
     loops.compress(compact != nullptr ? compact->data + (run.list + run.before) * width : nullptr, left, run.cells,
-                   run.bits, stream);
+                   run.bits, reach);
   };
   if (flat) return for_each_chunk(dense, plan, chunks, 2 * dense.numel() * width, compress);
   if (compact != nullptr && !for_each_tile(dense, axes, plan, chunks, false, compress)) move_set_cells(mover, chunks);

@@ -6,20 +6,30 @@
 
 namespace inlay::kernels::cpu {
 
+// Where an op's data lies: near the core, far enough to be worth prefetching, or so far that a result would not stay in
+// the last-level cache anyway, and may as well bypass it.
+enum class Reach { near, far, beyond_cache };
+
+constexpr Reach reach_of(int64_t bytes_touched) {
+  return bytes_touched >= int64_t{24} << 20 ? Reach::beyond_cache : bytes_touched >= 3 << 19 ? Reach::far : Reach::near;
+}
+// For an output that is read again at once.
+constexpr Reach without_bypass(Reach reach) { return reach == Reach::near ? reach : Reach::far; }
+
 // One thread's share of an op. Streamed stores are unordered, so it ends with a fence.
 class Streaming {
  public:
-  // An op that touches this much would not find its result in the last-level cache afterwards anyway.
-  explicit Streaming(int64_t bytes_touched) : on_(bytes_touched >= int64_t{24} << 20) {}
+  explicit Streaming(int64_t bytes_touched) : reach_(reach_of(bytes_touched)) {}
   Streaming(const Streaming&) = delete;
   Streaming& operator=(const Streaming&) = delete;
   ~Streaming();
 
-  bool on() const { return on_; }
+  Reach reach() const { return reach_; }
+  bool on() const { return reach_ == Reach::beyond_cache; }
   void copy(std::byte* out, const std::byte* in, int64_t bytes) const;
 
  private:
-  bool on_;
+  Reach reach_;
 };
 
 }  // namespace inlay::kernels::cpu

@@ -7,6 +7,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "kernels/cpu/stream.h"
 #include "kernels/loop.h"
 #include "kernels/view.h"
 
@@ -71,6 +72,7 @@ class Output {
     return working_;
   }
   bool is_staged() const { return working_.data != tile_.data; }
+  Reach reach(Reach of_op) const { return is_staged() ? Reach::near : of_op; }
   void close() const {
     if (is_staged()) move_tile(tile_, working_, width_, height_);
   }
