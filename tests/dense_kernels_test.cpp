@@ -141,6 +141,13 @@ TEST_CASE("large copies and fills are exact at both unaligned ends") {
   CHECK(values(t[{{0, 2, -2, -1}}]) == Values{0, 1, static_cast<double>(count - 1), 0});
 }
 
+TEST_CASE("a map large enough to bypass the cache is exact, with tensors and with numbers") {
+  constexpr int64_t n = 2'200'003;
+  const Tensor x = arange(n, on(int64));
+  CHECK(equal(x + x, arange(0, 2 * n, 2, on(int64))));
+  CHECK(equal(5 - x["1:"], arange(4, 5 - n, -1, on(int64))));
+}
+
 TEST_CASE("float16 casts agree between long runs and single elements") {
   const Tensor x = make({0.0, -0.0, 2.9e-8, 3.1e-8, 6.1e-5, 1.00048828125, 1.00146484375, 65519.0, 65520.0, -INFINITY});
   const Values each = {0, 0, 0, 0x1p-24, 0x1p-14 - 0x1p-24, 1, 1 + 0x1p-9, 65504, INFINITY, -INFINITY};

@@ -76,7 +76,7 @@ Tensor random_mask(const Shape& shape, double density) { return rand(shape, on()
 TEST_CASE("masked kernels at awkward sizes") {
   manual_seed(1);
   for (const DType dtype : each_width) {
-    for (const int64_t size : {1, 31, 64, 65, 2047, 2049, 6001}) {
+    for (const int64_t size : {1, 31, 64, 65, 111, 2047, 2049, 6001}) {
       for (const double density : {0.0, 0.01, 0.5, 0.99, 1.0}) {
         INFO(dtype << " " << size << " " << density);
         check_kernels(data({size}, dtype), random_mask({size}, density));
@@ -105,12 +105,86 @@ TEST_CASE("masked kernels on every kind of layout") {
   }
 }
 
+TEST_CASE("masked kernels where cells are gathered through tiles, or visited one by one") {
+  manual_seed(5);
+  for (const DType dtype : {int8, float32, complex128}) {
+    for (const double density : {0.0, 0.05, 0.5}) {
+      INFO(dtype << " " << density);
+      check_kernels(data({3, 1100}, dtype).transpose(), random_mask({1100, 3}, density));
+      check_kernels(data({5, 20, 37}, dtype).permute({2, 1, 0}), random_mask({37, 20, 5}, density));
+      check_kernels(data({2, 67, 35}, dtype).transpose(), random_mask({35, 67}, density), 1);
+      check_kernels(data({300, 70}, dtype).transpose(), random_mask({300}, density), 1);
+      check_kernels(data({300, 70}, dtype).transpose(), random_mask({70}, density));
+      check_kernels(data({90, 30}, dtype)["::-1"], random_mask({30}, density), 1);
+      check_kernels(data({2, 4500}, dtype), random_mask({9000}, density)["::2"], 1);
+      check_kernels(data({3, 8, 5, 70}, dtype), random_mask({5, 8}, density).transpose(), 1);
+    }
+  }
+}
+
+TEST_CASE("masked kernels on rows of every short length") {
+  manual_seed(6);
+  for (const int64_t bytes : {2, 3, 4, 5, 8, 9, 16, 17, 32, 33, 63, 64, 65, 255, 256, 511, 513}) {
+    for (const double density : {0.05, 0.6}) {
+      INFO(bytes << " " << density);
+      check_kernels(data({20 + 3000 / bytes, bytes}, int8), random_mask({20 + 3000 / bytes}, density));
+    }
+  }
+  check_kernels(data({9, 301}, float64)[{":", "1:"}], random_mask({9}, 0.5));
+  check_kernels(data({40'000, 2}, int8), random_mask({40'000}, 0.01));
+}
+
+TEST_CASE("a fill in place agrees with where, however its mask and value broadcast") {
+  manual_seed(7);
+  const std::vector<Shape> shapes = {{}, {70}, {9, 1}, {6, 1, 1}, {6, 1, 70}, {6, 9, 1}, {9, 70}, {6, 9, 70}};
+  for (const Shape& mask_shape : shapes) {
+    for (const Shape& value_shape : shapes) {
+      for (const double density : {0.1, 0.7}) {
+        const Tensor t = data({6, 9, 70}, float32), mask = random_mask(mask_shape, density);
+        const Tensor value = data(value_shape, float32), expected = where(mask, value, t);
+        CHECK(equal(t.masked_fill_(mask, value), expected));
+      }
+    }
+  }
+}
+
+TEST_CASE("nonzero gives every coordinate, at any density and rank") {
+  manual_seed(8);
+  for (const Shape& shape : std::vector<Shape>{{5001}, {3, 2100}, {2100, 3}, {4500, 1}, {7, 1, 30, 25}}) {
+    for (const double density : {0.01, 0.5, 1.0}) {
+      const Tensor mask = random_mask(shape, density);
+      const Bytes set = mask.to_vector<uint8_t>();
+      std::vector<int64_t> expected;
+      for (int64_t i = 0; i < mask.numel(); ++i)
+        for (int64_t axis = 0, span = mask.numel(); set[i] != 0 && axis < mask.dim(); ++axis)
+          expected.push_back(i / (span /= shape[axis]) % shape[axis]);
+      CHECK((mask.nonzero().to_vector<int64_t>() == expected));
+    }
+  }
+}
+
+TEST_CASE("any and all find one deciding element wherever it is", "[threads]") {
+  constexpr int64_t n = 700'001;
+  const Tensor mask = zeros({n}, on(bool_));
+  CHECK(!mask.any().item<bool>());
+  CHECK((~mask).all().item<bool>());
+  for (const int64_t at : {int64_t{0}, int64_t{16'384}, n / 2, n - 1}) {
+    mask[at] = true;
+    CHECK(mask.any().item<bool>());
+    CHECK(!(~mask).all().item<bool>());
+    mask[at] = false;
+  }
+}
+
 TEST_CASE("masked kernels across threads", "[threads]") {
   manual_seed(3);
   const int before = num_threads();
   set_num_threads(3);
   check_kernels(data({200'003}, float32), random_mask({200'003}, 0.5));
   check_kernels(data({700, 300}, float32), random_mask({700}, 0.5));
+  check_kernels(data({600, 700}, int8).transpose(), random_mask({700, 600}, 0.5));
+  check_kernels(data({3, 140'001}, float64), make({false, true, false}));
+  check_kernels(data({2000, 200}, int8), random_mask({200}, 0.1), 1);
   set_num_threads(before);
 }
 
@@ -127,6 +201,20 @@ TEST_CASE("masked kernels large enough to bypass the cache") {
     const auto gradients = grad({y}, {x, value}, {x.detach()});
     CHECK(equal(gradients[0], x - expected));
     CHECK(equal(gradients[1].sum(), expected.sum()));
+  }
+}
+
+TEST_CASE("lists and rows that bypass the cache may start anywhere in a line") {
+  manual_seed(9);
+  constexpr int64_t rows = 3300, columns = 1021;
+  const Tensor x = arange(rows * columns, on(float64)), mask = random_mask(x.shape(), 0.5);
+  CHECK(equal(x[mask], mask.nonzero().flatten().to(float64)));
+  const Tensor matrix = x.reshape({rows, columns}), most = random_mask({rows}, 0.99),
+               row = randn({columns}, on(float64));
+  for (const Tensor& value : {row, row[0]}) {
+    const Tensor expected = where(most.unsqueeze(1), value, matrix);
+    matrix[most] = value;
+    CHECK(equal(matrix, expected));
   }
 }
 
@@ -167,6 +255,17 @@ TEST_CASE("duplicate indices: the last write wins, and sums do not depend on the
     t.index_put(index, trained).sum().backward();
     CHECK(equal(trained.grad() != 0, t.index_put(index, source)[index] == source));
   }
+  set_num_threads(before);
+}
+
+TEST_CASE("threads that share a long list of single elements keep duplicates in order", "[threads]") {
+  manual_seed(10);
+  const int before = num_threads();
+  const Tensor index = randint(0, 5000, {40'000}, on(int64)), source = randn({40'000}, on(float64));
+  const Tensor few = zeros({5000}, on(float64)), many = zeros({5000, 400}, on(float64)).flatten();
+  set_num_threads(3);
+  for (const bool accumulate : {false, true})
+    CHECK(allclose(many.index_put(index * 400, source, accumulate)["::400"], few.index_put(index, source, accumulate)));
   set_num_threads(before);
 }
 

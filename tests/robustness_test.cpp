@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <memory>
+#include <thread>
 
 #include "tensor/backends.h"
 #include "testing.h"
@@ -161,6 +162,23 @@ TEST_CASE("a tensor may outlive main") {
   outlives_main = exp(zeros({100'000}, on()).requires_grad_());
   pending_after_main.emplace(outlives_main);
   CHECK(outlives_main.requires_grad());
+}
+
+TEST_CASE("a thread that ends leaves no memory behind, and its tensors stay usable", "[threads]") {
+  Tensor total = zeros({4});
+  const auto run_threads = [&](int count) {
+    for (int i = 0; i < count; ++i) {
+      std::thread([&] {
+        thread_local Tensor freed_last;
+        freed_last = ones({4}) * 2 - 1;
+        total = total + freed_last;
+      }).join();
+    }
+    return heap_bytes();
+  };
+  const int64_t early = run_threads(10), late = run_threads(300);
+  CHECK(late - early < 20'000);
+  CHECK(values(total) == Values(4, 310));
 }
 
 TEST_CASE("a child of fork computes after its parent's threads have run") {

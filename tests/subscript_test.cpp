@@ -116,6 +116,42 @@ TEST_CASE("a read that is put off gives the values of its line") {
   CHECK(counted.numel() == 2);
 }
 
+TEST_CASE("a later write to an index changes no read, write or gradient that it served") {
+  const Tensor x = leaf({1, 2, 3}), v = leaf({5, 6}), t = make({1., 2., 3.}), index = make({2, 0});
+  const Tensor picked = x[index], gathered = x.gather(0, index), y = x * 1;
+  CHECK(picked.numel() == 2);
+  y[index] = v;
+  Tensor pending = t[index];
+  index += 1000;
+  std::move(pending) = 9;
+  CHECK(values(t) == Values{9, 2, 9});
+  ((picked + gathered).sum() + (y * make({10, 20, 30})).sum()).backward();
+  CHECK(values(x.grad()) == Values{2, 20, 2});
+  CHECK(values(v.grad()) == Values{30, 10});
+}
+
+TEST_CASE("a tensor may be its own index") {
+  const Tensor t = make({1, 2, 0}), u = t.clone(), w = t.clone();
+  t[t] = make({700, 800, 900});
+  u[u["0:2"]] += 1000;
+  w.scatter_add_(0, w, make({700, 800, 900}));
+  CHECK(values(t) == Values{900, 700, 800});
+  CHECK(values(u) == Values{1, 1002, 1000});
+  CHECK(values(w) == Values{901, 702, 800});
+}
+
+TEST_CASE("one bad index is found anywhere in a long list") {
+  for (const int at : {0, 2048, 99'999}) {
+    const Tensor t = ones({5}, on()), index = zeros({100'000}, on(int64));
+    index[at] = 5;
+    CHECK_ERROR(t[index] = 7, "5", "out of range");
+    CHECK(values(t) == Values(5, 1));
+    index[at] = -1;
+    t[index] = 7;
+    CHECK(values(t) == Values{7, 1, 1, 1, 7});
+  }
+}
+
 TEST_CASE("a read keeps the grad mode and the history of its line") {
   const Tensor x = leaf({1, 2, 3}), y = x * 1, tracked = y[{{0, 2}}];
   Tensor untracked;

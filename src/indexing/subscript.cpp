@@ -134,6 +134,12 @@ IndexAlong take_advanced(Narrowing& narrowing, kernels::PickedAxes& picked, cons
   return {Handle::tensor(index), t.dtype == bool_ ? t.numel() : shape[axis], axis};
 }
 
+Positions positions_in(const Impl& view, std::span<const IndexAlong> indices, kernels::PickedAxes axes) {
+  Positions positions = locate(indices, axes, view.device());
+  checked_numel(positions.compact_shape(view.shape()), view.dtype);
+  return positions;
+}
+
 void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device) {
   if (Tensor& first = indices[0].index; indices.size() == 1 && impl(first).dtype == bool_) {
     const Device from = impl(first).device();
@@ -143,8 +149,7 @@ void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device)
   }
   for (IndexAlong& along : indices)
     if (along.index.dtype() == bool_) along.index = set_positions(along.index);
-  subscript.positions = locate({indices.begin(), indices.size()}, subscript.axes(), device);
-  checked_numel(subscript.positions.compact_shape(subscript.view.shape()), subscript.view.dtype());
+  subscript.positions = positions_in(impl(subscript.view), {indices.begin(), indices.size()}, subscript.axes());
 }
 
 [[gnu::noinline]] Subscript plan_any(const Tensor& t, const Key& key) {
@@ -193,7 +198,7 @@ bool is_leading_mask(const Index& index, const Impl& source) {
 
 }  // namespace
 
-// t[mask] and t[i] are most subscripts, and need little of the planning.
+// t[mask], t[ids] and t[i] are most subscripts, and need little of the planning.
 Subscript plan_subscript(const Tensor& t, const Key& key) {
   Impl& source = impl(t);
   if (key.end() - key.begin() != 1) return plan_any(t, key);
@@ -202,6 +207,10 @@ Subscript plan_subscript(const Tensor& t, const Key& key) {
   if (is_leading_mask(index, source)) {
     const Tensor& mask = Handle::tensor(index);
     return {Handle::wrap(Ref<Impl>(&source)), mask, {{}, {0, impl(mask).rank()}}, of_expanded};
+  }
+  if (source.rank() > 0 && Handle::kind(index) == Kind::tensor && is_integer(impl(Handle::tensor(index)).dtype)) {
+    const IndexAlong along{Handle::tensor(index), source.shape()[0], 0};
+    return {Handle::wrap(Ref<Impl>(&source)), {}, positions_in(source, {&along, 1}, {0, 1}), of_expanded};
   }
   if (Handle::kind(index) != Kind::integer || source.rank() == 0) return plan_any(t, key);
   const int64_t row = position_of(index, 0, source.shape()[0]);

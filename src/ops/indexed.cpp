@@ -73,7 +73,8 @@ Tensor scatter_into(const Tensor& target, int64_t axis, const Tensor& index, con
 }  // namespace
 
 Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
-  if (indices.size() == 1 && can_borrow(indices[0])) return {indices[0].index.to(device), axes, is_cpu(device)};
+  if (indices.size() == 1 && can_borrow(indices[0]))
+    return {is_cpu(device) ? indices[0].index : indices[0].index.to(device), axes, is_cpu(device)};
   Shape shape;
   Device where;
   for (const IndexAlong& along : indices) {

@@ -1,6 +1,7 @@
 #include "kernels/cpu/bits.h"
 
 #include <algorithm>
+#include <array>
 #include <cstring>
 #include <utility>
 
@@ -81,9 +82,28 @@ Bits slice(uint64_t* words, const uint64_t* all, int64_t first, int64_t length) 
   return {words, length, set};
 }
 
-// Three positions are written whether or not the word has them, since a branch on each would be mispredicted.
+// A branch on each bit would be mispredicted. So eight positions are written for each byte, from a table; or, if few
+// are set, three for each word whether or not it has them.
 void decode(SetPositions& positions, const Bits& bits) {
   uint16_t* out = positions.at;
+  if (!bits.is_sparse()) {
+    static constexpr auto table = [] {
+      std::array<std::array<uint16_t, 8>, 256> places{};
+      for (unsigned mask = 0; mask < 256; ++mask)
+        for (unsigned left = mask, k = 0; left != 0; left &= left - 1) places[mask][k++] = std::countr_zero(left);
+      return places;
+    }();
+    const hn::CappedTag<uint16_t, 8> d;
+    const auto* masks = reinterpret_cast<const uint8_t*>(bits.words);
+    auto first = hn::Zero(d);
+    for (const uint8_t* end = masks + ceil_div(bits.length, 8); masks != end; first = hn::Add(first, hn::Set(d, 8))) {
+      const size_t mask = *masks++;
+      for (size_t k = 0; k < 8; k += hn::Lanes(d))
+        hn::StoreU(hn::Add(first, hn::LoadU(d, &table[mask][k])), d, out + k);
+      out += std::popcount(mask);
+    }
+    return;
+  }
   for (int64_t first = 0; first < bits.length; first += 64) {
     uint64_t word = bits.words[first / 64];
     uint16_t* const end = out + std::popcount(word);
@@ -164,7 +184,7 @@ struct Group {
   HWY_INLINE static size_t bytes_set(size_t mask) { return static_cast<size_t>(std::popcount(mask)) * W; }
   HWY_INLINE static V set(size_t mask) { return entry(tables.set[mask]); }
 
-  // Calls body(byte offset, mask) for each group of the whole words, and gives the number of elements done. `reading`
+  // Calls body(byte offset, mask) for each whole group, and gives the number of elements done. `reading`
   // is the dense memory that the body loads.
   template <class Body>
   HWY_INLINE static int64_t each(const Bits& bits, const std::byte* reading, Reach reach, bool skip_clear,
@@ -181,7 +201,10 @@ struct Group {
         for (int k = 0; k < 8; k += size) body((w * 64 + first + k) * W, eight >> k & ((1U << size) - 1));
       }
     }
-    return words * 64;
+    int64_t first = words * 64;
+#pragma GCC unroll 1
+    for (; first + size <= bits.length; first += size) body(first * W, from[words] >> first % 64 & ((1U << size) - 1));
+    return first;
   }
 };
 
@@ -225,6 +248,7 @@ void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bi
           store(load(whole, from + at), whole, out + at, stream);
       }
     }
+    if (done % 64 == 0) done += mix({bits.words + done / 64, bits.length - done, 0}, done * W, false);
   }
   for (int64_t i = done; i < bits.length; ++i) move<W>(out, i, is_set(bits, i) ? value : in, i);
 }
@@ -292,7 +316,7 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
       return hn::AndNot(G::set(mask), v);
     };
     const bool stream = !only_set && can_stream(rest, reach);
-    for (; done + 64 <= bits.length; end = outlet.drain(end)) {
+    for (; done + G::size <= bits.length; end = outlet.drain(end)) {
       const Bits part{bits.words + done / 64, std::min(Outlet::capacity / W, bits.length - done), 0};
       const std::byte* from = dense + done * W;
       if (rest == nullptr) {

@@ -23,7 +23,7 @@ struct Bits {
 
 // Where the set bits are. Decoding writes a little past the last.
 struct SetPositions {
-  uint16_t at[chunk_length + 4];
+  uint16_t at[chunk_length + 8];
 };
 
 // For one element width. The reach is that of the whole op, which holds a Streaming if it is beyond the cache.
@@ -54,23 +54,5 @@ struct MaskLoops {
 
 // Those for the best instruction set that this CPU has.
 const MaskLoops& mask_loops();
-
-// An element that is only moved.
-template <int Bytes>
-struct Raw {
-  std::byte bytes[Bytes];
-};
-
-// Calls f with a Raw of the dtype's width.
-template <class F>
-decltype(auto) with_width(DType dtype, const F& f) {
-  switch (element_size(dtype)) {
-    case 1: return f(Raw<1>{});
-    case 2: return f(Raw<2>{});
-    case 4: return f(Raw<4>{});
-    case 8: return f(Raw<8>{});
-    default: return f(Raw<16>{});
-  }
-}
 
 }  // namespace inlay::kernels::cpu

@@ -2,8 +2,8 @@
 
 #include <cstring>
 
-#include "kernels/cpu/bits.h"
 #include "kernels/cpu/map.h"
+#include "kernels/cpu/tile.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -29,15 +29,35 @@ struct Move {
     }
   }
   void run(T* dense, T* compact, int64_t length) const {
-    if constexpr (adds) {
-      add(dense, dense, compact, length);
+    share(length, [&](const Streaming& own, int64_t at, int64_t count) {
+      if constexpr (adds) {
+        add(dense + at, dense + at, compact + at, count);
+      } else {
+        own.copy((to_dense ? dense : compact)[at].bytes, (to_dense ? compact : dense)[at].bytes, count * sizeof(T));
+      }
+    });
+  }
+  // The same with one entry for all the cells.
+  void repeat(T* dense, T entry, int64_t length) const {
+    if constexpr (!to_dense) {
+      for (int64_t i = 0; i < length; ++i) one(dense[i], entry);
+    } else if (length * sizeof(T) < 512) {
+      for (int64_t i = 0; i < length; ++i) std::memcpy(dense + i, &entry, sizeof(T));
     } else {
-      if (!to_dense) std::swap(dense, compact);
-      streaming.copy(dense->bytes, compact->bytes, length * sizeof(T));
+      share(length, [&, entry](const Streaming& own, int64_t at, int64_t count) {
+        own.fill(dense[at].bytes, entry.bytes, dtype, count * sizeof(T));
+      });
     }
+  }
+  // One huge row may be all the work that there is. If threads are busy with others, OpenMP starts no more.
+  template <class Body>
+  void share(int64_t length, const Body& body) const {
+    if (length * sizeof(T) < 1 << 20) return body(streaming, 0, length);
+    parallel_for(length, sizeof(T), [&](int64_t at, int64_t end) { body(Streaming(streaming.reach()), at, end - at); });
   }
 
   const Streaming& streaming;
+  DType dtype;
   decltype(MapLoop::run) add = nullptr;
 };
 
@@ -46,12 +66,12 @@ void with_move(Transfer transfer, DType dtype, const Streaming& streaming, const
   if (transfer == Transfer::add_to_dense) {
     return with_type(dtype, [&]<class T>(T) {
       if constexpr (computes_in<op::Add, T>)
-        body(Move<T, Transfer::add_to_dense>{streaming, find_loop(op_of<op::Add>, dtype).run});
+        body(Move<T, Transfer::add_to_dense>{streaming, dtype, find_loop(op_of<op::Add>, dtype).run});
     });
   }
   with_width(dtype, [&]<class T>(T) {
-    transfer == Transfer::to_dense ? body(Move<T, Transfer::to_dense>{streaming})
-                                   : body(Move<T, Transfer::to_compact>{streaming});
+    transfer == Transfer::to_dense ? body(Move<T, Transfer::to_dense>{streaming, dtype})
+                                   : body(Move<T, Transfer::to_compact>{streaming, dtype});
   });
 }
 
@@ -84,6 +104,7 @@ void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* d
   }
   const auto row = [&](T* cells, T* entries) {
     if (dense_step == 1 && compact_step == 1 && bytes > 32) return move.run(cells, entries, width);
+    if (dense_step == 1 && compact_step == 0 && (M::adds || M::to_dense)) return move.repeat(cells, *entries, width);
 #pragma GCC unroll 1
     for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);
   };
@@ -106,7 +127,7 @@ void move_elements(const M& move, const CellBatch& batch, T* dense, T* compact) 
   }
 }
 
-// For a few cells under many outer steps, as in t[:, mask] with short rows: the long way is the inner loop.
+// For t[:, mask] with short rows, or on a transposed view: the inner loop runs down the columns.
 template <class M, class T = typename M::Element>
 void move_columns(const M& move, const CellBatch& batch, T* dense, T* compact, const int64_t* steps, int64_t length) {
   constexpr int64_t block = 64;
@@ -161,7 +182,8 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
     const int64_t* steps = plan_.outer.stride[0];
     for_each_run(plan_.outer, begin, end, [&](const int64_t* at, int64_t length) {
       T *dense = dense_.as<T>() + at[0], *compact = compact_.as<T>() + at[1];
-      if (plan_.inner.count == 1 && batch.count < 8) return move_columns(move, batch, dense, compact, steps, length);
+      if (plan_.inner.count == 1 && (batch.count < 8 || is_turned()))
+        return move_columns(move, batch, dense, compact, steps, length);
       for (int64_t i = 0; i < length; ++i) {
         T *cells = dense + i * steps[0], *entries = compact + i * steps[1];
         plan_.inner.count == 1 ? move_elements(move, batch, cells, entries)

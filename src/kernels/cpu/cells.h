@@ -27,6 +27,10 @@ class CellMover {
   // Moves the cells, in order, under each of the outer steps from `begin` to `end`.
   void operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const;
 
+  // Whether outer steps are closer in memory than cells are.
+  bool is_turned() const {
+    return plan_.outer.count > 1 && std::abs(plan_.outer.stride[0][0]) < std::abs(plan_.cells.stride[0][0]);
+  }
   // Whether it is a plain list of single elements, which needs no batches.
   bool is_flat() const {
     return plan_.outer.count == 1 && plan_.inner.count == 1 && plan_.cells.rank == 1 && plan_.list.rank == 1;

@@ -69,19 +69,11 @@ void copy_run(std::byte* out, const std::byte* in, int64_t bytes) {
 }
 
 void fill_run(const View& out, const View& value, int64_t count) {
-  const Tile source{value.data, out.dtype, 0, 0};
   const int64_t bytes = count * out.width();
-  if (bytes <= 8 * line_bytes) return move_tile({out.data, out.dtype, 1, 0}, source, count, 1);
-  std::byte pattern[2 * line_bytes];
-  move_tile({pattern, out.dtype, 1, 0}, source, 2 * line_bytes / out.width(), 1);
-  const bool one_byte = std::memcmp(pattern, pattern + 1, line_bytes) == 0;
+  if (bytes <= 8 * line_bytes) return move_tile({out.data, out.dtype, 1, 0}, {value.data, out.dtype, 0, 0}, count, 1);
   parallel_for(
       bytes, 1,
-      [&](int64_t begin, int64_t end) {
-        if (one_byte) return void(std::memset(out.data + begin, static_cast<int>(pattern[0]), end - begin));
-        const Streaming streaming(bytes);
-        write_run(out.data + begin, pattern, end - begin, true, streaming.on());
-      },
+      [&](int64_t begin, int64_t end) { Streaming(bytes).fill(out.data + begin, value.data, out.dtype, end - begin); },
       line_bytes);
 }
 
@@ -125,6 +117,16 @@ Streaming::~Streaming() {
 void Streaming::copy(std::byte* out, const std::byte* in, int64_t bytes) const {
   if (on() && bytes >= 8 * line_bytes) return write_run(out, in, bytes, false, true);
   std::memcpy(out, in, bytes);
+}
+
+void Streaming::fill(std::byte* out, const std::byte* element, DType dtype, int64_t bytes) const {
+  std::byte pattern[2 * line_bytes];
+  with_width(dtype, [&]<class T>(T value) {
+    std::memcpy(&value, element, sizeof value);
+    for (size_t at = 0; at < sizeof pattern; at += sizeof value) std::memcpy(pattern + at, &value, sizeof value);
+  });
+  if (std::memcmp(pattern, pattern + 1, 16) == 0) return void(std::memset(out, static_cast<int>(pattern[0]), bytes));
+  write_run(out, pattern, bytes, true, on());
 }
 
 void CpuBackend::copy(const View& out, const View& in) {

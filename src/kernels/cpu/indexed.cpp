@@ -171,10 +171,13 @@ void CpuBackend::locate(const View& out, std::span<const AxisIndex> indices, con
 bool CpuBackend::are_positions(std::span<const int64_t> list, int64_t extent) {
   std::atomic<bool> outside = false;
   parallel_for(std::ssize(list), sizeof(int64_t), [&](int64_t begin, int64_t end) {
-    uint64_t faults = 0;
+    constexpr int64_t block = 2048;
+    for (int64_t first = begin; first < end && !outside.load(std::memory_order_relaxed); first += block) {
+      uint64_t faults = 0;
 #pragma GCC unroll 4
-    for (int64_t i = begin; i < end; ++i) faults |= fault_bit(list[i], extent);
-    if (faults >> 63 != 0) outside = true;
+      for (const int64_t index : list.subspan(first, std::min(block, end - first))) faults |= fault_bit(index, extent);
+      if (faults >> 63 != 0) outside = true;
+    }
   });
   return !outside;
 }

@@ -3,6 +3,7 @@
 
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/stream.h"
 #include "kernels/cpu/tile.h"
 
 namespace inlay::kernels::cpu {
@@ -44,29 +45,44 @@ struct ScalarLoops {
   });
 }
 
-// Runs the op with no planning if every operand is row-major in the loop's own dtype, or is a number beside few.
+// Row-major operands in the loop's own dtype, or numbers, a page at a time.
+[[gnu::noinline]] void map_pieces(const MapLoop& loop, DType compute, const View& out, std::span<const View> in) {
+  constexpr int64_t page = 4096;
+  const int64_t count = out.numel(), width = element_size(compute), piece = std::min(count, page / width);
+  const View* inputs[2] = {&in.front(), &in.back()};
+  const int64_t steps[2] = {inputs[0]->numel() == count ? width : 0, inputs[1]->numel() == count ? width : 0};
+  const bool in_place = out.data == inputs[0]->data || out.data == inputs[1]->data;
+  const auto run = [&](int64_t begin, int64_t end) {
+    const Streaming streaming(in_place ? 0 : count * out.width() * 3 / 2);
+    alignas(64) std::byte repeated[2][page], results[page];
+    const std::byte* from[2];
+    for (int k = 0; k < 2; ++k) {
+      from[k] = steps[k] != 0 ? inputs[k]->data : repeated[k];
+      if (steps[k] == 0) move_tile({repeated[k], compute, 1, 0}, {inputs[k]->data, compute, 0, 0}, piece, 1);
+    }
+    const int64_t stride = streaming.on() || steps[0] == 0 || steps[1] == 0 ? piece : count;
+    for (int64_t at = begin; at < end; at += stride) {
+      const int64_t length = std::min(stride, end - at);
+      std::byte* to = out.data + at * out.width();
+      loop.run(streaming.on() ? results : to, from[0] + at * steps[0], from[1] + at * steps[1], length);
+      if (streaming.on()) streaming.copy(to, results, length * out.width());
+    }
+  };
+  parallel_for(count, loop.cost, run, 64);
+}
+
+// Runs the op with no planning if every operand is row-major in the loop's own dtype, or is a number.
 bool map_flat(const MapLoop& loop, DType compute, const View& out, std::span<const View> in) {
-  constexpr int64_t few = 64;
   const int64_t count = flat_count(out);
   if (count < 0 || out.dtype != loop.result) return false;
-  alignas(64) std::byte repeated[2][few * element_size(complex128)];
-  const std::byte* inputs[2] = {in.front().data, in.back().data};
-  for (size_t k = 0; k < in.size(); ++k) {
-    const int64_t given = flat_count(in[k]);
-    if (in[k].dtype != compute) return false;
-    if (given == count) continue;
-    if (given != 1 || count > few) return false;
-    move_tile({repeated[k], compute, 1, 0}, {in[k].data, compute, 0, 0}, count, 1);
-    inputs[k] = repeated[k];
+  bool has_number = false;
+  for (const View& input : in) {
+    const int64_t given = flat_count(input);
+    if (input.dtype != compute || (given != count && given != 1)) return false;
+    has_number |= given != count;
   }
-  if (count <= few) return loop.run(out.data, inputs[0], inputs[1], count), true;
-  parallel_for(
-      count, loop.cost,
-      [&](int64_t begin, int64_t end) {
-        const int64_t skipped = begin * element_size(compute);
-        loop.run(out.data + begin * out.width(), inputs[0] + skipped, inputs[1] + skipped, end - begin);
-      },
-      few);
+  has_number || count > 1024 ? map_pieces(loop, compute, out, in)
+                             : loop.run(out.data, in.front().data, in.back().data, count);
   return true;
 }
 

@@ -5,8 +5,8 @@
 #include "kernels/cpu/bits.h"
 #include "kernels/cpu/map.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/set_cells.h"
 #include "kernels/cpu/stream.h"
-#include "kernels/cpu/walk.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -24,7 +24,8 @@ class TileMask {
       return;
     }
     const bool by_rows = mask.step == 0 && mask.row_step != 0;
-    const Tile bytes = by_rows ? repeat(mask, width, height) : staging_.bring(mask, bool_, width, height);
+    const Tile bytes =
+        by_rows ? repeat(mask, width, height) : staging_.bring(mask, bool_, width, height, data_is_packed);
     const Reach reach = bytes.data == mask.data ? reach_ : Reach::near;
     if (data_is_packed && bytes.is_packed(width, height))
       return body(0, loops.pack(words_, bytes.data, width * height, reach));
@@ -80,33 +81,6 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
   return true;
 }
 
-// In place, if one mask byte decides each long row: only the set rows are visited.
-[[gnu::noinline]] bool fill_rows(const View& out, const View& mask, const View& value) {
-  const Loop<3> loop = plan_loop<3>({&out, &mask, &value}, Order::memory);
-  const int64_t width = out.width(), columns = loop.size[0], *steps = loop.stride[0];
-  const bool is_far = std::abs(steps[2]) > 1;  // a transposed value is better read in tiles
-  if (steps[0] != 1 || steps[1] != 0 || is_far || columns * width < 256) return false;
-  const Loop<3> rows = rows_of(loop);
-  const int64_t pieces = ceil_div(columns, tile_capacity), piece = std::min(columns, tile_capacity);
-  parallel_grid(rows.count, pieces, piece * width, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
-    int64_t set = 0;
-    for_each_step(rows, first, last, [&](const int64_t* at) { set += mask.data[at[1]] != std::byte{0} ? 1 : 0; });
-    const Streaming streaming(set * columns * width * (rows.count / (last - first)));
-    Staging values;
-    for_each_step(rows, first, last, [&](const int64_t* at) {
-      if (mask.data[at[1]] == std::byte{0}) return;
-      for (int64_t column = begin * piece; column < std::min(columns, end * piece); column += piece) {
-        const int64_t length = std::min(piece, columns - column);
-        const Tile from{value.data + (at[2] + column * steps[2]) * width, out.dtype, steps[2], 0};
-        std::byte* to = out.data + (at[0] + column) * width;
-        if (to != from.data || steps[2] != 1)
-          streaming.copy(to, values.bring(from, out.dtype, length, 1).data, length * width);
-      }
-    });
-  });
-  return true;
-}
-
 [[gnu::noinline]] void fill_tiles(const View& out, const View& in, const View& mask, const View& value, bool in_place) {
   const Tiling<4> tiling({&out, &in, &mask, &value});
   const DType type = out.dtype;
@@ -119,8 +93,8 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
     for (int64_t index = begin; index < end; ++index) {
       const auto [tile, width, height] = tiling[index];
       const Tile to = output.open(tile[0], type, width, height, in_place);
-      const Tile from = in_place ? to : ins.bring(tile[1], type, width, height);
-      const Tile fill = values.bring(tile[3], type, width, height);
+      const Tile from = in_place ? to : ins.bring(tile[1], type, width, height, to.is_packed(width, height));
+      const Tile fill = values.bring(tile[3], type, width, height, to.is_packed(width, height));
       const bool packed = to.is_packed(width, height) && from.is_packed(width, height) && fill.is_packed(width, height);
       bits.each(tile[2], width, height, packed, [&](int64_t row, const Bits& set) {
         if (!in_place || set.set > 0)
@@ -179,7 +153,7 @@ struct Part {
 void CpuBackend::masked_fill(const View& out, const View& in, const View& mask, const View& value) {
   if (fill_few(out, in, mask, value) || out.numel() == 0) return;
   const bool in_place = is_same(out, in);
-  if (!in_place || !fill_rows(out, mask, value)) fill_tiles(out, in, mask, value, in_place);
+  if (!in_place || !fill_set_cells(*this, out, mask, value)) fill_tiles(out, in, mask, value, in_place);
 }
 
 void CpuBackend::masked_fill_grad(const View* rest, const View* total, const View& grad, const View& mask) {
@@ -197,7 +171,7 @@ void CpuBackend::masked_fill_grad(const View* rest, const View* total, const Vie
 
 // The op runs on a whole row, or on just the set elements of a sparse one, in a buffer; only those are written back.
 void CpuBackend::masked_update(Op op, const View& x, const View& mask, const View& number) {
-  if (x.numel() == 0) return;
+  if (x.numel() == 0 || update_set_cells(*this, op, x, mask, number)) return;
   const Tiling<2> tiling({&x, &mask});
   const DType type = x.dtype, compute = number.dtype;
   const MapLoop& loop = find_loop(op, compute);

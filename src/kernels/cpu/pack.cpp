@@ -1,4 +1,5 @@
 // Packs a mask, and answers what needs only the mask.
+#include <algorithm>
 #include <numeric>
 
 #include "kernels/cpu/backend.h"
@@ -38,6 +39,27 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
   std::partial_sum(chunks.before, chunks.before + chunks.count + 1, chunks.before);
 }
 
+// The positions rise, so a division is needed only on reaching another row.
+void write_coordinates(int64_t* out, int64_t first, std::span<const uint16_t> positions,
+                       std::span<const int64_t> shape) {
+  if (shape.size() == 1) return void(std::ranges::transform(positions, out, [=](int64_t at) { return first + at; }));
+  const size_t last = shape.size() - 1;
+  const int64_t columns = shape[last];
+  int64_t row[max_rank], row_start = -columns;
+  for (const uint16_t at : positions) {
+    const int64_t position = first + at;
+    if (position - row_start >= columns) {
+      int64_t rest = position / columns;
+      row_start = rest * columns;
+      for (size_t axis = last - 1; axis > 0; rest /= shape[axis--]) row[axis] = rest % shape[axis];
+      row[0] = rest;
+    }
+    *out++ = row[0];
+    for (size_t axis = 1; axis < last; ++axis) *out++ = row[axis];
+    *out++ = position - row_start;
+  }
+}
+
 }  // namespace
 
 int64_t CpuBackend::packed_bytes(int64_t length) {
@@ -69,15 +91,8 @@ void CpuBackend::nonzero(const View& out, const PackedMask& packed, std::span<co
     for (int64_t chunk = begin; chunk < end; ++chunk) {
       const Bits bits = chunks[chunk];
       decode(positions, bits);
-      for (int64_t k = 0; k < bits.set; ++k, to += rank) {
-        int64_t position = chunk * chunk_length + positions.at[k];
-        for (int axis = rank - 1; axis > 0; --axis) {
-          const int64_t size = shape[axis];
-          to[axis] = position % size;
-          position /= size;
-        }
-        to[0] = position;
-      }
+      write_coordinates(to, chunk * chunk_length, {positions.at, static_cast<size_t>(bits.set)}, shape);
+      to += bits.set * rank;
     }
   });
 }

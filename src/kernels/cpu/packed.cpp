@@ -8,15 +8,18 @@
 namespace inlay::kernels::cpu {
 namespace {
 
-// One word of mask over row-major elements needs no plan.
+// A few row-major elements under one chunk of mask need no plan.
 bool move_few(const View& dense, const View& compact, const Chunks& chunks, Transfer transfer) {
-  if (chunks.count != 1 || chunks.length > 64 || compact.rank != 1 || flat_count(dense) != chunks.length) return false;
+  if (chunks.count != 1 || chunks.set() > 64 || compact.rank != 1 || flat_count(dense) != chunks.length) return false;
   with_width(dense.dtype, [&]<class T>(T) {
     T *const cells = dense.as<T>(), *const entries = compact.as<T>();
-    int64_t at = 0;
-    for (uint64_t word = chunks.words[0]; word != 0; word &= word - 1, at += compact.strides[0]) {
-      T &cell = cells[std::countr_zero(word)], &entry = entries[at];
-      transfer == Transfer::to_dense ? cell = entry : entry = cell;
+    const uint64_t* words = chunks.words;
+    const int64_t step = compact.strides[0];
+    for (int64_t first = 0, done = 0, set = chunks.set(); done < set; first += 64) {
+      for (uint64_t word = words[first / 64]; word != 0; word &= word - 1) {
+        T &cell = cells[first + std::countr_zero(word)], &entry = entries[done++ * step];
+        transfer == Transfer::to_dense ? cell = entry : entry = cell;
+      }
     }
   });
   return true;
@@ -31,16 +34,20 @@ struct Run {
   int64_t before;    // the entries of that list that come earlier
 };
 
-// Whether all the cells are such elements, enough of them for the vector loops.
-bool is_flat(const PickPlan& plan) {
-  return plan.inner.count == 1 && plan.cells.is_dense(0) && (plan.cells.count >= 64 || plan.outer.count == 1);
+// Whether all the cells are such elements, and those loops pay. Otherwise the mask is decoded once for all outer steps.
+bool is_flat(const PickPlan& plan, const Chunks& chunks) {
+  return plan.inner.count == 1 && plan.cells.is_dense(0) &&
+         (plan.outer.count == 1 || (chunks.length >= 64 && chunks.set() >= chunks.length / 8));
 }
 
-// Calls body(run, reach) for each chunk under each outer step.
+// Calls body(run, reach) for each chunk under each outer step. The op makes `passes` over the dense view, or over its
+// set cells alone unless it writes the `whole` of it.
 template <class Body>
-void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, int64_t bytes_touched,
+void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, bool whole, int passes,
                     const Body& body) {
-  const int64_t width = dense.width(), cost = 2 * width * std::min(chunk_length, chunks.length);
+  const int64_t width = dense.width(), bytes_touched = passes * dense.numel() * width;
+  const int64_t all = 2 * width * chunks.length,
+                cost = (whole ? all : std::min(all, 256 * chunks.set())) / chunks.count;
   parallel_grid(plan.outer.count, chunks.count, cost, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
     const Streaming streaming(bytes_touched);
     int64_t position = first * chunks.length;
@@ -58,9 +65,11 @@ void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunk
 // The same for elements that lie apart, as in a transposed or stepped view, through a buffer: see Note [Tiles]. False
 // if they are better moved one by one.
 template <class Body>
-bool for_each_tile(const View& dense, PickedAxes axes, const PickPlan& plan, const Chunks& chunks, bool writes,
+bool for_each_tile(const View& dense, PickedAxes axes, const CellMover& mover, const Chunks& chunks, bool writes,
                    const Body& body) {
-  if (plan.inner.count != 1 || chunks.length < 256 || chunks.set() < chunks.length / 16) return false;
+  const PickPlan& plan = mover.plan();
+  if (plan.inner.count != 1 || mover.is_turned() || chunks.length < 256 || chunks.set() < chunks.length / 8)
+    return false;
   const View cells = dense.axes(axes.first, axes.first + axes.count);
   int64_t row_major[max_rank];
   for (int64_t axis = cells.rank - 1, stride = 1; axis >= 0; stride *= cells.shape[axis--]) row_major[axis] = stride;
@@ -98,29 +107,30 @@ void move_set_cells(const CellMover& mover, const Chunks& chunks) {
   const PickPlan& plan = mover.plan();
   const auto decode = mask_loops().decode;
   const int64_t bytes = plan.outer.count * chunks.set() * mover.cell_bytes(), step = plan.list.stride[0][0];
+  const auto move = [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+    const Streaming streaming(2 * bytes);
+    SetPositions positions;
+    CellBatch batch;
+    const auto flush = [&] { mover(batch, first, last, streaming), batch.count = 0; };
+    int64_t chunk = std::upper_bound(chunks.before, chunks.before + chunks.count, begin) - chunks.before - 1;
+    for (int64_t entry = begin; entry < end; ++chunk) {
+      const int64_t count = std::min(end, chunks.before[chunk + 1]) - entry;
+      if (count == 0) continue;
+      if (batch.count + count > CellBatch::capacity) flush();
+      decode(positions, chunks[chunk]);
+      const uint16_t* set = positions.at + (entry - chunks.before[chunk]);
+      with_offsets(plan.cells, [=, &batch, held = batch.count](auto offset_of) {
+        for (int64_t k = 0; k < count; ++k) {
+          batch.dense[held + k] = offset_of(chunk * chunk_length + set[k]);
+          batch.compact[held + k] = (entry + k) * step;
+        }
+      });
+      batch.count += count, entry += count;
+    }
+    flush();
+  };
   // Threads share the entries rather than the chunks, which may be few or unevenly set.
-  parallel_grid(plan.outer.count, chunks.set(), 2 * mover.cell_bytes() + 16,
-                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
-                  const Streaming streaming(2 * bytes);
-                  SetPositions positions;
-                  CellBatch batch;
-                  int64_t chunk =
-                      std::upper_bound(chunks.before, chunks.before + chunks.count, begin) - chunks.before - 1;
-                  for (int64_t entry = begin; entry < end; ++chunk) {
-                    const int64_t count = std::min(end, chunks.before[chunk + 1]) - entry;
-                    if (count == 0) continue;
-                    decode(positions, chunks[chunk]);
-                    const uint16_t* set = positions.at + (entry - chunks.before[chunk]);
-                    with_offsets(plan.cells, [=, &batch](auto offset_of) {
-                      for (int64_t k = 0; k < count; ++k) {
-                        batch.dense[k] = offset_of(chunk * chunk_length + set[k]);
-                        batch.compact[k] = (entry + k) * step;
-                      }
-                    });
-                    batch.count = count, entry += count;
-                    mover(batch, first, last, streaming);
-                  }
-                });
+  parallel_grid(plan.outer.count, chunks.set(), 2 * mover.cell_bytes() + 16, move);
 }
 
 // Zeros in the shape of a compact view.
@@ -155,8 +165,8 @@ struct Zeros {
     }
     loops.expand(run.cells, from, run.bits, keep, reach);
   };
-  if (is_flat(plan)) return for_each_chunk(dense, plan, chunks, dense.numel() * width, expand);
-  if (for_each_tile(dense, axes, plan, chunks, true, expand)) return;
+  if (is_flat(plan, chunks)) return for_each_chunk(dense, plan, chunks, !keep, 1, expand);
+  if (for_each_tile(dense, axes, mover, chunks, true, expand)) return;
   if (!keep) cpu.copy(dense, Zeros(dense, axes, 0).number());
   move_set_cells(mover, chunks);
 }
@@ -168,15 +178,15 @@ struct Zeros {
   const PickPlan& plan = mover.plan();
   const BitLoops& loops = mask_loops().of(dense.dtype);
   const int64_t width = dense.width();
-  const bool flat = is_flat(plan), in_place = rest != nullptr && rest->data == dense.data;
+  const bool flat = is_flat(plan, chunks), in_place = rest != nullptr && rest->data == dense.data;
   const auto compress = [&](const Run& run, Reach reach) {
     std::byte* left = rest == nullptr || !flat ? nullptr : in_place ? run.cells : rest->data + run.position * width;
     if (run.bits.set == 0 && (left == nullptr || in_place)) return;
     loops.compress(compact != nullptr ? compact->data + (run.list + run.before) * width : nullptr, left, run.cells,
                    run.bits, reach);
   };
-  if (flat) return for_each_chunk(dense, plan, chunks, 2 * dense.numel() * width, compress);
-  if (compact != nullptr && !for_each_tile(dense, axes, plan, chunks, false, compress)) move_set_cells(mover, chunks);
+  if (flat) return for_each_chunk(dense, plan, chunks, rest != nullptr && !in_place, 2, compress);
+  if (compact != nullptr && !for_each_tile(dense, axes, mover, chunks, false, compress)) move_set_cells(mover, chunks);
   if (rest != nullptr && !in_place) cpu.copy(*rest, dense);
   if (rest != nullptr) merge_many(cpu, *rest, zeros.view, axes, chunks, true);
 }
@@ -204,7 +214,7 @@ void CpuBackend::merge(const View& dense, const View& compact, PickedAxes axes, 
   const Chunks chunks(packed);
   const bool keep = elsewhere == Elsewhere::keep;
   if (keep && move_few(dense, compact, chunks, Transfer::to_dense)) return;
-  if (dense.numel() > 0) merge_many(*this, dense, compact, axes, chunks, keep);
+  if (dense.numel() > 0 && (!keep || chunks.set() > 0)) merge_many(*this, dense, compact, axes, chunks, keep);
 }
 
 }  // namespace inlay::kernels::cpu

@@ -2,6 +2,8 @@
 // is one chunk of one group. If there are several chunks, their results are reduced in turn.
 #include "kernels/cpu/reduce.h"
 
+#include <atomic>
+
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/parallel.h"
 
@@ -125,13 +127,34 @@ bool reduce_flat(Reduction reduction, const View& out, const View& in) {
   return true;
 }
 
+// any() and all() of a long row-major mask stop at the first element that decides them.
+bool reduce_bools(Reduction reduction, const View& out, const View& in) {
+  const int64_t count = flat_count(in);
+  if (in.dtype != bool_ || count <= task_size || (reduction != Reduction::max && reduction != Reduction::min))
+    return false;
+  const bool decisive = reduction == Reduction::max;
+  std::atomic<bool> found = false;
+  const auto search = [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end && !found.load(std::memory_order_relaxed); at += task_size) {
+      const int64_t length = std::min(task_size, end - at), one = 1;
+      bool extreme = false;
+      reduce_flat(reduction, {reinterpret_cast<std::byte*>(&extreme), bool_}, {in.data + at, bool_, 1, &length, &one});
+      if (extreme == decisive) found = true;
+    }
+  };
+  search(0, task_size);
+  if (!found) parallel_for(count, 1, search);
+  store_as(out.data, out.dtype, found == decisive);
+  return true;
+}
+
 }  // namespace
 
 void CpuBackend::reduce(Reduction reduction, const View& out, const View& in) {
   const int64_t outputs = out.numel();
   if (outputs == 0) return;
   if (is_complex(in.dtype)) return sum_complex(*this, out, in);
-  if (outputs == 1 && reduce_flat(reduction, out, in)) return;
+  if (outputs == 1 && (reduce_flat(reduction, out, in) || reduce_bools(reduction, out, in))) return;
   const bool wants_positions = locates(reduction);
   const Plan plan(reduction, out, in);
   const int64_t chunks = plan.chunks();

@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "inlay/dtype.h"
+
 namespace inlay::kernels::cpu {
 
 // Where an op's data lies: near the core, far enough to be worth prefetching, or so far that a result would not stay in
@@ -19,6 +21,7 @@ constexpr Reach without_bypass(Reach reach) { return reach == Reach::near ? reac
 // One thread's share of an op. Streamed stores are unordered, so it ends with a fence.
 class Streaming {
  public:
+  explicit Streaming(Reach reach) : reach_(reach) {}
   explicit Streaming(int64_t bytes_touched) : reach_(reach_of(bytes_touched)) {}
   Streaming(const Streaming&) = delete;
   Streaming& operator=(const Streaming&) = delete;
@@ -27,6 +30,8 @@ class Streaming {
   Reach reach() const { return reach_; }
   bool on() const { return reach_ == Reach::beyond_cache; }
   void copy(std::byte* out, const std::byte* in, int64_t bytes) const;
+  // Repeats one element.
+  void fill(std::byte* out, const std::byte* element, DType dtype, int64_t bytes) const;
 
  private:
   Reach reach_;

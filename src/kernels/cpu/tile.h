@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "kernels/cpu/stream.h"
 #include "kernels/loop.h"
@@ -17,6 +18,24 @@ inline constexpr int64_t tile_capacity = 2048;  // elements
 inline constexpr int64_t short_row = 16;        // below this, a call for each row costs more than staging them
 
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
+
+// An element that is only moved.
+template <int Bytes>
+struct Raw {
+  std::byte bytes[Bytes];
+};
+
+// Calls f with a Raw of the dtype's width.
+template <class F>
+decltype(auto) with_width(DType dtype, const F& f) {
+  switch (element_size(dtype)) {
+    case 1: return f(Raw<1>{});
+    case 2: return f(Raw<2>{});
+    case 4: return f(Raw<4>{});
+    case 8: return f(Raw<8>{});
+    default: return f(Raw<16>{});
+  }
+}
 
 // Rows of elements in memory.
 struct Tile {
@@ -46,8 +65,9 @@ void move_tile(const Tile& to, const Tile& from, int64_t width, int64_t height);
 // An input's buffer. A number or a broadcast row is the same in every tile, and is staged only once.
 class Staging {
  public:
-  Tile bring(const Tile& from, DType type, int64_t width, int64_t height) {
-    if (from.is_direct(type, width, height)) return from;
+  // With `joined`, a broadcast row is repeated, so that the whole tile can go through the inner loop at once.
+  Tile bring(const Tile& from, DType type, int64_t width, int64_t height, bool joined = false) {
+    if (from.is_direct(type, width, height) && !(joined && from.row_step == 0 && height > 1)) return from;
     const Tile staged = buffer_.packed(type, width);
     if (from.data != source_ || width != width_ || height > height_) {
       move_tile(staged, from, width, height);
@@ -126,8 +146,8 @@ class Tiling {
     Piece piece{{}, width_, height_};
     int64_t offset[N] = {};
     for (int axis = 0; axis < grid_.rank && index > 0; ++axis) {
-      int64_t at = index % grid_.size[axis];
-      index /= grid_.size[axis];
+      const int64_t rest = index < grid_.size[axis] ? 0 : index / grid_.size[axis];
+      int64_t at = std::exchange(index, rest) - rest * grid_.size[axis];
       if (axis == 0) {
         at *= width_;
         piece.width = std::min(width_, columns_ - at);
