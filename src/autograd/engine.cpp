@@ -13,6 +13,12 @@ namespace {
   fail("the graph of {} was freed by an earlier backward pass; give that pass {{.retain_graph = true}}", node.name);
 }
 
+// A long graph has left the cache by the time that it is run.
+[[gnu::always_inline]] inline void prefetch(const Node* node) {
+  for (size_t at = 0; node != nullptr && at < sizeof(Node); at += 64)
+    __builtin_prefetch(reinterpret_cast<const std::byte*>(node) + at);
+}
+
 }  // namespace
 
 Pass::Pass(const GradOptions& options)
@@ -101,6 +107,7 @@ void Pass::run() {
     auto [node, grad] = std::move(waiting_.begin()->second);
     waiting_.erase(waiting_.begin());
     if (!grad.defined() || !wants(node.get())) continue;
+    for (const Ref<Node>& input : node->inputs) prefetch(input.get());
     if (node->watchers) notify(*node, grad);
     if (needed_ && captured_.contains(node.get())) captured_[node.get()] = grad;
     if (std::ranges::none_of(node->inputs, [&](const auto& input) { return wants(input.get()); })) continue;

@@ -45,6 +45,11 @@ struct ScalarLoops {
   });
 }
 
+void repeat(std::byte* out, const View& number, int64_t count) {
+  if (count <= 64) return move_tile({out, number.dtype, 1, 0}, {number.data, number.dtype, 0, 0}, count, 1);
+  Streaming(Reach::near).fill(out, number.data, number.dtype, count * number.width());
+}
+
 // Row-major operands in the loop's own dtype, or numbers, a page at a time.
 [[gnu::noinline]] void map_pieces(const MapLoop& loop, DType compute, const View& out, std::span<const View> in) {
   constexpr int64_t page = 4096;
@@ -58,7 +63,7 @@ struct ScalarLoops {
     const std::byte* from[2];
     for (int k = 0; k < 2; ++k) {
       from[k] = steps[k] != 0 ? inputs[k]->data : repeated[k];
-      if (steps[k] == 0) move_tile({repeated[k], compute, 1, 0}, {inputs[k]->data, compute, 0, 0}, piece, 1);
+      if (steps[k] == 0) repeat(repeated[k], *inputs[k], piece);
     }
     const int64_t stride = streaming.on() || steps[0] == 0 || steps[1] == 0 ? piece : count;
     for (int64_t at = begin; at < end; at += stride) {
