@@ -1,6 +1,6 @@
 // Masked and indexed work, as peers.py has it for the peers. usage: cases DEVICE main|sweep [SUBSTRING]
-// Prints `name microseconds`, and for some cases the bytes that they must move. Each result is first checked against a
-// plain loop on the host.
+// Prints `name microseconds`, and for some cases their bandwidth as a share of a copy's. Each result is first checked
+// against a plain loop on the host.
 #include <inlay/inlay.h>
 
 #include <cmath>
@@ -19,18 +19,32 @@ using Work = std::function<Tensor()>;
 
 std::string only;
 Options on;
+Tensor copy_target, copy_source;
 
 Floats floats(const Tensor& t) { return t.to_vector<float>(); }
 
-// `run` gives its result, and `expect` what that should be, from the state before the first run.
+// A machine's bandwidth drifts, so each call is timed right after a copy. Both are the second of two calls.
+double share_of_copy(const std::function<void()>& run, int64_t bytes) {
+  const auto time = [](const auto& work) { return work(), sample_us(work, synchronize, 1); };
+  const int64_t copied = 2 * copy_source.numel() * element_size(copy_source.dtype());
+  std::vector<double> shares(31);
+  for (double& share : shares) {
+    const double copy_rate = static_cast<double>(copied) / time([] { copy_target.copy_(copy_source); });
+    share = static_cast<double>(bytes) / time(run) / copy_rate;
+  }
+  return median(shares);
+}
+
+// `run` gives its result, and `expect` what that should be, from the state before the first run. `bytes` is what it
+// must move.
 void measure(const std::string& name, const Work& run, const std::function<Floats()>& expect, int64_t bytes = 0) {
   if (name.find(only) == std::string::npos) return;
   const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-4F * (1 + std::abs(b)); };
   if (const Floats expected = expect(); !std::ranges::equal(floats(run()), expected, close))
     throw Error(name + " is wrong");
-  // Asking for its size completes a read that was put off.
-  std::printf("%s %.3f", name.c_str(), median_us([&] { run().numel(); }, synchronize));
-  bytes > 0 ? std::printf(" %lld\n", static_cast<long long>(bytes)) : std::printf("\n");
+  const auto complete = [&] { run().numel(); };  // asking for its size completes a read that was put off
+  std::printf("%s %.3f", name.c_str(), median_us(complete, synchronize));
+  bytes > 0 ? std::printf(" %.3f\n", share_of_copy(complete, bytes)) : std::printf("\n");
   std::fflush(stdout);
 }
 
@@ -130,9 +144,9 @@ void by_density(const Tensor& t, int percent) {
 }
 
 void main_cases(int64_t n) {
-  const Tensor t = randn({n}, on), source = randn({n}, on);
+  const Tensor t = copy_target = randn({n}, on), source = copy_source = randn({n}, on);
   measure(
-      "copy", [&] { return t.copy_(source); }, [&] { return floats(source); }, 8 * n);
+      "copy", [&] { return t.copy_(source); }, [&] { return floats(source); });
   for (const int percent : {1, 50, 99}) by_density(t, percent);
 
   const Tensor matrix = t.reshape({-1, 1024}), rows = rand({n / 1024}, on) < 0.1, row = randn({1024}, on);
@@ -177,11 +191,23 @@ void sweep(int64_t n) {
   subscripts("last_axis", data({n / 1024, 1024}), half_set({1024}), true);
   subscripts("last_axis_of_3", data({n / 3, 3}), tensor({true, false, true}, on), true);
   subscripts("clustered", data({n / 500 * 500}), half_set({n / 500, 1}).expand({-1, 500}).flatten());
+  const auto few_set = [](const Shape& shape) { return rand(shape, on) < 0.02; };
+  const auto every_tenth = [](int64_t size) {
+    const Tensor mask = zeros({size}, {bool_, on.device});
+    return (mask["::10"] = true), mask;
+  };
+  subscripts("sparse_1e3", data({1000}), few_set({1000}));
+  subscripts("sparse_1e5", data({100'000}), few_set({100'000}));
+  subscripts("sparse_rows", data({n / 40, 40}), few_set({n / 40}));
+  subscripts("sparse_transposed", data({n / 2048, 2048}).transpose(), few_set({2048, n / 2048}));
+  subscripts("sparse_last_axis", data({n / 100, 100}), every_tenth(100), true);
+  subscripts("columns_of_transposed", data({n / 2000, 2000}).transpose(), every_tenth(n / 2000), true);
   for (int digits = 3; digits <= 8; ++digits) {
     const auto size = static_cast<int64_t>(std::pow(10, digits));
     subscripts("1e" + std::to_string(digits), data({size}), half_set({size}));
   }
   indices("cells", data({n}), randint(0, n, {n / 4}, on));
+  indices("int32", data({n}), randint(0, n, {n / 4}, {int32, on.device}));
   indices("short_rows", data({n / 3, 3}), randint(0, n / 3, {n / 12}, on));
   indices("100k_distinct", data({100'000}), arange(100'000, on));
   indices("100k_same", data({100'000}), zeros({100'000}, {int64, on.device}));

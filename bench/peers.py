@@ -177,6 +177,12 @@ def sweep(p: Peer, n: int) -> None:
     def half_set(*shape: int) -> Array:
         return p.array(rng.integers(0, 2, shape, dtype=bool))
 
+    def few_set(*shape: int) -> Array:
+        return p.array(rng.random(shape) < 0.02)
+
+    def every_tenth(size: int) -> Array:
+        return p.array(np.arange(size) % 10 == 0)
+
     for dtype in ("int8", "float16", "float64"):
         subscripts(p, dtype, data(n, dtype=dtype), half_set(n))
     subscripts(p, "odd_unaligned", data(n + 4)[1:], half_set(n + 6)[3:])
@@ -187,9 +193,16 @@ def sweep(p: Peer, n: int) -> None:
     subscripts(p, "last_axis", data(n // 1024, 1024), (..., half_set(1024)))
     subscripts(p, "last_axis_of_3", data(n // 3, 3), (..., p.array([True, False, True])))
     subscripts(p, "clustered", data(n // 500 * 500), p.array(np.repeat(rng.random(n // 500) < 0.5, 500)))
+    subscripts(p, "sparse_1e3", data(1000), few_set(1000))
+    subscripts(p, "sparse_1e5", data(100_000), few_set(100_000))
+    subscripts(p, "sparse_rows", data(n // 40, 40), few_set(n // 40))
+    subscripts(p, "sparse_transposed", data(n // 2048, 2048).T, few_set(2048, n // 2048))
+    subscripts(p, "sparse_last_axis", data(n // 100, 100), (..., every_tenth(100)))
+    subscripts(p, "columns_of_transposed", data(n // 2000, 2000).T, (..., every_tenth(n // 2000)))
     for digits in range(3, 9):
         subscripts(p, f"1e{digits}", data(10**digits), half_set(10**digits))
     indices(p, "cells", data(n), rng.integers(0, n, n // 4))
+    indices(p, "int32", data(n), rng.integers(0, n, n // 4, dtype=np.int32))
     indices(p, "short_rows", data(n // 3, 3), rng.integers(0, n // 3, n // 12))
     indices(p, "100k_distinct", data(100_000), np.arange(100_000))
     indices(p, "100k_same", data(100_000), np.zeros(100_000, np.int64))

@@ -15,7 +15,7 @@ class Results:
     device: str
     machine: dict[str, str]
     suites: dict[str, dict[str, Case]]
-    bytes_moved: dict[str, int]
+    of_copy: dict[str, float]  # the bandwidth of some cases, as a share of a copy's
 
 
 def peers_of(cases: dict[str, Case]) -> list[str]:
@@ -30,7 +30,7 @@ def figure(value: float) -> str:
     return f"{float(f'{value:.3g}'):,.0f}" if value >= 100 else f"{value:.3g}"
 
 
-def table(cases: dict[str, Case], bytes_moved: dict[str, int]) -> list[str]:
+def table(cases: dict[str, Case], of_copy: dict[str, float]) -> list[str]:
     peers, has_copy = peers_of(cases), "copy" in cases
     heads = ["Case", "inlay", *(NAMES.get(peer, peer) for peer in peers), "Best peer / inlay"] + ["Of copy"] * has_copy
     lines = ["| " + " | ".join(heads) + " |", "|---|" + "--:|" * (len(heads) - 1)]
@@ -39,8 +39,7 @@ def table(cases: dict[str, Case], bytes_moved: dict[str, int]) -> list[str]:
         cells = [f"`{name}`", *(figure(case[library]) if library in case else "" for library in ["inlay", *peers])]
         cells.append(figure(min(theirs) / case["inlay"]) if theirs else "")
         if has_copy:
-            share = bytes_moved.get(name, 0) / case["inlay"] / (bytes_moved["copy"] / cases["copy"]["inlay"])
-            cells.append(f"{share:.0%}" if share else "")
+            cells.append(f"{of_copy[name]:.0%}" if name in of_copy else "")
         lines.append("| " + " | ".join(cells) + " |")
     return lines
 
@@ -58,7 +57,7 @@ def summary(cases: dict[str, Case], peer: str) -> str:
 def tables(results: Results) -> str:
     lines = [f"Device: {results.device}. " + "; ".join(f"{key}: {value}" for key, value in results.machine.items())]
     for suite, cases in results.suites.items():
-        lines += ["", f"## {suite}", "", *table(cases, results.bytes_moved), ""]
+        lines += ["", f"## {suite}", "", *table(cases, results.of_copy), ""]
         if suite != "models":
             lines += [summary(cases, peer) for peer in peers_of(cases)]
     return "\n".join(lines) + "\n"

@@ -8,9 +8,11 @@ import json
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
+from statistics import median
 
-from report import Results, chart, tables
+from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
 SUITES = ["main", "sweep", "small", "models"]
@@ -54,6 +56,18 @@ def commands(suite: str, device: str, peers: list[str], build: Path) -> dict[str
     return {"inlay": [build / "bench/bench_cases", device, suite], **theirs}
 
 
+def measure(programs: dict[str, Command], rounds: int) -> tuple[dict[str, Case], dict[str, float]]:
+    """The libraries take turns, so that a slow spell of the machine is not one library's alone."""
+    times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
+    shares: dict[str, list[float]] = defaultdict(list)
+    for library, command in [*programs.items()] * rounds:
+        for name, time, *share in map(str.split, output_of(command, may_fail=library != "inlay").splitlines()):
+            times[name][library].append(float(time))
+            shares[name] += map(float, share)
+    cases = {name: {library: median(runs) for library, runs in case.items()} for name, case in times.items()}
+    return cases, {name: median(runs) for name, runs in shares.items() if runs}
+
+
 def describe_machine(build: Path) -> dict[str, str]:
     lines = output_of([build / "bin/inlay", "info"]).splitlines() + output_of(["lscpu"]).splitlines()
     facts = {key: value.strip() for key, _, value in (line.partition(": ") for line in lines)}
@@ -77,11 +91,14 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", type=lambda names: names.split(","), help="such as torch,numpy; all by default")
+    parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")
     parser.add_argument("--out", type=Path, help="where the results go; by default bench/ in the build folder")
     arguments = parser.parse_args()
     if unknown := set(arguments.suites) - set(SUITES):
         parser.error(f"no suite is named {', '.join(unknown)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
     build = arguments.build.resolve()
     out = arguments.out or build / "bench"
     output_of(["cmake", "-S", BENCH.parent, "-B", build])
@@ -93,13 +110,9 @@ def main() -> None:
         results = earlier if (earlier.device, earlier.machine) == (results.device, results.machine) else results
     peers = arguments.peers or installed_peers(arguments.device)
     for suite in arguments.suites or SUITES:
-        cases = results.suites[suite] = {}
-        for library, command in commands(suite, arguments.device, peers, build).items():
-            printed = output_of(command, may_fail=library != "inlay")
-            for name, value, *moved in map(str.split, printed.splitlines()):
-                cases.setdefault(name, {})[library] = float(value)
-                if moved:
-                    results.bytes_moved[name] = int(moved[0])
+        programs = commands(suite, arguments.device, peers, build)
+        results.suites[suite], of_copy = measure(programs, arguments.rounds)
+        results.of_copy |= of_copy
         save(results, out)
     print(tables(results), f"Written to {out}", sep="\n")
 

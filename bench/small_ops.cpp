@@ -32,14 +32,10 @@ void measure_backward() {
     Tensor x = ones({8}).requires_grad_(), constant = ones({8}), y = x;
     for (int i = 0; i < nodes; ++i) y = y + constant;
     const Tensor loss = y.sum();
-    const auto start = std::chrono::steady_clock::now();
-    loss.backward();
-    times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count() /
-                    nodes);
+    times.push_back(sample_us([&] { loss.backward(); }, [] {}, 1) / nodes);
     if (x.grad().sum().item<float>() != 8) throw std::runtime_error("backward is wrong");
   }
-  std::ranges::sort(times);
-  std::printf("backward_per_add %.4f\n", times[times.size() / 2]);
+  std::printf("backward_per_add %.4f\n", median(times));
 }
 
 }  // namespace
