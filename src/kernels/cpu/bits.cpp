@@ -222,35 +222,36 @@ bool is_clustered(const Bits& bits) {
 
 // Load, blend and store: AVX2's masked store is slow on AMD.
 template <int W>
-void blend(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, Reach reach) {
+void blend(std::byte* out, const std::byte* in, const std::byte* value, bool repeats, const Bits& bits, Reach reach) {
+  const auto value_at = [value, keep = repeats ? 0 : ~int64_t{0}](int64_t at) HWY_ATTR { return value + (at & keep); };
   if (out == in && bits.is_sparse())
-    return each_set(bits, [=](int64_t, int64_t at) HWY_ATTR { move<W>(out, at, value, at); });
+    return each_set(bits, [=](int64_t, int64_t i) HWY_ATTR { move<W>(out, i, value_at(i * W), 0); });
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
     const auto mix = [=](const Bits& part, int64_t first, bool bypass) HWY_ATTR {
       return G::each(part, in + first, reach, false, [=](int64_t at, size_t mask) HWY_ATTR {
-        const auto set = G::set(mask), old = load(d, in + first + at);
-        store(hn::IfVecThenElse(set, load(d, value + first + at), old), d, out + first + at, bypass);
+        const auto mixed = hn::IfVecThenElse(G::set(mask), load(d, value_at(first + at)), load(d, in + first + at));
+        store(mixed, d, out + first + at, bypass);
       });
     };
     const bool stream = can_stream(out, reach);
     // A line that has just been loaded gains nothing from bypassing the cache.
     const bool stream_mixed = stream && out != in;
-    if (!is_clustered(bits)) done = mix(bits, 0, stream_mixed);
+    if (!is_clustered(bits)) done = stream_mixed ? mix(bits, 0, true) : mix(bits, 0, false);
     for (const hn::CappedTag<uint8_t, 32> whole; done + 64 <= bits.length; done += 64) {
       const uint64_t* word = bits.words + done / 64;
       if (*word + 1 > 1) {
         mix({word, 64, 0}, done * W, stream_mixed);
-      } else if (const std::byte* from = *word != 0 ? value : in; from != out) {
+      } else if (const bool set = *word != 0; (set ? value : in) != out) {
         for (int64_t at = done * W; at < (done + 64) * W; at += vector_bytes)
-          store(load(whole, from + at), whole, out + at, stream);
+          store(load(whole, set ? value_at(at) : in + at), whole, out + at, stream);
       }
     }
     if (done % 64 == 0) done += mix({bits.words + done / 64, bits.length - done, 0}, done * W, false);
   }
-  for (int64_t i = done; i < bits.length; ++i) move<W>(out, i, is_set(bits, i) ? value : in, i);
+  for (int64_t i = done; i < bits.length; ++i) move<W>(out, i, is_set(bits, i) ? value_at(i * W) : in + i * W, 0);
 }
 
 // Entries on their way to a list. They gather in a buffer, where a vector may overrun them, and leave in whole cache

@@ -28,8 +28,10 @@ struct SetPositions {
 
 // For one element width. The reach is that of the whole op, which holds a Streaming if it is beyond the cache.
 struct BitLoops {
-  // out = set ? value : in. `out` may be either.
-  void (*blend)(std::byte* out, const std::byte* in, const std::byte* value, const Bits& bits, Reach reach);
+  // out = set ? value : in. `out` may be either. If it `repeats`, the value is 32 bytes that hold one element over and
+  // over.
+  void (*blend)(std::byte* out, const std::byte* in, const std::byte* value, bool repeats, const Bits& bits,
+                Reach reach);
   // compact = the set elements of `dense`, and rest = dense with those zeroed. Either may be null; `rest` may be dense.
   void (*compress)(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, Reach reach);
   // The reverse, reading up to 32 bytes past the entries. The other elements are kept, or else zeroed.

@@ -173,7 +173,13 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
 }  // namespace
 
 CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer)
-    : dense_(dense), compact_(compact), plan_(plan_picks(dense, compact, axes)), transfer_(transfer) {}
+    : dense_(dense), compact_(compact), plan_(plan_picks(dense, compact, axes)), transfer_(transfer) {
+  // The columns of a transposed view are runs in memory, and so are better taken as rows.
+  const int64_t* steps = plan_.outer.stride[0];
+  if (plan_.inner.count == 1 && is_turned() && plan_.outer.rank == 1 && steps[0] == 1 &&
+      (steps[1] == 0 || steps[1] == 1))
+    std::swap(plan_.outer, plan_.inner);
+}
 
 void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const {
   if (batch.count == 0) return;

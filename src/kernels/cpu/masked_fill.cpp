@@ -81,6 +81,26 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
   return true;
 }
 
+// Nor does one number under a full row-major mask.
+[[gnu::noinline]] bool fill_flat(const View& out, const View& in, const View& mask, const View& value) {
+  const int64_t count = flat_count(out), width = out.width();
+  if (count < 0 || flat_count(mask) != count || flat_count(in) != count || value.numel() != 1) return false;
+  std::byte number[32];
+  with_width(out.dtype, [&]<class T>(T) { std::fill_n(reinterpret_cast<T*>(number), 32 / sizeof(T), *value.as<T>()); });
+  const MaskLoops& loops = mask_loops();
+  const auto fill = [&](int64_t begin, int64_t end) {
+    const Streaming streaming((out.data == in.data ? 1 : 2) * count * width);
+    uint64_t words[chunk_words];
+    for (int64_t at = begin; at < end; at += chunk_length) {
+      const Bits bits = loops.pack(words, mask.data + at, std::min(chunk_length, end - at), reach_of(4 * count));
+      if (bits.set > 0 || out.data != in.data)
+        loops.of(out.dtype).blend(out.data + at * width, in.data + at * width, number, true, bits, streaming.reach());
+    }
+  };
+  parallel_for(count, 2 * width + 1, fill, 64);
+  return true;
+}
+
 [[gnu::noinline]] void fill_tiles(const View& out, const View& in, const View& mask, const View& value, bool in_place) {
   const Tiling<4> tiling({&out, &in, &mask, &value});
   const DType type = out.dtype;
@@ -98,7 +118,7 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
       const bool packed = to.is_packed(width, height) && from.is_packed(width, height) && fill.is_packed(width, height);
       bits.each(tile[2], width, height, packed, [&](int64_t row, const Bits& set) {
         if (!in_place || set.set > 0)
-          loops.blend(to.row(row), from.row(row), fill.row(row), set, output.reach(streaming.reach()));
+          loops.blend(to.row(row), from.row(row), fill.row(row), false, set, output.reach(streaming.reach()));
       });
       output.close();
     }
@@ -151,7 +171,7 @@ struct Part {
 }  // namespace
 
 void CpuBackend::masked_fill(const View& out, const View& in, const View& mask, const View& value) {
-  if (fill_few(out, in, mask, value) || out.numel() == 0) return;
+  if (fill_few(out, in, mask, value) || out.numel() == 0 || fill_flat(out, in, mask, value)) return;
   const bool in_place = is_same(out, in);
   if (!in_place || !fill_set_cells(*this, out, mask, value)) fill_tiles(out, in, mask, value, in_place);
 }
@@ -203,7 +223,8 @@ void CpuBackend::masked_update(Op op, const View& x, const View& mask, const Vie
           const int64_t length = std::min(piece, set.length - first);
           std::byte* cells = to.row(row) + first * x.width();
           apply(cells, length);
-          loops.blend(cells, cells, results.bytes, {set.words + first / 64, length, length}, output.reach(reach));
+          loops.blend(cells, cells, results.bytes, false, {set.words + first / 64, length, length},
+                      output.reach(reach));
         }
       });
       output.close();
