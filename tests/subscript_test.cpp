@@ -1,5 +1,6 @@
 // Where C++ and Python differ, a subscript means what it means in Python, or is refused.
 #include <algorithm>
+#include <future>
 #include <limits>
 
 #include "testing.h"
@@ -128,6 +129,25 @@ TEST_CASE("a later write to an index changes no read, write or gradient that it 
   ((picked + gathered).sum() + (y * make({10, 20, 30})).sum()).backward();
   CHECK(values(x.grad()) == Values{2, 20, 2});
   CHECK(values(v.grad()) == Values{30, 10});
+}
+
+TEST_CASE("threads that each keep an index in one row of a tensor read through their own", "[threads]") {
+  constexpr int64_t n = 1 << 14;
+  const Tensor t = arange(n), rows = zeros({2, n}, {int64});
+  const auto count_wrong = [&](int row) {
+    const Tensor index = rows[row];
+    int wrong = 0;
+    for (int step = 0; step < 500; ++step) {
+      index.copy_(t);
+      const Tensor picked = t[index];
+      index.fill_(int64_t{1} << 40);
+      wrong += equal(picked, t) ? 0 : 1;
+    }
+    return wrong;
+  };
+  auto other = std::async(std::launch::async, count_wrong, 1);
+  CHECK(count_wrong(0) == 0);
+  CHECK(other.get() == 0);
 }
 
 TEST_CASE("a tensor may be its own index") {

@@ -19,8 +19,9 @@ Ref<Selection> Selection::defer(Subscript&& subscript, Caller caller) {
                       : subscript.positions.is_borrowed ? &impl(subscript.positions.list)
                                                         : nullptr;
   auto self = Ref<Selection>::adopt(new Selection(std::move(subscript), caller));
-  if (!self->source_.watch(*source.storage, source.bytes()) ||
-      (index != nullptr && !self->index_.watch(*index->storage, index->bytes())))
+  // The index first: once either is watched another thread may do the read, which keeps only the source.
+  if ((index != nullptr && !self->index_.watch(*index->storage, index->bytes())) ||
+      !self->source_.watch(*source.storage, source.bytes()))
     self->read_now();
   return self;
 }
@@ -28,6 +29,11 @@ Ref<Selection> Selection::defer(Subscript&& subscript, Caller caller) {
 void Selection::unwatch() noexcept {
   source_.unwatch();
   index_.unwatch();
+}
+
+void Selection::let_go() noexcept {
+  unwatch();
+  subscript_ = {};
 }
 
 // With the mutex held.
@@ -42,8 +48,7 @@ void Selection::complete() {
   // Its place in the order is that of the subscript, among the other reads of the same value.
   if (edge_) impl(result_).history.node->sequence = sequence_;
   edge_ = {};
-  unwatch();
-  if (!assignable_) subscript_ = {};
+  assignable_ ? unwatch() : let_go();
 }
 
 // The subscript may yet be assigned to, when nothing is watching its index any more.
@@ -59,7 +64,7 @@ Impl& Selection::resolve() {
   if (!used_.load(std::memory_order_acquire)) {
     const std::lock_guard lock(mutex_);
     complete();
-    subscript_ = {};
+    let_go();
     used_ = true;
   }
   return impl(result_);
@@ -68,7 +73,7 @@ Impl& Selection::resolve() {
 void Selection::drop_right() noexcept try {
   const std::lock_guard lock(mutex_);
   assignable_ = false;
-  if (result_.defined()) subscript_ = {};
+  if (result_.defined()) let_go();
   // Counting a mask on a GPU would wait, and might be handed another op's fault, which could not be thrown from here.
   if (!subscript_.mask.defined() || is_cpu(subscript_.mask.device())) complete();
 } catch (...) {  // NOLINT(bugprone-empty-catch): the read stays put off, and fails again when it is used

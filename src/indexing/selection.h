@@ -40,6 +40,7 @@ class Selection final : public Deferred {
   void complete();
   void read_now();
   void unwatch() noexcept;
+  void let_go() noexcept;
 
   std::mutex mutex_;
   Subscript subscript_;  // empty once nothing can need it

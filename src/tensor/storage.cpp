@@ -102,23 +102,35 @@ void Storage::prepare_write(Interval bytes) {
   Copies copies;
   std::unique_lock lock(lock_of(this));
   if (!bytes.meets(watched_)) return;
-  while (Reader* reader = first_reader_.load(std::memory_order_relaxed)) {
-    const bool is_alive = reader->owner_.try_retain();
-    reader->unlink();
-    if (!is_alive) continue;
-    lock.unlock();
-    {
-      const auto owner = Ref<Counted>::adopt(&reader->owner_);
-      try {
-        reader->evict(copies);
-      } catch (...) {
-        const std::lock_guard again(*lock.mutex());
-        reader->link(*this);
-        throw;
-      }
+  while (true) {
+    if (evictor_ != nullptr && evictor_ != &thread_state) {
+      lock.unlock(), sched_yield(), lock.lock();
+    } else if (first_reader_ != nullptr) {
+      evict_first(lock, copies);
+    } else {
+      return;
     }
-    lock.lock();
   }
+}
+
+void Storage::evict_first(std::unique_lock<SpinLock>& lock, Copies& copies) {
+  Reader& reader = *first_reader_;
+  if (!reader.owner_.try_retain()) return reader.unlink();
+  auto owner = Ref<Counted>::adopt(&reader.owner_);
+  const ThreadState* outer = evictor_.exchange(&thread_state);  // not null if a destructor of the user's is writing
+  reader.unlink();
+  lock.unlock();
+  try {
+    reader.evict(copies);
+  } catch (...) {
+    const std::lock_guard again(*lock.mutex());
+    reader.link(*this);
+    evictor_ = outer;
+    throw;
+  }
+  evictor_ = outer;
+  owner = {};
+  lock.lock();
 }
 
 void Storage::expose() {

@@ -4,7 +4,8 @@
 // present contents, so they register with it as readers. Every write first calls prepare_write. If the write falls
 // within the one interval that bounds all readers, each is evicted: it takes what it needs and stops watching. A
 // reader is evicted at most once, so h[i] = f(h[i - 1]) costs one row a step. Memory that other code can reach
-// directly cannot be watched, so its readers take what they need at once.
+// directly cannot be watched, so its readers take what they need at once. A thread may evict the readers of another
+// that works on a different part of the storage, so every writer waits for an eviction that is under way.
 #pragma once
 
 #include <sched.h>
@@ -14,6 +15,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <vector>
 
 #include "inlay/device.h"
@@ -24,6 +26,7 @@
 namespace inlay::core {
 
 class Storage;
+struct ThreadState;
 
 // For a few pointer updates, which take less time than a mutex does.
 class SpinLock {
@@ -83,7 +86,11 @@ class Storage final : public Counted {
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
 
-  bool has_readers() const { return first_reader_.load(std::memory_order_acquire) != nullptr; }
+  // A reader that is being evicted has left the list, but still counts.
+  bool has_readers() const {
+    return first_reader_.load(std::memory_order_acquire) != nullptr ||
+           evictor_.load(std::memory_order_acquire) != nullptr;
+  }
   // If it throws, nothing has been lost, and the write must not happen.
   void prepare_write(Interval bytes);
   // From now on other code may write at any time.
@@ -99,6 +106,7 @@ class Storage final : public Counted {
   ~Storage() override = default;
   static Ref<Storage> allocate_apart(Device device, int64_t bytes);
   void destroy() noexcept override;
+  void evict_first(std::unique_lock<SpinLock>& lock, Copies& copies);
 
   Device device_;
   Origin origin_ = Origin::nowhere;
@@ -108,6 +116,7 @@ class Storage final : public Counted {
   int64_t bytes_;
   std::unique_ptr<std::function<void()>> deleter_;
   std::atomic<Reader*> first_reader_ = nullptr;
+  std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;
 };
 

@@ -15,7 +15,8 @@ inline constexpr int64_t chunk_length = tile_capacity, chunk_words = chunk_lengt
 // At most chunk_length elements of a mask. The bits past its length are 0.
 struct Bits {
   const uint64_t* words;
-  int64_t length, set;
+  int64_t length;
+  int64_t set;  // for part of a chunk that is not sparse, the length will do
 
   // So few are set that visiting them one by one skips most cache lines.
   bool is_sparse() const { return set * 24 < length; }

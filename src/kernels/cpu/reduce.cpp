@@ -132,18 +132,20 @@ bool reduce_bools(Reduction reduction, const View& out, const View& in) {
   const int64_t count = flat_count(in);
   if (in.dtype != bool_ || count <= task_size || (reduction != Reduction::max && reduction != Reduction::min))
     return false;
+  const Reducer reducer = find_reducer(reduction, bool_);
   const bool decisive = reduction == Reduction::max;
   std::atomic<bool> found = false;
   const auto search = [&](int64_t begin, int64_t end) {
     for (int64_t at = begin; at < end && !found.load(std::memory_order_relaxed); at += task_size) {
-      const int64_t length = std::min(task_size, end - at), one = 1;
-      bool extreme = false;
-      reduce_flat(reduction, {reinterpret_cast<std::byte*>(&extreme), bool_}, {in.data + at, bool_, 1, &length, &one});
-      if (extreme == decisive) found = true;
+      alignas(int64_t) std::byte extreme[sizeof(int64_t)];
+      reducer.start({extreme, nullptr}, 1);
+      reducer.along({extreme, nullptr}, {in.data + at, bool_, 1, 0}, std::min(task_size, end - at), 1, 0);
+      if (load_as<bool>(extreme, reducer.total) == decisive) found = true;
     }
   };
-  search(0, task_size);
-  if (!found) parallel_for(count, 1, search);
+  search(0, task_size);  // before any thread is woken
+  if (!found)
+    parallel_for(count - task_size, 1, [&](int64_t at, int64_t end) { search(task_size + at, task_size + end); });
   store_as(out.data, out.dtype, found == decisive);
   return true;
 }
