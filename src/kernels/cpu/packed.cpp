@@ -46,8 +46,8 @@ template <class Body>
 void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, bool whole, int passes,
                     const Body& body) {
   const int64_t width = dense.width(), bytes_touched = passes * dense.numel() * width;
-  const int64_t all = 2 * width * chunks.length,
-                cost = (whole ? all : std::min(all, 256 * chunks.set())) / chunks.count;
+  const int64_t all = 2 * width * chunks.length, scattered = 256 * chunks.set();
+  const int64_t cost = (whole ? all : std::min(all, scattered)) / chunks.count;
   parallel_grid(plan.outer.count, chunks.count, cost, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
     const Streaming streaming(bytes_touched);
     int64_t position = first * chunks.length;
