@@ -198,7 +198,8 @@ def sweep(p: Peer, n: int) -> None:
     subscripts(p, "sparse_rows", data(n // 40, 40), few_set(n // 40))
     subscripts(p, "sparse_transposed", data(n // 2048, 2048).T, few_set(2048, n // 2048))
     subscripts(p, "sparse_last_axis", data(n // 100, 100), (..., every_tenth(100)))
-    subscripts(p, "columns_of_transposed", data(n // 2000, 2000).T, (..., every_tenth(n // 2000)))
+    if p.name != "paddle":  # 3.3.1 raises an IndexError
+        subscripts(p, "columns_of_transposed", data(n // 2000, 2000).T, (..., every_tenth(n // 2000)))
     for digits in range(3, 9):
         subscripts(p, f"1e{digits}", data(10**digits), half_set(10**digits))
     indices(p, "cells", data(n), rng.integers(0, n, n // 4))
