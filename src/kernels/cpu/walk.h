@@ -40,18 +40,6 @@ void for_each_step(const Loop<N>& loop, int64_t begin, int64_t end, const Body& 
   });
 }
 
-// The loop over the starts of the innermost rows of one that is not empty.
-template <int N>
-Loop<N> rows_of(const Loop<N>& loop) {
-  Loop<N> rows{std::max(loop.rank - 1, 1), loop.count / loop.size[0], {1}, {}, {}};
-  std::copy_n(loop.start, N, rows.start);
-  for (int axis = 1; axis < loop.rank; ++axis) {
-    rows.size[axis - 1] = loop.size[axis];
-    std::copy_n(loop.stride[axis], N, rows.stride[axis - 1]);
-  }
-  return rows;
-}
-
 // Calls body(offset_at), with a function that has no test and no division in the usual case.
 template <class Body>
 void with_offsets(const Loop<1>& loop, const Body& body) {
