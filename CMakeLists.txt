@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.25)
-project(inlay VERSION 0.1.0 DESCRIPTION "An eager C++20 tensor library with autograd" LANGUAGES CXX)
+project(inlay VERSION 0.2.0 DESCRIPTION "An eager C++20 tensor library with autograd" LANGUAGES CXX)
 
 option(INLAY_CUDA "Build the CUDA module if nvcc is found" ON)
 option(INLAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
@@ -30,24 +30,31 @@ find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
 # The OpenMP build of OpenBLAS shares our thread pool. Where several builds are installed, the default is another.
 find_library(INLAY_OPENBLAS NAMES openblaso openblas PATH_SUFFIXES openblas-openmp REQUIRED)
+# It is loaded at the first product, by name, from this folder or else the system's path.
+cmake_path(GET INLAY_OPENBLAS PARENT_PATH openblas_folder)
+cmake_path(GET INLAY_OPENBLAS STEM openblas_name)
+list(APPEND CMAKE_BUILD_RPATH ${openblas_folder})
+list(APPEND CMAKE_INSTALL_RPATH ${openblas_folder})
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
 
 # The tests link these objects directly, to reach what the library does not export.
-file(GLOB sources CONFIGURE_DEPENDS src/*/*.cpp src/kernels/cpu/*.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "/src/kernels/cuda/")
 add_library(inlay_objects OBJECT ${sources})
 target_include_directories(inlay_objects PUBLIC include src)
 target_compile_features(inlay_objects PUBLIC cxx_std_20)
 # Parsing these is over half of the work of compiling a typical file.
 target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex>
-                          <optional> <span> <stdexcept> <string> <vector> <fmt/core.h>)
+                          <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-file(GLOB bookkeeping src/autograd/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
-target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
+                                                 INLAY_OPENBLAS_SONAME="${openblas_name}.so.0")
 target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                           Threads::Threads ${INLAY_OPENBLAS} ${CMAKE_DL_LIBS})
+                                           Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
 

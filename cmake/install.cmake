@@ -15,7 +15,7 @@ install(DIRECTORY include/inlay TYPE INCLUDE)
 # Every dependency is private, so the exported targets are the whole of the package's configuration.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inlay)
 install(EXPORT inlay NAMESPACE inlay:: FILE inlayConfig.cmake DESTINATION ${package_dir})
-write_basic_package_version_file(inlayConfigVersion.cmake COMPATIBILITY SameMinorVersion)
+write_basic_package_version_file(inlayConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES ${PROJECT_BINARY_DIR}/inlayConfigVersion.cmake DESTINATION ${package_dir})
 
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})

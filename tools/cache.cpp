@@ -26,13 +26,36 @@ std::string fingerprint(const Input& input) {
 }
 
 fs::path cache_folder() {
-  for (const auto& [variable, below] :
-       {std::pair{"INLAY_CACHE_DIR", ""}, {"XDG_CACHE_HOME", "inlay"}, {"HOME", ".cache/inlay"}})
-    if (const std::string folder = environment(variable); !folder.empty()) return fs::absolute(folder) / below;
+  const std::string own = environment("INLAY_CACHE_DIR");
+  if (!own.empty()) return fs::absolute(own);
+  const std::string all_caches = environment("XDG_CACHE_HOME");
+  if (!all_caches.empty()) return fs::absolute(all_caches) / "inlay";
+  const std::string home = environment("HOME");
+  if (!home.empty()) return fs::absolute(home) / ".cache/inlay";
   throw std::runtime_error("there is nowhere to keep compiled scripts: set HOME or INLAY_CACHE_DIR");
 }
 
 int open_folder(const fs::path& folder) { return open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC); }
+
+// Creates a folder unless it exists, marks it as used now, and gives a descriptor that holds a shared lock on it.
+int lock_folder(const fs::path& folder) {
+  std::error_code error;
+  fs::create_directories(folder, error);
+  const int lock = error ? -1 : open_folder(folder);
+  if (lock < 0)
+    throw std::system_error(
+        error ? error.value() : errno, std::generic_category(),
+        "set INLAY_CACHE_DIR to a writable folder, since " + folder.parent_path().string() + " is not one");
+  futimens(lock, nullptr);
+  flock(lock, LOCK_SH);
+  return lock;
+}
+
+bool was_removed(int descriptor) {
+  struct stat status = {};
+  fstat(descriptor, &status);
+  return status.st_nlink == 0;
+}
 
 // Removes the entries that were used longest ago, beyond the limits. Other runs may be changing any of them.
 void trim(const fs::path& cache) {
@@ -45,7 +68,8 @@ void trim(const fs::path& cache) {
   for (const auto& [used, folder] : entries) {
     for (const fs::directory_entry& file : fs::directory_iterator(folder, ignored))
       if (const uintmax_t size = file.file_size(ignored); !ignored) bytes += size;
-    if (++count <= max_entries && bytes <= max_bytes) continue;
+    ++count;
+    if (count <= max_entries && bytes <= max_bytes) continue;
     const int lock = open_folder(folder);
     if (lock < 0) continue;
     if (flock(lock, LOCK_EX | LOCK_NB) == 0) fs::remove_all(folder, ignored);
@@ -59,22 +83,20 @@ CacheEntry::CacheEntry(const Words& key) {
   std::string text;
   for (const std::string& word : key) text.append(word) += '\0';
   folder_ = cache_folder() / (hash(text) + extension);
-  // Another run may trim the folder away before this one has locked it.
-  for (struct stat status = {}; status.st_nlink == 0; fstat(lock_, &status)) {
-    if (lock_ >= 0) close(lock_);
-    std::error_code error;
-    fs::create_directories(folder_, error);
-    lock_ = error ? -1 : open_folder(folder_);
-    if (lock_ < 0)
-      throw std::system_error(
-          error ? error.value() : errno, std::generic_category(),
-          "set INLAY_CACHE_DIR to a writable folder, since " + folder_.parent_path().string() + " is not one");
-    futimens(lock_, nullptr);
-    flock(lock_, LOCK_SH);
+  lock_ = lock_folder(folder_);
+  // Another run may have trimmed the folder away before this one had locked it.
+  while (was_removed(lock_)) {
+    close(lock_);
+    lock_ = lock_folder(folder_);
   }
 }
 
 CacheEntry::~CacheEntry() { close(lock_); }
+
+bool CacheEntry::is_generated(const fs::path& file) const {
+  const fs::path folder = file.parent_path();
+  return folder.extension() == extension && folder.parent_path() == folder_.parent_path();
+}
 
 bool CacheEntry::update(const std::function<std::optional<Inputs>()>& build) {
   if (is_fresh()) return true;
@@ -113,7 +135,8 @@ void CacheEntry::record(fs::file_time_type build_start) const {
     // A header saved during the build may not be the one that was compiled, so the result serves this run alone.
     std::error_code gone;
     const fs::file_time_type saved = fs::last_write_time(input.path, gone);
-    if (gone || (saved > build_start && saved <= fs::file_time_type::clock::now())) return;
+    const bool saved_during_build = saved > build_start && saved <= fs::file_time_type::clock::now();
+    if (gone || saved_during_build) return;
   }
   write_file(folder_ / "manifest.new", lines.str());
   fs::rename(folder_ / "manifest.new", folder_ / "manifest");

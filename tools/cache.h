@@ -24,6 +24,8 @@ class CacheEntry {
   ~CacheEntry();
 
   fs::path operator/(const char* name) const { return folder_ / name; }
+  // Whether the file lies in this entry or another, as opposed to being the user's.
+  bool is_generated(const fs::path& file) const;
 
   // Calls `build`, which gives nothing if it fails, unless the entry was built from inputs that are still the same.
   // Returns whether the entry can be used.

@@ -5,6 +5,7 @@
 #include <sstream>
 
 #include "cache.h"
+#include "dependencies.h"
 #include "diagnostics.h"
 
 namespace inlay::tool {
@@ -17,7 +18,9 @@ struct Compiler {
 
 Compiler find_compiler(const Words& flags) {
   const std::string cxx = environment("CXX");
-  Words program = cxx.empty() || find_program(cxx).empty() ? split_words(cxx) : Words{cxx};  // "ccache g++" is two
+  // "ccache g++" is two words, but the path of one program may hold a space.
+  const bool is_one_program = !cxx.empty() && !find_program(cxx).empty();
+  Words program = is_one_program ? Words{cxx} : split_words(cxx);
   if (program.empty()) program = {"c++"};
   if (find_program(program[0]).empty())
     throw std::runtime_error("there is no compiler named " + program[0] + ": install g++, or set CXX");
@@ -27,32 +30,15 @@ Compiler find_compiler(const Words& flags) {
   return compiler;
 }
 
-// The prerequisites in the Makefile rule that -MD writes, less the first, which is the source file.
-Words included_files(const fs::path& rule) {
-  const std::string text = read_file(rule).value_or("");
-  Words words = {""};
-  for (size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i], next = text[i + 1];
-    if ((c == '\\' && (next == ' ' || next == '#')) || (c == '$' && next == '$')) {
-      words.back() += text[++i];
-    } else if (c != ' ' && c != '\n' && !(c == '\\' && next == '\n')) {
-      words.back() += c;
-    } else if (!words.back().empty()) {
-      words.emplace_back();
-    }
-  }
-  return words.size() > 3 ? Words(words.begin() + 2, words.end() - 1) : Words{};
-}
-
 // Runs the compiler with its messages in the entry's log, and gives the files outside the cache that it read.
 std::optional<Inputs> compile(const Words& command, const CacheEntry& entry, const char* output, bool by_content) {
   fs::remove(entry / output);  // an earlier run may still be using it
   if (!run_logged(joined({command, {"-o", entry / output, "-MD", "-MT", "x", "-MF", entry / "rule"}}), entry / "log"))
     return {};
   Inputs inputs;
-  const fs::path cache = (entry / output).parent_path().parent_path();
-  for (const std::string& file : included_files(entry / "rule"))
-    if (fs::path(file).parent_path().parent_path() != cache) inputs.push_back({file, by_content});
+  for (const std::string& file : included_files(entry / "rule")) {
+    if (!entry.is_generated(file)) inputs.push_back({file, by_content});
+  }
   return inputs;
 }
 
@@ -70,22 +56,20 @@ std::string source_for(const std::string& path, std::string text) {
   return source.str();
 }
 
-Words link_flags(const Words& extra) {
+// With libraries of the user's, the linker lists what it read in `rules`, since their code may end up in the program.
+Words link_flags(const Words& extra, const fs::path& rules) {
   const fs::path library = installed(INLAY_LIB_DIR);
   Words flags = {library / "libinlay.so", "-Xlinker", "-rpath", "-Xlinker", library};
   // The default linker also reads every library that inlay needs, which takes as long as compiling does.
   if (!find_program("ld.gold").empty()) flags.emplace_back("-fuse-ld=gold");
-  return joined({flags, extra});
+  if (extra.empty()) return flags;
+  return joined({flags, extra, {"-Xlinker", "--dependency-file=" + rules.string()}});
 }
 
-// The stamps of the static libraries that -L and -l name together, since their code ends up in the program.
-Words archive_stamps(const Words& flags) {
-  Words stamps;
-  for (const std::string& folder : flags)
-    for (const std::string& name : flags)
-      if (folder.starts_with("-L") && name.starts_with("-l"))
-        stamps.push_back(stamp(fs::path(folder.substr(2)) / ("lib" + name.substr(2)).append(".a")));
-  return stamps;
+// Where #include "name" looks first. A script that arrives through a pipe has no folder of its own.
+fs::path folder_of(const Script& script) {
+  if (!fs::is_regular_file(script.path)) return fs::current_path();
+  return fs::weakly_canonical(fs::absolute(script.path)).parent_path();
 }
 
 std::optional<Inputs> build(const Script& script, const Compiler& compiler, const CacheEntry& entry,
@@ -114,18 +98,22 @@ void run_script(const Script& script, const Words& arguments) {
   const std::optional<std::string> text = read_file(script.path);
   if (!text) throw std::system_error(errno, std::generic_category(), "cannot read " + script.path);
   const std::string source = source_for(script.path, *text);
-  const std::string folder = fs::weakly_canonical(fs::absolute(script.path)).parent_path();
+  const std::string folder = folder_of(script);
   const Compiler compiler = find_compiler(script.compile_flags);
 
   CacheEntry entry(joined({{source, folder, script.precompiled_header ? "pch" : ""},
                            compiler.command,
                            compiler.identity,
                            script.link_flags,
-                           archive_stamps(script.link_flags)}));
+                           {environment("LIBRARY_PATH")}}));
   const bool usable = entry.update([&] {
     write_file(entry / "inlay-script.cpp", source);
-    const Words rest = joined({{"-iquote", folder, entry / "inlay-script.cpp"}, link_flags(script.link_flags)});
+    const Words rest =
+        joined({{"-iquote", folder, entry / "inlay-script.cpp"}, link_flags(script.link_flags, entry / "linked")});
     std::optional<Inputs> inputs = build(script, compiler, entry, rest);
+    if (inputs) {
+      for (const std::string& file : linked_files(entry / "linked")) inputs->push_back({file, false});
+    }
     std::cerr << shortened(read_file(entry / "log").value_or(""), entry / "log");
     return inputs;
   });

@@ -1,13 +1,15 @@
 #include "diagnostics.h"
 
 #include <algorithm>
+#include <numeric>
 #include <sstream>
 #include <vector>
 
 namespace inlay::tool {
 namespace {
 
-constexpr int max_errors = 3, max_notes = 2;
+constexpr int max_errors = 3;
+constexpr int max_notes = 2;
 
 bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
 bool is_error(const std::string& message) { return has(message.substr(0, message.find('\n')), " error: "); }
@@ -36,6 +38,17 @@ const char* remedy(const std::string& error) {
   return nullptr;
 }
 
+using Message = std::vector<std::string>::const_iterator;
+
+// The end of a message's notes. An error's run up to the next error or warning, with the lines that say where they are.
+Message end_of_notes(Message first, Message end) {
+  Message last = first + 1;
+  if (!is_error(*first)) return last;
+  while (last != end && !is_error(*last) && !has(*last, " warning: ")) ++last;
+  while (last - first > 1 && !is_note(last[-1])) --last;
+  return last;
+}
+
 }  // namespace
 
 std::string shortened(const std::string& messages, const std::string& log) {
@@ -44,20 +57,16 @@ std::string shortened(const std::string& messages, const std::string& log) {
   int errors = 0;
   bool cut = false;
   for (auto first = all.begin(); first != all.end();) {
-    // An error's notes run up to the next error or warning, with the lines that say where they are.
-    auto last = std::find_if(first + 1, all.end(), [&](const std::string& message) {
-      return !is_error(*first) || is_error(message) || has(message, " warning: ");
-    });
-    while (last - first > 1 && !is_note(last[-1])) --last;
-    std::string whole;
-    for (auto message = first; message != last; ++message) whole += *message;
-
-    if (is_error(*first) && errors++ == max_errors) {
+    if (is_error(*first)) ++errors;
+    if (errors > max_errors) {
       cut = true;
       break;
     }
-    if (const char* advice = is_error(*first) ? remedy(whole) : nullptr) {
-      text.append(*first).append("note: ").append(advice) += '\n';
+    const auto last = end_of_notes(first, all.end());
+    const std::string whole = std::accumulate(first, last, std::string());
+    const char* advice = is_error(*first) ? remedy(whole) : nullptr;
+    if (advice != nullptr) {
+      text += *first + "note: " + advice + '\n';
     } else if (std::count_if(first, last, is_note) > max_notes) {
       text += *first;
       cut = true;
@@ -66,7 +75,7 @@ std::string shortened(const std::string& messages, const std::string& log) {
     }
     first = last;
   }
-  if (cut) text.append("inlay: the compiler's whole output is in ").append(log) += '\n';
+  if (cut) text += "inlay: the compiler's whole output is in " + log + '\n';
   return text;
 }
 

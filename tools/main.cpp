@@ -15,7 +15,18 @@ constexpr const char* usage =
 FLAGS go to the compiler: -O2, -g, -std=c++23, -I DIR, -lfmt and so on. --no-pch turns the precompiled header off.
 CXX names the compiler, and INLAY_CACHE_DIR the cache (by default ~/.cache/inlay).
 )";
-constexpr int failed = 1, misused = 2;
+constexpr int failed = 1;
+constexpr int misused = 2;
+
+int show_help() {
+  std::cout << usage;
+  return 0;
+}
+
+int refuse(const std::string& complaint) {
+  std::cerr << "inlay: " << complaint << '\n' << usage;
+  return misused;
+}
 
 bool starts_with_any(const std::string& word, std::initializer_list<const char*> starts) {
   return std::ranges::any_of(starts, [&](const char* start) { return word.starts_with(start); });
@@ -31,7 +42,7 @@ int run(const Words& words) {
   auto next = words.begin();
   for (; next != words.end() && next->starts_with('-'); ++next) {
     const std::string& flag = *next;
-    if (flag == "--help" || flag == "-h") return std::cout << usage, 0;
+    if (flag == "--help" || flag == "-h") return show_help();
     if (flag == "--no-pch") {
       script.precompiled_header = false;
       continue;
@@ -41,9 +52,10 @@ int run(const Words& words) {
     flags.push_back(flag);
     if (!takes_value(flag) || next + 1 == words.end()) continue;
     if (flag.size() > 2) flags.emplace_back();  // "-L DIR" becomes "-LDIR", but a longer flag stays apart
-    flags.back() += *++next;
+    ++next;
+    flags.back() += *next;
   }
-  if (next == words.end()) return std::cerr << "inlay: name a script to run\n" << usage, misused;
+  if (next == words.end()) return refuse("name a script to run");
   script.path = *next;
   run_script(script, Words(next + 1, words.end()));
   return failed;
@@ -52,18 +64,19 @@ int run(const Words& words) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc < 2) return std::cerr << usage, misused;
+  if (argc < 2) return refuse("name a command");
   const std::string command = argv[1];
   const Words rest(argv + 2, argv + argc);
   // "#!/usr/local/bin/inlay run -O2" arrives as one argument.
   if (const Words first = split_words(command); !first.empty() && first[0] == "run")
     return run(joined({Words(first.begin() + 1, first.end()), rest}));
   if (command == "info" || command == "--version") execute(installed(INLAY_SUPPORT_DIR) / "info", {"inlay info"});
-  if (command == "help" || command == "--help" || command == "-h") return std::cout << usage, 0;
+  if (command == "help" || command == "--help" || command == "-h") return show_help();
   // "#!/usr/bin/env inlay" leaves no room for the word "run".
-  if (read_file(command).value_or("").starts_with("#!")) return run(joined({{command}, rest}));
-  std::cerr << "inlay: there is no command named " << command << '\n' << usage;
-  return misused;
+  std::error_code no_such_file;
+  const bool is_script = fs::is_regular_file(command, no_such_file) && read_file(command).value_or("").starts_with("#!");
+  if (is_script) return run(joined({{command}, rest}));
+  return refuse("there is no command named " + command);
 } catch (const std::exception& error) {
   std::cerr << "inlay: " << error.what() << '\n';
   return failed;

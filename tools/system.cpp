@@ -6,8 +6,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <fstream>
 #include <sstream>
+#include <tuple>
 
 namespace inlay::tool {
 namespace {
@@ -73,12 +75,16 @@ bool run_logged(const Words& command, const fs::path& log) {
   posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDONLY, 0);
   posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, log.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0666);
   posix_spawn_file_actions_adddup2(&actions, STDOUT_FILENO, STDERR_FILENO);
+  // If SIGCHLD is ignored, as some servers leave it, neither we nor the compiler can learn how a child ended.
+  const auto inherited = std::signal(SIGCHLD, SIG_DFL);
   pid_t child = 0;
   const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(), environ);
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
   int status = 0;
-  return waitpid(child, &status, 0) == child && status == 0;
+  const bool succeeded = waitpid(child, &status, 0) == child && status == 0;
+  std::ignore = std::signal(SIGCHLD, inherited);
+  return succeeded;
 }
 
 void execute(const fs::path& program, const Words& arguments) {

@@ -31,26 +31,55 @@ inline constexpr DType bool_ = DType::bool_, int8 = DType::int8, uint8 = DType::
                        float32 = DType::float32, float64 = DType::float64, complex64 = DType::complex64,
                        complex128 = DType::complex128;
 
-/// Whether the dtype is one of the six integer types; bool is not.
-constexpr bool is_integer(DType type) { return type >= DType::int4 && type <= int64; }
-/// Whether the dtype is one of the four real floating types.
-constexpr bool is_floating_point(DType type) { return type >= float16 && type <= float64; }
+namespace detail {
+
+// In the order of promotion.
+enum class DTypeKind : uint8_t { boolean, integer, floating, complex };
+
+struct DTypeFacts {
+  const char* name;
+  DTypeKind kind;
+  uint8_t bytes;
+  uint8_t digits;  // as in std::numeric_limits: the bits of a magnitude or of a significand
+  bool is_signed;
+  DType computed;  // the dtype in which arithmetic on it is done
+};
+
+// One row for each enumerator, in order. Programs store the enumerators' values, so a new dtype goes at the end.
+// clang-format off
+inline constexpr DTypeFacts dtype_table[] = {
+    {"bool",       DTypeKind::boolean,   1,  1, false, bool_},
+    {"int4",       DTypeKind::integer,   1,  3, true,  int8},
+    {"int8",       DTypeKind::integer,   1,  7, true,  int8},
+    {"uint8",      DTypeKind::integer,   1,  8, false, uint8},
+    {"int16",      DTypeKind::integer,   2, 15, true,  int16},
+    {"int32",      DTypeKind::integer,   4, 31, true,  int32},
+    {"int64",      DTypeKind::integer,   8, 63, true,  int64},
+    {"float16",    DTypeKind::floating,  2, 11, true,  float32},
+    {"bfloat16",   DTypeKind::floating,  2,  8, true,  float32},
+    {"float32",    DTypeKind::floating,  4, 24, true,  float32},
+    {"float64",    DTypeKind::floating,  8, 53, true,  float64},
+    {"complex64",  DTypeKind::complex,   8, 24, true,  complex64},
+    {"complex128", DTypeKind::complex,  16, 53, true,  complex128},
+};
+// clang-format on
+
+constexpr const DTypeFacts& facts_of(DType type) { return dtype_table[static_cast<int>(type)]; }
+
+}  // namespace detail
+
+/// Whether the dtype is an integer type; bool is not.
+constexpr bool is_integer(DType type) { return detail::facts_of(type).kind == detail::DTypeKind::integer; }
+/// Whether the dtype is a real floating type.
+constexpr bool is_floating_point(DType type) { return detail::facts_of(type).kind == detail::DTypeKind::floating; }
 /// Whether the dtype is complex64 or complex128.
-constexpr bool is_complex(DType type) { return type >= complex64; }
+constexpr bool is_complex(DType type) { return detail::facts_of(type).kind == detail::DTypeKind::complex; }
 
 /// The bytes that one element takes.
-constexpr int64_t element_size(DType type) {
-  // One digit a dtype, from the right. A local array would be built anew on every call.
-  constexpr int64_t powers_of_two = 0x43'3211'3210000;
-  return int64_t{1} << (powers_of_two >> 4 * static_cast<int>(type) & 7);
-}
+constexpr int64_t element_size(DType type) { return detail::facts_of(type).bytes; }
 
 /// "float32", "bool" and so on.
-constexpr const char* dtype_name(DType type) {
-  constexpr const char* names[] = {"bool",    "int4",     "int8",    "uint8",   "int16",     "int32",     "int64",
-                                   "float16", "bfloat16", "float32", "float64", "complex64", "complex128"};
-  return names[static_cast<int>(type)];
-}
+constexpr const char* dtype_name(DType type) { return detail::facts_of(type).name; }
 
 /// The dtype in which an op on tensors of these two dtypes gives its result, by PyTorch's rules.
 DType promote_types(DType a, DType b);
@@ -77,14 +106,27 @@ constexpr DType dtype_of() {
   if (std::is_same_v<T, bool>) return bool_;
   if (ComplexNumber<T>) return sizeof(T) == 8 ? complex64 : complex128;
   if (std::is_floating_point_v<T>) return sizeof(T) == 4 ? float32 : float64;
-  if (std::is_signed_v<T>) return sizeof(T) == 1 ? int8 : sizeof(T) == 2 ? int16 : sizeof(T) == 4 ? int32 : int64;
-  return sizeof(T) == 1 ? uint8 : sizeof(T) == 2 ? int32 : int64;
+  if (std::is_unsigned_v<T>) {
+    if (sizeof(T) == 1) return uint8;
+    return sizeof(T) == 2 ? int32 : int64;
+  }
+  switch (sizeof(T)) {
+    case 1: return int8;
+    case 2: return int16;
+    case 4: return int32;
+    default: return int64;
+  }
+}
+
+template <Number T>
+constexpr bool is_laid_out_as_its_dtype() {
+  const DTypeFacts& facts = facts_of(dtype_of<T>());
+  return facts.bytes == sizeof(T) && facts.is_signed != std::is_unsigned_v<T>;
 }
 
 // Whether a T is laid out as an element of dtype_of<T>().
 template <class T>
-concept Element = Number<T> && element_size(dtype_of<T>())
-== sizeof(T) && (sizeof(T) == 1 || !std::is_unsigned_v<T>);
+concept Element = Number<T> && is_laid_out_as_its_dtype<T>();
 
 }  // namespace detail
 }  // namespace inlay

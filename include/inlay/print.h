@@ -75,7 +75,10 @@ std::string text_of(const T& value) {
   } else if constexpr (List<T>) {
     std::string text = "[";
     const char* separator = "";
-    for (const auto& item : value) text.append(std::exchange(separator, ", ")).append(text_of(item));
+    for (const auto& item : value) {
+      text.append(separator).append(text_of(item));
+      separator = ", ";
+    }
     return text += ']';
   } else if constexpr (Pair<T> && !Streamable<T>) {
     return std::string("(").append(text_of(value.first)).append(", ").append(text_of(value.second)).append(")");

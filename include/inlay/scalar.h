@@ -33,7 +33,10 @@ class Scalar {
   constexpr double real() const { return real_; }
   constexpr double imag() const { return imag_; }
   /// Whether this is a bool or an integer that int64_t holds, so that integer() is its value.
-  constexpr bool fits_int64() const { return dtype_ <= int64 && (integer_ < 0) == (real_ < 0); }
+  constexpr bool fits_int64() const {
+    const bool has_wrapped = (integer_ < 0) != (real_ < 0);
+    return (dtype_ == bool_ || dtype_ == int64) && !has_wrapped;
+  }
   constexpr int64_t integer() const { return integer_; }
 
  private:

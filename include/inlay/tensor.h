@@ -16,6 +16,7 @@
 namespace inlay::core {
 struct Handle;
 struct Referent;
+class Storage;
 }  // namespace inlay::core
 
 #pragma GCC visibility push(default)
@@ -27,6 +28,7 @@ class Operand;
 struct ValuesAndIndices;
 class Tensor;
 namespace detail {
+class AssignedValue;
 struct FirstIndex;
 template <class F>
 concept Observer = std::is_void_v<std::invoke_result_t<F&, const Tensor&>>;
@@ -79,13 +81,13 @@ class Tensor {
     return *this;
   }
   /// t[key] = value writes into t. On any other temporary it throws.
-  void operator=(const Operand& value) &&;
+  void operator=(const detail::AssignedValue& value) &&;
   void operator=(std::initializer_list<Literal> values) &&;
   /// t[key] += value and its kin write into t, once per cell however often the key names it.
-  void operator+=(const Operand& value) &&;
-  void operator-=(const Operand& value) &&;
-  void operator*=(const Operand& value) &&;
-  void operator/=(const Operand& value) &&;
+  void operator+=(const detail::AssignedValue& value) &&;
+  void operator-=(const detail::AssignedValue& value) &&;
+  void operator*=(const detail::AssignedValue& value) &&;
+  void operator/=(const detail::AssignedValue& value) &&;
   Tensor& operator+=(const Operand& value) &;
   Tensor& operator-=(const Operand& value) &;
   Tensor& operator*=(const Operand& value) &;
@@ -94,6 +96,13 @@ class Tensor {
   const Tensor& operator-=(const Operand& value) const&;
   const Tensor& operator*=(const Operand& value) const&;
   const Tensor& operator/=(const Operand& value) const&;
+  // A value that is an Operand already would make the && and const& forms above ambiguous.
+  // clang-format off
+  template <std::same_as<Operand> T> void operator+=(const T& value) && { std::move(*this) += {value, value.caller()}; }
+  template <std::same_as<Operand> T> void operator-=(const T& value) && { std::move(*this) -= {value, value.caller()}; }
+  template <std::same_as<Operand> T> void operator*=(const T& value) && { std::move(*this) *= {value, value.caller()}; }
+  template <std::same_as<Operand> T> void operator/=(const T& value) && { std::move(*this) /= {value, value.caller()}; }
+  // clang-format on
 
   // ---- Subscripts ----
 
@@ -149,7 +158,10 @@ class Tensor {
     using Wide = std::conditional_t<is_bool, uint8_t, std::conditional_t<std::integral<T>, int64_t, double>>;
     using Stored = std::conditional_t<detail::Element<T> && !is_bool, T, Wide>;
     std::vector<Stored> values;
-    const auto make_room = [&](size_t count) -> void* { return values.resize(count), values.data(); };
+    const auto make_room = [&](size_t count) -> void* {
+      values.resize(count);
+      return values.data();
+    };
     read_all(make_room, is_bool ? bool_ : detail::dtype_of<Stored>(), caller);
     if constexpr (std::is_same_v<Stored, T>) {
       return values;
@@ -158,18 +170,18 @@ class Tensor {
     }
   }
   /// The first element, on the tensor's device. T is the dtype's C++ type (uint16_t for the half types) or void.
-  /// Unless T is const, inlay can no longer see writes to this storage, so it copies what it saves from it.
+  /// Unless T is const, inlay can never again see writes to this storage, so it copies what it saves from it.
   template <class T>
   T* data(Caller caller = {}) const {
-    using Plain = std::remove_const_t<T>;
-    std::optional<DType> type;
-    if constexpr (std::is_same_v<Plain, uint16_t>) {
-      type = dtype(caller) == bfloat16 ? bfloat16 : float16;
-    } else if constexpr (!std::is_void_v<Plain>) {
-      static_assert(detail::Element<Plain>, "no dtype has elements of this type");
-      type = detail::dtype_of<Plain>();
-    }
-    return static_cast<T*>(expose(type, !std::is_const_v<T>, caller));
+    return static_cast<T*>(expose(dtype_for_pointer<T>(caller), !std::is_const_v<T>, caller));
+  }
+  /// Calls use(data<T>()) and gives its result. The pointer may be written through only during that call, and in
+  /// return the tensor costs nothing more afterwards: t.with_data<float>([](float* p) { p[0] = 1; }).
+  template <class T, class Use>
+  decltype(auto) with_data(Use&& use, Caller caller = {}) const {
+    static_assert(!std::is_const_v<T>, "a pointer to const costs nothing: use data<const T>()");
+    const Loan loan(*this, dtype_for_pointer<T>(caller), caller);
+    return std::forward<Use>(use)(static_cast<T*>(loan.pointer()));
   }
 
   // ---- Copies and casts ----
@@ -300,7 +312,11 @@ class Tensor {
   int64_t register_hook(std::function<Tensor(const Tensor&)> hook, Caller = {}) const;
   template <detail::Observer F>
   int64_t register_hook(F hook, Caller caller = {}) const {
-    return register_hook([hook](const Tensor& gradient) mutable { return hook(gradient), Tensor(); }, caller);
+    const auto observe = [hook](const Tensor& gradient) mutable {
+      hook(gradient);
+      return Tensor();
+    };
+    return register_hook(observe, caller);
   }
   void remove_hook(int64_t id, Caller = {}) const;
   /// Adds the gradient of this one-element tensor to every leaf that it depends on.
@@ -331,6 +347,34 @@ class Tensor {
   friend core::Handle;
   // What assigning to this handle as a temporary does. Copies and moves are plain.
   enum class Role : uint8_t { plain, view, selection, part_of_selection, part_of_expanded };
+
+  // Lets other code write to a tensor's memory for as long as it lives.
+  class Loan {
+   public:
+    Loan(const Tensor& lender, std::optional<DType> dtype, Caller caller);
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
+    ~Loan();
+    void* pointer() const { return pointer_; }
+
+   private:
+    core::Storage* storage_;
+    void* pointer_;
+  };
+
+  // The dtype that a pointer to T is for; nothing for void.
+  template <class T>
+  std::optional<DType> dtype_for_pointer([[maybe_unused]] Caller caller) const {
+    using Plain = std::remove_const_t<T>;
+    if constexpr (std::is_void_v<Plain>) {
+      return std::nullopt;
+    } else if constexpr (std::is_same_v<Plain, uint16_t>) {
+      return dtype(caller) == bfloat16 ? bfloat16 : float16;
+    } else {
+      static_assert(detail::Element<Plain>, "no dtype has elements of this type");
+      return detail::dtype_of<Plain>();
+    }
+  }
 
   Tensor(core::Referent* referent, Role role) : referent_(referent), role_(role) {}
   void release() noexcept;
@@ -366,6 +410,30 @@ class Operand {
   Scalar number_ = false;
   bool is_number_ = false;
   Caller caller_;
+};
+
+// The right side of t[key] = value. C++ makes it before it evaluates the left side, so it can tell the subscript that
+// the result will be written to and not read.
+class detail::AssignedValue : public Operand {
+ public:
+  template <std::convertible_to<Operand> T>
+  AssignedValue(T&& value, Caller caller = {}) : Operand(operand_of(std::forward<T>(value), caller)) {
+    announce(caller);
+  }
+  AssignedValue(const AssignedValue&) = delete;
+  AssignedValue& operator=(const AssignedValue&) = delete;
+  ~AssignedValue() { announce({{}, nullptr, 0}); }
+
+ private:
+  template <class T>
+  static Operand operand_of(T&& value, [[maybe_unused]] Caller caller) {
+    if constexpr (std::is_constructible_v<Operand, T, Caller>) {
+      return Operand(std::forward<T>(value), caller);
+    } else {
+      return std::forward<T>(value);
+    }
+  }
+  static void announce(Caller caller) noexcept;
 };
 
 }  // namespace inlay

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "inlay/autograd.h"
 #include "inlay/elementwise.h"
 
 namespace inlay::core {
@@ -11,13 +10,16 @@ namespace {
 
 const char* name_of(Flaw flaw) { return flaw == Flaw::nan ? "a NaN" : "an infinity"; }
 
-Flaw flaw_of(double x) { return std::isnan(x) ? Flaw::nan : std::isinf(x) ? Flaw::infinity : Flaw::none; }
+Flaw flaw_of(double x) {
+  if (std::isnan(x)) return Flaw::nan;
+  return std::isinf(x) ? Flaw::infinity : Flaw::none;
+}
 
 }  // namespace
 
 Flaw flaw_of(const Array& array) {
   if (!is_differentiable(array.dtype) || is_meta(array.device())) return Flaw::none;
-  const detail::ModeGuard unchecked(detail::Mode::anomaly, false);
+  const Unjudged unjudged;
   const Tensor t = wrap({array.storage, array.layout.without_repeats(), array.dtype});
   if (isnan(t).sum().item<bool>()) return Flaw::nan;
   return isinf(t).sum().item<bool>() ? Flaw::infinity : Flaw::none;

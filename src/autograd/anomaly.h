@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <utility>
 
 #include "autograd/node.h"
 #include "tensor/input.h"
@@ -15,5 +16,28 @@ Flaw worst_flaw(std::span<const Input> inputs);
 
 void check_forward(const Array& result, Flaw in_inputs);
 void check_backward(const Node& node, const Tensor& gradient, Flaw in_incoming);
+
+// While this lives, DetectAnomaly looks away.
+class Unjudged {
+ public:
+  Unjudged() : was_judging_(std::exchange(thread_state.anomaly, false)) {}
+  Unjudged(const Unjudged&) = delete;
+  Unjudged& operator=(const Unjudged&) = delete;
+  ~Unjudged() { thread_state.anomaly = was_judging_; }
+
+  bool was_judging() const { return was_judging_; }
+
+ private:
+  bool was_judging_;
+};
+
+// For an op made of others, which may pass through an infinity that is not in its result.
+template <class Steps>
+Tensor judged_as_one(Inputs inputs, const Steps& steps) {
+  const Unjudged unjudged;
+  Tensor result = steps();
+  if (unjudged.was_judging()) check_forward(impl(result), worst_flaw(inputs));
+  return result;
+}
 
 }  // namespace inlay::core

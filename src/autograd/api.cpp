@@ -1,6 +1,4 @@
 // The public face of the graph: leaves, hooks, modes, backward and grad.
-#include <algorithm>
-
 #include "autograd/engine.h"
 #include "autograd/views.h"
 #include "inlay/autograd.h"
@@ -13,7 +11,8 @@ namespace {
 
 bool& switch_of(detail::Mode mode) {
   if (mode == detail::Mode::grad) return thread_state.grad;
-  return mode == detail::Mode::anomaly ? thread_state.anomaly : thread_state.absorbing_zeros;
+  if (mode == detail::Mode::anomaly) return thread_state.anomaly;
+  return thread_state.absorbing_zeros;
 }
 
 GradSlot& slot_of(Impl& t) {
@@ -25,6 +24,14 @@ Node& required_edge(Impl& t) {
   Node* node = edge(t);
   if (node == nullptr) fail("the tensor does not require a gradient");
   return *node;
+}
+
+// Forgets the hooks whose graphs have gone, but only when the list has doubled, so that adding one takes no longer
+// for there being many.
+void prune_hooks(GradSlot& slot) {
+  if (slot.hooks.size() < 2 * slot.hooks_after_pruning) return;
+  std::erase_if(slot.hooks, [](const auto& entry) { return entry.second.expired(); });
+  slot.hooks_after_pruning = slot.hooks.size();
 }
 
 void collect(Impl& t, Node& node) {
@@ -41,18 +48,22 @@ bool is_grad_enabled() { return thread_state.grad; }
 
 bool Tensor::requires_grad(Caller caller) const {
   const Scope scope("requires_grad", caller, untraced);
+  if (const auto forecast = forecast_of(*this)) return static_cast<bool>(forecast->source_node);
   return edge(impl(*this)) != nullptr;
 }
 
 bool Tensor::is_leaf(Caller caller) const {
   const Scope scope("is_leaf", caller, untraced);
+  if (const auto forecast = forecast_of(*this)) return !forecast->source_node;
   const Node* node = edge(impl(*this));
   return node == nullptr || node->kind == Node::Kind::leaf;
 }
 
 std::string Tensor::grad_fn(Caller caller) const {
   const Scope scope("grad_fn", caller, untraced);
-  return is_leaf() ? "" : edge(impl(*this))->name;
+  if (is_leaf()) return "";
+  if (const auto forecast = forecast_of(*this)) return forecast->op;
+  return edge(impl(*this))->name;
 }
 
 Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
@@ -68,7 +79,8 @@ Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
   if (!is_differentiable(self.dtype)) fail("only floating and complex tensors have gradients, not {}", self.dtype);
   auto leaf = make_ref<Node>(Node::Kind::leaf, self, Edges());
   collect(self, *leaf);
-  if (const Ref<Node> frozen = std::move(slot_of(self).frozen_leaf)) leaf->watch().hooks = frozen->watch().hooks;
+  const Ref<Node> frozen = std::move(slot_of(self).frozen_leaf);
+  if (frozen) leaf->watch().hooks = frozen->watch().hooks;
   self.history.node = std::move(leaf);
   self.history.base = {};  // a leaf has no past, so a view becomes a root
   self.history.window.reset();
@@ -77,7 +89,10 @@ Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
 
 Tensor Tensor::detach(Caller caller) const {
   const Scope scope("detach", caller, untraced);
-  return wrap(impl(*this));
+  const Impl& self = impl(*this);
+  Tensor alias = wrap(self);
+  impl(alias).is_read_only = self.is_read_only;
+  return alias;
 }
 
 Tensor Tensor::grad(Caller caller) const {
@@ -117,24 +132,26 @@ int64_t Tensor::register_hook(std::function<Tensor(const Tensor&)> hook, Caller 
   const Scope scope("register_hook", caller, untraced);
   Impl& self = impl(*this);
   if (!hook) fail("the hook is empty");
-  auto& hooks = required_edge(self).watch().hooks;
+  Watchers& watchers = required_edge(self).watch();
   const auto added = std::make_shared<Hook>();
   added->call = std::move(hook);
-  added->id = static_cast<int64_t>(next_sequence());
-  std::erase_if(slot_of(self).hooks, [](const auto& known) { return known.expired(); });
-  slot_of(self).hooks.emplace_back(added);
-  hooks.push_back(added);
-  return added->id;
+  const auto id = static_cast<int64_t>(next_sequence());
+  GradSlot& slot = slot_of(self);
+  prune_hooks(slot);
+  slot.hooks[id] = added;
+  watchers.hooks[id] = added;
+  return id;
 }
 
 void Tensor::remove_hook(int64_t id, Caller caller) const {
   const Scope scope("remove_hook", caller, untraced);
   Impl& self = impl(*this);
   // The hook may be on the node of an earlier value, which only the slot's list can reach.
-  for (const auto& known : slot_of(self).hooks)
-    if (const auto hook = known.lock(); hook && hook->id == id) hook->removed = true;
-  if (Node* node = edge(self); node != nullptr && node->watchers)
-    std::erase_if(node->watchers->hooks, [](const auto& hook) { return hook->removed.load(); });
+  const auto entry = slot_of(self).hooks.extract(id);
+  if (entry.empty()) return;
+  if (const auto hook = entry.mapped().lock()) hook->removed = true;
+  Node* node = edge(self);
+  if (node != nullptr && node->watchers) node->watchers->hooks.erase(id);
 }
 
 void Tensor::backward(const GradOptions& options, Caller caller) const { backward(Tensor(), options, caller); }

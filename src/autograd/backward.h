@@ -1,6 +1,8 @@
 // What a gradient rule sees of the pass that runs it.
 #pragma once
 
+#include <span>
+
 #include "autograd/node.h"
 #include "autograd/saved.h"
 
@@ -14,13 +16,24 @@ class Backward {
  public:
   Backward(Pass& pass, Node& node, Tensor grad, bool owned)
       : pass_(pass), node_(node), grad_(std::move(grad)), owned_(owned), given_(node.inputs.size()) {}
+  Backward(Pass& pass, JointNode& node, std::span<const Tensor> grads)
+      : pass_(pass), node_(node), owned_(false), grads_(grads), given_(node.inputs.size()) {}
 
   // The gradient of the op's result, in its shape and dtype, with any strides.
   const Tensor& grad() const { return grad_; }
+  // For an op with several results: that of one of them, or undefined if none has arrived.
+  const Tensor& grad(size_t result) const { return grads_[result]; }
   // Whether the rule may write into grad(). It is then row-major, unless the op wrote through a view.
   bool owns_grad() const { return owned_; }
   // grad() if it is owned, else a copy.
   Tensor writable_grad() const { return owned_ ? grad_ : grad_.clone(); }
+  // Where a kernel may put a gradient like grad(): grad() itself if it is owned, else a new tensor.
+  Tensor room_for_grad() const {
+    const Impl& g = impl(grad_);
+    if (!owned_) return allocate(g.shape(), g.dtype, g.device());
+    g.prepare_write();
+    return grad_;
+  }
 
   static bool first_order() { return !thread_state.grad; }
   // See Note [Absorbing zeros].
@@ -32,6 +45,8 @@ class Backward {
   DType dtype_of(size_t input) const { return node_.inputs[input]->dtype; }
   // The op's saved result, with its history.
   Tensor result(const Saved& saved) const { return saved.with_node(&node_); }
+  // The same for one of several.
+  Tensor result(const Saved& saved, size_t index) const;
 
   // The pass sums it over the axes along which the input was broadcast, and casts it to the input's dtype and device.
   void give(size_t input, Tensor gradient) { given_[input] = std::move(gradient); }
@@ -47,6 +62,7 @@ class Backward {
   Node& node_;
   Tensor grad_;
   bool owned_;
+  std::span<const Tensor> grads_;
   Few<Tensor> given_;
 };
 

@@ -28,24 +28,23 @@ Tensor read_only(Tensor alias) {
 
 struct CustomRule {
   void operator()(core::Backward& b) const {
-    // The user's code may run a pass that frees this rule, so nothing of it is touched afterwards.
-    const char* function = name;
-    const CustomFunction::Backward call = backward;
     std::vector<Tensor> values;
     values.reserve(inputs.size());
     for (const Saved& input : inputs) values.push_back(read_only(input.get()));
-    const Tensor result = read_only(b.result(output)), incoming = b.writable_grad();
+    const Tensor result = read_only(b.result(output));
+    const Tensor incoming = b.writable_grad();
 
-    const std::vector<Tensor> gradients = [&] {
+    std::vector<Tensor> gradients;
+    {
       const OutsideScope outside;
-      return call(incoming, values, result);
-    }();
+      gradients = backward(incoming, values, result);
+    }
     if (gradients.size() != values.size())
-      fail("the backward of {} gave {} gradients for {} inputs", function, gradients.size(), values.size());
+      fail("the backward of {} gave {} gradients for {} inputs", name, gradients.size(), values.size());
     for (size_t i = 0; i < values.size(); ++i) {
       if (!b.wants(i) || !gradients[i].defined()) continue;
       if (!broadcasts_to(b.shape_of(i), gradients[i].shape()))
-        fail("the backward of {} gave shape {} for input {}, of shape {}", function, gradients[i].shape(), i,
+        fail("the backward of {} gave shape {} for input {}, of shape {}", name, gradients[i].shape(), i,
              b.shape_of(i));
       b.give(i, gradients[i]);
     }
@@ -82,8 +81,12 @@ Tensor CustomFunction::operator()(const std::vector<Tensor>& inputs, Caller call
     // A result that shared memory with another tensor would change, unrecorded, when that one is written.
     out = own(std::move(out));
   }
-  if (Record record{out, operands})
-    record(CustomRule{name_, backward_, std::vector<Saved>(inputs.begin(), inputs.end()), Saved(out)});
+  if (Record record{out, operands}) {
+    std::vector<Saved> saved;
+    saved.reserve(inputs.size());
+    for (const Tensor& input : inputs) saved.push_back(record.save(input));
+    record(CustomRule{name_, backward_, std::move(saved), record.save(out)});
+  }
   return out;
 }
 

@@ -16,6 +16,8 @@
 
 #include "autograd/anomaly.h"
 #include "autograd/backward.h"
+#include "autograd/deliveries.h"
+#include "autograd/leaf_schedule.h"
 #include "inlay/autograd.h"
 
 namespace inlay::core {
@@ -35,38 +37,46 @@ class Pass {
   friend Backward;
   struct Waiting {
     Ref<Node> node;
-    Tensor grad;
-  };
-  struct Delivery {
-    std::shared_ptr<GradSlot> slot;
-    Tensor grad;
-    bool adds_in_place = false;
+    Tensor grad;                // for a half dtype, a sum of several is in float32
+    std::vector<Tensor> grads;  // instead, for a JointNode
   };
 
+  // engine.cpp: which node runs when.
   void find_needed(uint64_t oldest);
   bool wants(const Node* node) const { return node != nullptr && (!needed_ || needed_->contains(node)); }
+  bool wants_an_input_of(const Node& node) const;
+  bool is_watched(const Node& node) const { return node.watchers || captured_.contains(&node); }
   void run();
-  void notify(Node& node, Tensor& grad);
-  void run_view(ViewNode& view, Tensor grad);
-  void run_rule(Node& node, Tensor grad);
-  void deliver();
+  Waiting take_next();
+  void show_to_watchers(Node& node, Tensor& grad);
 
-  Tensor& gradient_of(Node& node);
+  // engine_steps.cpp: how each kind of node passes its gradient on.
+  void run_view(ViewNode& view, Tensor grad);
+  void run_part(PartNode& part, Tensor grad);
+  void run_joint(JointNode& joint, std::span<const Tensor> grads);
+  void run_rule(Node& node, Tensor grad);
+  void run_rule_on_window(Node& node, Tensor whole);
+  void apply(Node& node, Backward& backward) const;
+  void pass_on(Node& node, Backward& backward, Flaw incoming);
+  bool reaches_base(const ViewNode& view);
+  Waiting& waiting_for(Node& node);
   void add_to(Node& node, Tensor grad);
   const Tensor& buffer_of(Node& node);
-  bool reaches_base(const Node& node);
 
   GradOptions options_;
   detail::ModeGuard grad_mode_;
-  bool checks_anomalies_;
-  detail::ModeGuard anomaly_mode_;  // off within rules, which are judged as a whole
+  Unjudged unjudged_;  // a rule is judged as a whole
   std::vector<Ref<Node>> roots_;
-  std::map<uint64_t, Waiting, std::greater<>> waiting_;
-  std::vector<Delivery> deliveries_;
+  std::map<uint64_t, Waiting, std::greater<>> waiting_;  // by sequence
+  bool has_met_hooked_leaf_ = false;
+  std::optional<LeafSchedule> leaf_schedule_;  // made only then, since it walks the graph
+  Deliveries deliveries_;
   std::unordered_map<const Node*, bool> known_to_reach_;
   // Set only by run_to.
   std::optional<std::unordered_set<const Node*>> needed_;
   std::unordered_map<const Node*, Tensor> captured_;
 };
+
+[[noreturn]] void fail_second_pass(const Node& node);
 
 }  // namespace inlay::core

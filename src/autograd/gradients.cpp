@@ -11,10 +11,12 @@ namespace inlay::core {
 
 bool is_exclusive(const Tensor& grad) {
   const Impl& t = impl(grad);
+  const bool is_seen_elsewhere =
+      Handle::referent(grad)->is_deferred || t.is_shared() || t.storage->is_shared() || t.storage->is_exposed();
+  if (is_seen_elsewhere || t.is_read_only) return false;
   const History& history = t.history;
-  if (Handle::referent(grad)->is_deferred || t.is_shared() || t.storage->is_shared() || t.storage->is_exposed())
-    return false;
-  if (t.is_read_only || history.base || history.slot || (history.node && !thread_state.grad)) return false;
+  const bool would_lose_history = history.base || history.slot || (history.node && !thread_state.grad);
+  if (would_lose_history) return false;
   return t.layout.is_row_major() && t.numel() * element_size(t.dtype) == t.storage->bytes();
 }
 
@@ -34,9 +36,13 @@ Tensor sum_to(Tensor grad, const Shape& shape) {
   const Shape& given = impl(grad).shape();
   if (given == shape) return grad;
   Shape axes;
-  for (int axis = 0, own_axis = rank_of(shape) - rank_of(given); axis < rank_of(given); ++axis, ++own_axis)
-    if (given[axis] != 1 && (own_axis < 0 || shape[own_axis] == 1)) axes.push_back(axis);
-  return (axes.empty() ? grad : grad.sum(axes)).reshape(shape);
+  const int added_axes = rank_of(given) - rank_of(shape);
+  for (int axis = 0; axis < rank_of(given); ++axis) {
+    const bool was_broadcast = axis < added_axes || shape[axis - added_axes] == 1;
+    if (was_broadcast && given[axis] != 1) axes.push_back(axis);
+  }
+  if (!axes.empty()) grad = grad.sum(axes);
+  return grad.reshape(shape);
 }
 
 Tensor fit(Tensor grad, const Node& node) {
@@ -47,13 +53,16 @@ Tensor fit(Tensor grad, const Node& node) {
 }
 
 Tensor as_whole(const Tensor& grad, const Layout& window, const Shape& whole) {
+  for (int axis = 0; axis < window.rank(); ++axis) {
+    if (window.strides[axis] < 0 && window.shape[axis] > 1) return {};
+  }
+  // The window's axes, in the order in which they lie in the whole.
   std::array<int64_t, max_rank> order{};
   int64_t* end = order.data() + window.rank();
   std::iota(order.data(), end, 0);
   std::stable_sort(order.data(), end, [&](int64_t a, int64_t b) { return window.strides[a] > window.strides[b]; });
-  for (int axis = 0; axis < window.rank(); ++axis)
-    if (window.strides[axis] < 0 && window.shape[axis] > 1) return {};
-  return (std::is_sorted(order.data(), end) ? grad : grad.permute(Shape(order.data(), end))).reshape(whole);
+  if (std::is_sorted(order.data(), end)) return grad.reshape(whole);
+  return grad.permute(Shape(order.data(), end)).reshape(whole);
 }
 
 }  // namespace inlay::core

@@ -28,17 +28,58 @@ Watchers& Node::watch() {
 
 // Destroying a node releases its inputs. They wait in a list, so that a deep graph does not need a deep stack.
 void Node::destroy() noexcept {
-  [[gnu::tls_model("initial-exec")]] static constinit thread_local struct {
+  struct Destruction {
     Node* waiting;
-    bool busy;
-  } state = {};
-  next_to_destroy_ = std::exchange(state.waiting, this);
-  if (std::exchange(state.busy, true)) return;
-  while (Node* node = state.waiting) {
-    state.waiting = node->next_to_destroy_;
+    bool is_under_way;
+  };
+  [[gnu::tls_model("initial-exec")]] static constinit thread_local Destruction destruction = {};
+  next_to_destroy_ = destruction.waiting;
+  destruction.waiting = this;
+  if (destruction.is_under_way) return;
+
+  destruction.is_under_way = true;
+  while (Node* node = destruction.waiting) {
+    destruction.waiting = node->next_to_destroy_;
     delete node;
   }
-  state.busy = false;
+  destruction.is_under_way = false;
+}
+
+RuleUse::RuleUse(Node& node, bool frees) : node_(node) {
+  if (!node.holds_values) return;
+  uint32_t state = node.rule_state_.load();
+  while ((state & freed) == 0) {
+    const uint32_t entered = (state + 1) | (frees ? freed : 0);
+    if (node.rule_state_.compare_exchange_weak(state, entered)) return;
+  }
+  is_granted_ = false;
+}
+
+RuleUse::~RuleUse() {
+  if (!node_.holds_values || !is_granted_) return;
+  const uint32_t state = --node_.rule_state_;
+  if (state == freed) node_.free_values();
+}
+
+Ref<Node> JointNode::part(size_t index, const Array& of) {
+  Ref<PartNode> fresh = make_ref<PartNode>(*this, index, of);  // outside the lock, which its destructor takes
+  const std::lock_guard guard(lock);
+  PartNode* known = parts[index];
+  if (known != nullptr && known->try_retain()) return Ref<Node>::adopt(known);
+  parts[index] = fresh.get();
+  return fresh;
+}
+
+PartNode::PartNode(JointNode& joint, size_t result_index, const Array& of)
+    : Node(Kind::part, of, Edges(1)), index(result_index) {
+  inputs[0] = &joint;
+  name = joint.name;
+  caller = joint.caller;
+}
+
+PartNode::~PartNode() {
+  const std::lock_guard guard(joint().lock);
+  if (joint().parts[index] == this) joint().parts[index] = nullptr;
 }
 
 }  // namespace inlay::core

@@ -3,39 +3,16 @@
 
 #include <atomic>
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <vector>
 
+#include "autograd/few.h"
 #include "tensor/impl.h"
+#include "tensor/spin_lock.h"
 
 namespace inlay::core {
-
-// An array whose size is set once, and which is nearly always small enough to need no allocation.
-template <class T>
-class Few {
- public:
-  explicit Few(size_t size = 0) : size_(size), many_(size > std::size(few_) ? new T[size] : nullptr) {}
-
-  // Only while it is empty.
-  void resize(size_t size) {
-    if (size > std::size(few_)) many_.reset(new T[size]);
-    size_ = size;
-  }
-
-  size_t size() const { return size_; }
-  T* begin() { return many_ ? many_.get() : few_; }
-  T* end() { return begin() + size_; }
-  T& operator[](size_t i) { return begin()[i]; }
-  const T* begin() const { return many_ ? many_.get() : few_; }
-  const T* end() const { return begin() + size_; }
-  const T& operator[](size_t i) const { return begin()[i]; }
-
- private:
-  T few_[2];
-  size_t size_;
-  std::unique_ptr<T[]> many_;
-};
 
 // Null where an input needs no gradient.
 using Edges = Few<Ref<Node>>;
@@ -49,7 +26,6 @@ struct Window {
 
 struct Hook {
   std::function<Tensor(const Tensor&)> call;
-  int64_t id;
   std::atomic<bool> removed = false;
 };
 
@@ -57,37 +33,47 @@ struct Hook {
 struct GradSlot {
   Tensor grad;                         // guarded by gradient_lock()
   std::atomic<uint64_t> collects = 0;  // the sequence of the node whose gradient belongs here, or 0
-  std::vector<std::weak_ptr<Hook>> hooks;
-  Ref<Node> frozen_leaf;  // keeps the hooks while the tensor does not require a gradient
+  Ref<Node> frozen_leaf;               // keeps the hooks while the tensor does not require a gradient
+
+  // By id, on the nodes of this value and of earlier ones.
+  std::map<int64_t, std::weak_ptr<Hook>> hooks;
+  size_t hooks_after_pruning = 0;
 };
 std::recursive_mutex& gradient_lock();
 
+// Who wants to see a node's gradient.
 struct Watchers {
   std::weak_ptr<GradSlot> slot;
-  std::vector<std::shared_ptr<Hook>> hooks;
+  std::map<int64_t, std::shared_ptr<Hook>> hooks;  // by id, which is the order in which they run
 };
 
 class Backward;
 
-// Later than any given before. A node's inputs are always older than it is, so newest first is a valid order to run.
+// Note [Newest first]. Each node has a later sequence than any made before it. Its inputs are therefore older than it
+// is, and running the newest node first never runs one whose gradient is incomplete.
 uint64_t next_sequence();
 
 struct Node : Counted {
-  enum class Kind : uint8_t { leaf, op, write, view };
+  enum class Kind : uint8_t {
+    leaf,
+    op,     // an op with one result
+    write,  // an in-place op; input 0 is the old value
+    view,   // a ViewNode
+    joint,  // a JointNode
+    part,   // a PartNode
+  };
 
   // For a value like `of`, made by the op that is running.
   Node(Kind node_kind, const Array& of, Edges&& edges);
 
-  virtual void apply(Backward&) {}
-  // Whether it holds anything that a backward pass should free, and frees that.
-  virtual bool has_saved() const { return false; }
-  virtual void free_saved() noexcept {}
+  virtual void apply(Backward& /*backward*/) {}
   Watchers& watch();
+  bool has_hooks() const { return watchers && !watchers->hooks.empty(); }
 
   Kind kind;
   DType dtype;
   Device device;
-  std::atomic<bool> freed = false;     // its saved values are gone
+  bool holds_values = false;           // whether its rule keeps memory that a backward pass should free
   std::atomic<bool> consumed = false;  // backward() has run from it without retain_graph
   const char* name;
   Caller caller;
@@ -98,8 +84,31 @@ struct Node : Counted {
   std::unique_ptr<Watchers> watchers;
 
  private:
+  friend class RuleUse;
+  virtual void free_values() noexcept {}
   void destroy() noexcept override;
+
+  std::atomic<uint32_t> rule_state_ = 0;  // see RuleUse
   Node* next_to_destroy_ = nullptr;
+};
+
+// The right to run a node's rule. Passes in several threads may share a node, so one that frees its values only marks
+// them, and the last to leave lets them go.
+class RuleUse {
+ public:
+  RuleUse(Node& node, bool frees);
+  RuleUse(const RuleUse&) = delete;
+  RuleUse& operator=(const RuleUse&) = delete;
+  ~RuleUse();
+
+  // False if another pass has freed the values.
+  bool is_granted() const { return is_granted_; }
+
+ private:
+  static constexpr uint32_t freed = 1U << 31;  // the other bits of the state count the uses
+
+  Node& node_;
+  bool is_granted_ = true;
 };
 
 // Its one input is the view's parent, which is the base or another view of it.
@@ -108,6 +117,28 @@ struct ViewNode final : Node {
 
   Node* base = nullptr;               // kept alive through the parent
   std::unique_ptr<Window> in_parent;  // null if the parent is the base
+};
+
+struct PartNode;
+
+// An op with several results. It holds the rule, and each result has a PartNode that leads to it.
+struct JointNode : Node {
+  using Node::Node;
+
+  // The node of a result like `of`, which is made again if no tensor or graph has kept it.
+  Ref<Node> part(size_t index, const Array& of);
+
+  SpinLock lock;
+  std::vector<PartNode*> parts;  // null where there is none at present
+};
+
+struct PartNode final : Node {
+  PartNode(JointNode& joint, size_t result_index, const Array& of);
+  ~PartNode() override;
+
+  JointNode& joint() const { return static_cast<JointNode&>(*inputs[0]); }
+
+  size_t index;
 };
 
 }  // namespace inlay::core

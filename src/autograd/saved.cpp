@@ -1,39 +1,50 @@
 #include "autograd/saved.h"
 
 #include "autograd/views.h"
+#include "tensor/private_copy.h"
 
 namespace inlay::core {
 
-struct Saved::Snapshot final : Counted, Reader {
-  explicit Snapshot(Array original) : Reader(static_cast<Counted&>(*this)), array(std::move(original)) {}
+// It goes on watching a copy too, since other snapshots share that, and a custom function is given it.
+class Saved::Snapshot final : public Counted, Reader {
+ public:
+  explicit Snapshot(Array original) : Reader(static_cast<Counted&>(*this)), array_(std::move(original)) {}
   ~Snapshot() override { unwatch(); }
 
-  void evict(Copies& copies) override {
-    const Array window{array.storage, array.layout.without_repeats(), array.dtype};
-    std::vector<int64_t> key = {static_cast<int64_t>(window.dtype), window.layout.offset};
-    for (int axis = 0; axis < window.rank(); ++axis)
-      key.insert(key.end(), {window.shape()[axis], window.layout.strides[axis]});
-
-    Ref<Storage>& copy = copies[key];
-    if (!copy) {
-      const Span span(TraceEvent::Kind::copy_before_write, "copy_before_write", current_caller(),
-                      window.numel() * element_size(window.dtype));
-      copy = window.copy(window.dtype, window.device()).storage;
+  void start_watching() {
+    while (!watch(*array_.storage, array_.bytes())) {
+      SharedCopy copy = copy_of_exposed(array_);
+      listing_ = std::move(copy.listing);
+      move_to(std::move(copy.array));
     }
-    array.layout = Layout::row_major(window.shape()).expanded(array.shape());
-    array.storage = copy;
   }
 
-  Array array;
+  Array array() {
+    const std::lock_guard guard(lock_);
+    return array_;
+  }
+
+ private:
+  void evict(Copies& copies) override {
+    move_to(copy_before_write(array_, copies));
+    start_watching();
+  }
+
+  void move_to(Array copy) {
+    const std::lock_guard guard(lock_);
+    std::swap(array_, copy);
+  }
+
+  SpinLock lock_;  // another thread, which writes elsewhere in the storage, may be the one that evicts
+  Array array_;
+  std::shared_ptr<const void> listing_;
 };
 
-Saved::Saved(Impl& t) : snapshot_(make_ref<Snapshot>(t)), node_(edge(t)) {
-  if (!snapshot_->watch(*t.storage, t.bytes())) snapshot_->array = t.compact_copy(t.dtype, t.device());
-}
+Saved::Saved(Impl& t) : snapshot_(make_ref<Snapshot>(t)), node_(edge(t)) { snapshot_->start_watching(); }
 
 Tensor Saved::with_node(Node* node) const {
   if (!snapshot_) return {};
-  Tensor t = wrap(snapshot_->array);
+  Tensor t = wrap(snapshot_->array());
   if (thread_state.grad) impl(t).history.node = node;
   return t;
 }

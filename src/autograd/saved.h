@@ -1,4 +1,5 @@
-// Values kept for a gradient rule. A later write never changes them: see Note [One door for writes].
+// Values kept for a gradient rule, which Recorder::save makes. A later write never changes them: see
+// Note [One door for writes].
 #pragma once
 
 #include "autograd/node.h"
@@ -10,33 +11,29 @@ namespace inlay::core {
 class Saved {
  public:
   Saved() = default;
-  // An op's own result has no node yet; Backward::result supplies it.
-  explicit Saved(Impl& t);
-  explicit Saved(const Tensor& t) : Saved(impl(t)) {}
 
   // The value as it was, with the history that it had; undefined if nothing was saved.
   Tensor get() const { return with_node(node_.get()); }
-  Tensor with_node(Node* node) const;
 
  private:
-  struct Snapshot;
+  friend class Recorder;
+  friend class Backward;
+  class Snapshot;
+
+  // An op's own result has no node yet; Backward::result supplies it.
+  explicit Saved(Impl& t);
+  Tensor with_node(Node* node) const;
+
   Ref<Snapshot> snapshot_;
   Ref<Node> node_;
 };
 
 // The same for a tensor or a number.
-class SavedOperand {
- public:
-  // Saves a tensor only if it is `needed`.
-  explicit SavedOperand(Input input, bool needed = true) {
-    if (input.number != nullptr) number_ = *input.number;
-    if (input.tensor != nullptr && needed) tensor_ = Saved(*input.tensor);
-  }
-  Operand get() const { return number_ ? Operand(*number_) : Operand(tensor_.get()); }
+struct SavedOperand {
+  Operand get() const { return number ? Operand(*number) : Operand(tensor.get()); }
 
- private:
-  Saved tensor_;
-  std::optional<Scalar> number_;
+  Saved tensor;
+  std::optional<Scalar> number;
 };
 
 }  // namespace inlay::core

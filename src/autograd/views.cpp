@@ -1,5 +1,6 @@
 #include "autograd/views.h"
 
+#include <cassert>
 #include <mutex>
 
 namespace inlay::core {
@@ -7,10 +8,13 @@ namespace {
 
 uint64_t sequence_of(const Node* node) { return node != nullptr ? node->sequence : 0; }
 
+bool retains_grad(const Impl& t) { return t.history.slot && t.history.slot->collects != 0; }
+
 // How many elements of `part` make one of `whole`.
 int64_t parts_per_element(DType whole, DType part) { return whole == part ? 1 : 2; }
 
 Ref<ViewNode> make_view_node(const Impl& view, Node* parent, Node* base) {
+  assert((parent == base || parent->kind == Node::Kind::view) && "see Note [View history]");
   Edges edges(1);
   edges[0] = parent;
   auto node = make_ref<ViewNode>(Node::Kind::view, view, std::move(edges));
@@ -30,12 +34,12 @@ Window window_in_base(const Impl& view) {
 }
 
 void prepare_node(Impl& t, Node& node) {
-  if (t.history.slot && t.history.slot->collects != 0) node.watch().slot = t.history.slot;
+  if (retains_grad(t)) node.watch().slot = t.history.slot;
 }
 
 void set_node(Impl& t, Ref<Node> node) noexcept {
-  if (node && t.history.slot && t.history.slot->collects != 0) t.history.slot->collects = node->sequence;
-  t.history.node = std::move(node);
+  if (node && retains_grad(t)) t.history.slot->collects = node->sequence;
+  t.history.node.publish(std::move(node));
 }
 
 Node* refreshed_edge(Impl& view) {
@@ -67,20 +71,29 @@ Ref<Impl> make_view(Impl& parent, const Layout& layout, DType dtype, Relayout re
   const auto in_parent = [&] { return relayout(Layout::row_major(parent.shape())).value(); };
 
   Impl* base = parent.history.base ? parent.history.base.get() : &parent;
-  if (parent.history.window || (base == &parent && !parent.layout.is_row_major())) {
-    std::optional<Layout> window = parent.history.window ? relayout(*parent.history.window) : std::nullopt;
-    if (!window) base = &parent;
-    history.window = std::make_unique<Layout>(window ? *window : in_parent());
+  const bool is_of_unusual_root = base == &parent && !parent.layout.is_row_major();
+  if (parent.history.window || is_of_unusual_root) {
+    std::optional<Layout> window;
+    if (parent.history.window) window = relayout(*parent.history.window);
+    if (!window) {
+      base = &parent;
+      window = in_parent();
+    }
+    history.window = std::make_unique<Layout>(*window);
   }
   history.base = base;
 
   Node* base_node = edge(*base);
   history.base_sequence.store(sequence_of(base_node), std::memory_order_relaxed);
-  if (Node* parent_node = base_node != nullptr && thread_state.grad ? edge(parent) : nullptr) {
-    auto node = make_view_node(*view, parent_node, base_node);
-    if (base != &parent) node->in_parent = std::make_unique<Window>(Window{in_parent(), dtype});
-    history.node = std::move(node);
-  }
+  if (base_node == nullptr || !thread_state.grad) return view;
+  Node* parent_node = base == &parent ? base_node : edge(parent);
+  if (parent_node == nullptr) return view;
+
+  // The parent's own node says which value of the base it shows, in case another thread has just written to that.
+  if (base != &parent) base_node = static_cast<ViewNode*>(parent_node)->base;
+  auto node = make_view_node(*view, parent_node, base_node);
+  if (base != &parent) node->in_parent = std::make_unique<Window>(Window{in_parent(), dtype});
+  history.node = std::move(node);
   return view;
 }
 

@@ -19,7 +19,7 @@ namespace inlay::core {
 Node* refreshed_edge(Impl& view);
 
 // The node of the tensor's present value, or null if it needs no gradient.
-inline Node* edge(Impl& t) { return t.history.base ? refreshed_edge(t) : t.history.node.get(); }
+inline Node* edge(Impl& t) { return t.history.base ? refreshed_edge(t) : t.history.node.load(); }
 
 Window window_in_base(const Impl& view);
 

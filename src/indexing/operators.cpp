@@ -14,7 +14,7 @@ namespace {
 Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
   const Scope scope("subscript", key.caller(), untraced);
   Subscript plan = plan_subscript(t, key);
-  plan.of_expanded |= inherited == Role::part_of_expanded;
+  if (inherited == Role::part_of_expanded) plan.of_expanded = true;
   const bool of_copy = inherited == Role::selection || inherited == Role::part_of_selection;
   if (!plan.is_basic() && !of_copy)
     return Handle::wrap(Selection::defer(std::move(plan), key.caller()), Role::selection);
@@ -24,9 +24,9 @@ Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
     plan.view = read(plan, key.caller());
   }
   impl(plan.view).subscript = key.caller();
-  return Handle::with_role(std::move(plan.view), of_copy            ? Role::part_of_selection
-                                                 : plan.of_expanded ? Role::part_of_expanded
-                                                                    : Role::view);
+  Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
+  if (of_copy) role = Role::part_of_selection;
+  return Handle::with_role(std::move(plan.view), role);
 }
 
 Caller subscript_caller(const Tensor& t) {
@@ -48,29 +48,40 @@ Subscript destination(Tensor& t) {
   return claimed;
 }
 
+[[noreturn]] void fail_lost_assignment(Caller caller) {
+  const Scope scope("assignment", caller, untraced);
+  fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
+}
+
 void assign_to(Tensor& t, const Operand& value) {
-  if (Handle::role(t) == Role::plain) {
-    const Scope scope("assignment", value.caller(), untraced);
-    fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
-  }
+  if (Handle::role(t) == Role::plain) fail_lost_assignment(value.caller());
   const Caller caller = subscript_caller(t);
-  Handle::role(t) == Role::view ? assign(t, value, caller) : assign(destination(t), value, caller);
+  if (Handle::role(t) == Role::view) {
+    assign(t, value, caller);
+  } else {
+    assign(destination(t), value, caller);
+  }
 }
 
 void update_through(Arithmetic kind, Tensor& t, const Operand& value) {
-  if (Handle::role(t) == Role::plain || Handle::role(t) == Role::view) return update(kind, t, value);
-  update(kind, destination(t), value, value.caller());
+  if (Handle::role(t) == Role::plain || Handle::role(t) == Role::view) {
+    update(kind, t, value);
+  } else {
+    update(kind, destination(t), value, value.caller());
+  }
 }
 
 }  // namespace
 
+void detail::AssignedValue::announce(Caller caller) noexcept { thread_state.assignment = caller; }
+
 Tensor Tensor::operator[](const Key& key) const& { return subscript(*this, key, Role::plain); }
 Tensor Tensor::operator[](const Key& key) && { return subscript(*this, key, role_); }
 
-void Tensor::operator=(const Operand& value) && { assign_to(*this, value); }
+void Tensor::operator=(const detail::AssignedValue& value) && { assign_to(*this, value); }
 
 void Tensor::operator=(std::initializer_list<Literal> values) && {
-  if (role_ == Role::plain) return assign_to(*this, Operand(Tensor(), {{}, nullptr}));
+  if (role_ == Role::plain) fail_lost_assignment({{}, nullptr});
   const Caller caller = subscript_caller(*this);
   const Subscript target = destination(*this);
   const Tensor stored = [&] {
@@ -80,9 +91,9 @@ void Tensor::operator=(std::initializer_list<Literal> values) && {
   assign(target, stored, caller);
 }
 
-void Tensor::operator+=(const Operand& value) && { update_through(Arithmetic::add, *this, value); }
-void Tensor::operator-=(const Operand& value) && { update_through(Arithmetic::sub, *this, value); }
-void Tensor::operator*=(const Operand& value) && { update_through(Arithmetic::mul, *this, value); }
-void Tensor::operator/=(const Operand& value) && { update_through(Arithmetic::div, *this, value); }
+void Tensor::operator+=(const detail::AssignedValue& value) && { update_through(Arithmetic::add, *this, value); }
+void Tensor::operator-=(const detail::AssignedValue& value) && { update_through(Arithmetic::sub, *this, value); }
+void Tensor::operator*=(const detail::AssignedValue& value) && { update_through(Arithmetic::mul, *this, value); }
+void Tensor::operator/=(const detail::AssignedValue& value) && { update_through(Arithmetic::div, *this, value); }
 
 }  // namespace inlay

@@ -13,7 +13,8 @@ namespace {
 
 std::string_view trimmed(std::string_view text) {
   const size_t first = text.find_first_not_of(" \t");
-  return first == std::string_view::npos ? "" : text.substr(first, text.find_last_not_of(" \t") + 1 - first);
+  if (first == std::string_view::npos) return "";
+  return text.substr(first, text.find_last_not_of(" \t") + 1 - first);
 }
 
 [[noreturn]] void fail_to_parse(std::string_view text) {
@@ -31,8 +32,8 @@ Bound parse_bound(std::string_view part, std::string_view whole) {
   int64_t value = 0;
   const auto [end, error] = std::from_chars(part.begin(), part.end(), value);
   if (error == std::errc::invalid_argument || end != part.end()) fail_to_parse(whole);
-  // A bound beyond 64 bits is simply past the end, as in Python.
-  return error == std::errc() ? value : part.starts_with('-') ? INT64_MIN : INT64_MAX;
+  if (error == std::errc()) return value;
+  return part.starts_with('-') ? INT64_MIN : INT64_MAX;  // beyond 64 bits is simply past the end, as in Python
 }
 
 Index parse(std::string_view text, Caller caller) {

@@ -1,11 +1,11 @@
 #include "indexing/routes.h"
 
-#include <algorithm>
+#include <optional>
 
 #include "inlay/creation.h"
-#include "ops/copy.h"
-#include "ops/masked_fill.h"
-#include "ops/packed.h"
+#include "ops/masked/fill.h"
+#include "ops/masked/packed.h"
+#include "ops/movement/copy.h"
 
 namespace inlay {
 namespace core {
@@ -26,15 +26,25 @@ Shape stripped(const Shape& shape, int rank) {
   fail<IndexError>("the value's shape, {}, does not broadcast to that of the subscript, {}", given, picked);
 }
 
-Tensor handle_of(Input value) { return Handle::wrap(Ref<Impl>(value.tensor)); }
+// A value in the shape that a write needs. It is borrowed as it is if it has that shape already.
+class Reshaped {
+ public:
+  Reshaped(Input value, const Shape& shape) : value_(value) {
+    if (shape != value.shape()) view_ = handle_of(*value.tensor).reshape(shape);
+  }
+  operator Input() const { return view_.defined() ? Input(view_) : value_; }
 
-// Calls write(value) with a value that broadcasts to `picked`.
-template <class Write>
-void with_aligned(Input value, const Shape& picked, const Write& write) {
-  if (broadcasts_to(value.shape(), picked)) return write(value);
+ private:
+  Input value_;
+  Tensor view_;
+};
+
+// The value, such that it broadcasts to `picked`.
+Reshaped aligned(Input value, const Shape& picked) {
+  if (broadcasts_to(value.shape(), picked)) return {value, value.shape()};
   const Shape shape = stripped(value.shape(), rank_of(picked));
   if (!broadcasts_to(shape, picked)) fail_to_broadcast(value.shape(), picked);
-  write(handle_of(value).reshape(shape));
+  return {value, shape};
 }
 
 bool is_lined_up(const Subscript& s) { return inner_rank(s) == 0 && impl(s.mask).device() == impl(s.view).device(); }
@@ -54,41 +64,47 @@ int64_t entries_in(Input value, const Subscript& s) {
   return selected >= 0 ? value.shape()[selected] : 1;
 }
 
-// The mask route. If every selected position gets the same value, there is no need to count them: the assignment is
-// masked_fill_, with the mask and the value unsqueezed to line up with the view.
-bool masked_fill_dispatching(const Subscript& s, Input value, Caller caller) {
-  if (!s.mask.defined() || entries_in(value, s) != 1) return false;
-  const auto fill = [&](const Shape& shape) {
-    if (!broadcasts_to(shape, impl(s.view).shape())) return false;
-    const Scope scope("masked_fill_", caller);
-    shape == value.shape() && is_lined_up(s)
-        ? fill_where(s.view, s.mask, value)
-        : fill_where(s.view, lined_up_mask(s), shape == value.shape() ? value : handle_of(value).reshape(shape));
-    return true;
-  };
-  if (rank_of(value.shape()) <= inner_rank(s)) return fill(value.shape());
-  const Shape shape = stripped(value.shape(), s.axes().first + 1 + inner_rank(s));
-  const int selected = rank_of(shape) - 1 - inner_rank(s);
-  return selected <= s.axes().first && fill(splice(shape, selected, 1, repeated(1, s.axes().count)));
+// If a lone mask gives every selected position the same value: that value's shape, unsqueezed to line up with the view.
+std::optional<Shape> shape_for_fill(const Subscript& s, Input value) {
+  if (entries_in(value, s) != 1) return std::nullopt;
+  Shape shape = value.shape();
+  if (rank_of(shape) > inner_rank(s)) {
+    shape = stripped(shape, s.axes().first + 1 + inner_rank(s));
+    const int entries_axis = rank_of(shape) - 1 - inner_rank(s);
+    if (entries_axis > s.axes().first) return std::nullopt;
+    shape = splice(shape, entries_axis, 1, repeated(1, s.axes().count));
+  }
+  if (!broadcasts_to(shape, impl(s.view).shape())) return std::nullopt;
+  return shape;
 }
 
-// A lone mask takes its count from the value, so that a GPU can check it without a wait.
+// It takes the count from the value, so that a GPU can check it without a wait.
 void scatter_under_mask(const Subscript& s, Input value) {
-  const Shape &given = value.shape(), &dense = impl(s.view).shape();
+  const Shape& dense = impl(s.view).shape();
   const int64_t entries = entries_in(value, s);
   const Packed packed = pack(s);
   const Shape picked = packed.compact_shape(dense, entries);
-  if (given != picked && !broadcasts_to(stripped(given, rank_of(picked)), picked) && !is_meta(s.mask.device()))
-    fail_to_broadcast(given, packed.compact_shape(dense, packed.count()));
-  with_aligned(value, picked, [&](Input values) {
-    packed.require_count(entries, kernels::Fault::Kind::wrong_value_count);
-    merge_into(s.view, packed, values, entries);
-  });
+  const Shape shape = stripped(value.shape(), rank_of(picked));
+  if (!broadcasts_to(shape, picked)) {
+    const int64_t count = is_meta(s.mask.device()) ? entries : packed.count();
+    fail_to_broadcast(value.shape(), packed.compact_shape(dense, count));
+  }
+  packed.require_count(entries, kernels::Fault::Kind::wrong_value_count);
+  merge_into(s.view, packed, Reshaped(value, shape), entries);
+}
+
+void assign_under_mask(const Subscript& s, Input value, Caller caller) {
+  if (const std::optional<Shape> shape = shape_for_fill(s, value)) {  // then there is no need to count the mask
+    const Scope scope("masked_fill_", caller);
+    fill_where(s.view, lined_up_mask(s), Reshaped(value, *shape));
+  } else {
+    const Scope scope("index_put_", caller);
+    scatter_under_mask(s, value);
+  }
 }
 
 void put_at_positions(const Subscript& s, Input value, bool accumulate) {
-  with_aligned(value, s.positions.compact_shape(impl(s.view).shape()),
-               [&](Input values) { put(s.view, s.positions, values, accumulate); });
+  put(s.view, s.positions, aligned(value, s.positions.compact_shape(impl(s.view).shape())), accumulate);
 }
 
 Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
@@ -104,7 +120,8 @@ void modify(const Subscript& s, const Operand& value, const Change& change) {
   if (!s.mask.defined()) {
     const Tensor cells = take(s.view, s.positions);
     change(cells);
-    return put(s.view, s.positions, cells, false);
+    put(s.view, s.positions, cells, false);
+    return;
   }
   const Packed packed = pack(s);
   // The target keeps its shape whatever the count, so meta need not know it.
@@ -116,20 +133,28 @@ void modify(const Subscript& s, const Operand& value, const Change& change) {
 
 void accumulate_into(const Subscript& s, const Operand& value) {
   require_device(value, s.view.device());
-  if (s.positions.list.defined()) return put_at_positions(s, value, true);
+  if (s.positions.list.defined()) {
+    put_at_positions(s, value, true);
+    return;
+  }
   // A mask or a view names no cell twice.
   const Tensor stored =
       value.is_number() ? full({}, value.number(), {s.view.dtype()}) : value.tensor().to(s.view.dtype());
   const auto add = [&](const Tensor& cells) {
-    with_aligned(stored, cells.shape(), [&](Input terms) { cells += handle_of(terms); });
+    const Reshaped terms = aligned(stored, cells.shape());
+    cells += handle_of(*Input(terms).tensor);
   };
-  s.is_basic() ? add(s.view) : modify(s, stored, add);
+  if (s.is_basic()) {
+    add(s.view);
+  } else {
+    modify(s, stored, add);
+  }
 }
 
 }  // namespace
 
 Tensor read(const Subscript& subscript, Caller caller) {
-  const Scope scope(subscript.mask.defined() ? "masked_select" : "index", caller);
+  const Scope scope(read_name(subscript), caller);
   if (!subscript.mask.defined()) return take(subscript.view, subscript.positions);
   const Packed packed = pack(subscript);
   return select(subscript.view, packed, packed.count());
@@ -138,22 +163,29 @@ Tensor read(const Subscript& subscript, Caller caller) {
 void assign(const Tensor& view, const Operand& operand, Caller caller) {
   const Input value = value_for(view, operand, caller);
   const Scope scope(value.number != nullptr ? "fill_" : "copy_", caller);
-  with_aligned(value, impl(view).shape(), [&](Input aligned) { overwrite(view, aligned); });
+  overwrite(view, aligned(value, impl(view).shape()));
 }
 
 void assign(const Subscript& subscript, const Operand& operand, Caller caller) {
-  if (subscript.is_basic()) return assign(subscript.view, operand, caller);
+  if (subscript.is_basic()) {
+    assign(subscript.view, operand, caller);
+    return;
+  }
   const Input value = value_for(subscript.view, operand, caller);
-  if (masked_fill_dispatching(subscript, value, caller)) return;
-  const Scope scope("index_put_", caller);
-  subscript.mask.defined() ? scatter_under_mask(subscript, value) : put_at_positions(subscript, value, false);
+  if (subscript.mask.defined()) {
+    assign_under_mask(subscript, value, caller);
+  } else {
+    const Scope scope("index_put_", caller);
+    put_at_positions(subscript, value, false);
+  }
 }
 
 void update(Arithmetic kind, const Subscript& subscript, const Operand& value, Caller caller) {
   if (subscript.mask.defined() && value.is_number()) {
     constexpr const char* names[] = {"masked_add_", "masked_sub_", "masked_mul_", "masked_div_"};
     const Scope scope(names[static_cast<int>(kind)], caller);
-    return masked_update(kind, subscript.view, lined_up_mask(subscript), value.number());
+    masked_update(kind, subscript.view, lined_up_mask(subscript), value.number());
+    return;
   }
   const Scope scope("index_put_", caller);
   modify(subscript, value, [&](const Tensor& cells) { update(kind, cells, value); });
@@ -167,7 +199,11 @@ Tensor Tensor::index_put_(const Key& key, const Operand& value, bool accumulate)
   const Scope scope("index_put_", key.caller());
   const Subscript subscript = plan_subscript(*this, key);
   if (subscript.of_expanded) fail_expanded_target();
-  accumulate ? accumulate_into(subscript, value) : assign(subscript, value, key.caller());
+  if (accumulate) {
+    accumulate_into(subscript, value);
+  } else {
+    assign(subscript, value, key.caller());
+  }
   return *this;
 }
 

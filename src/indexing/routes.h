@@ -2,12 +2,16 @@
 #pragma once
 
 #include "indexing/subscript.h"
-#include "ops/arithmetic.h"
+#include "ops/elementwise/arithmetic.h"
 
 namespace inlay::core {
 
 // The copy that an advanced subscript reads.
 Tensor read(const Subscript& subscript, Caller caller);
+// The op that it is, in traces and graphs.
+inline const char* read_name(const Subscript& subscript) {
+  return subscript.mask.defined() ? "masked_select" : "index";
+}
 
 // t[key] = value, by one of three routes: copy_ or fill_, masked_fill_, or index_put_.
 void assign(const Subscript& subscript, const Operand& operand, Caller caller);

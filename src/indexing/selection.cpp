@@ -14,16 +14,42 @@ Selection::Selection(Subscript&& subscript, Caller caller)
       sequence_(edge_ ? next_sequence() : 0) {}
 
 Ref<Selection> Selection::defer(Subscript&& subscript, Caller caller) {
-  const Impl& source = impl(subscript.view);
-  const Impl* index = subscript.mask.defined()          ? &impl(subscript.mask)
-                      : subscript.positions.is_borrowed ? &impl(subscript.positions.list)
-                                                        : nullptr;
   auto self = Ref<Selection>::adopt(new Selection(std::move(subscript), caller));
-  // The index first: once either is watched another thread may do the read, which keeps only the source.
-  if ((index != nullptr && !self->index_.watch(*index->storage, index->bytes())) ||
-      !self->source_.watch(*source.storage, source.bytes()))
-    self->read_now();
+  if (!self->start_watching()) self->read_now();
   return self;
+}
+
+bool Selection::start_watching() {
+  const Caller assignment = thread_state.assignment;
+  const bool is_assigned_to =
+      assignment.line == caller_.line && assignment.file == caller_.file && caller_.file != nullptr;
+  const auto watch = [&](Watch& reader, const Impl& t) {
+    if (!is_assigned_to) return reader.watch(*t.storage, t.bytes());
+    reader.watch_regardless(*t.storage, t.bytes());
+    return true;
+  };
+  // The index first: once either is watched another thread may do the read, which keeps only the source.
+  const Impl& source = impl(subscript_.view);
+  if (subscript_.mask.defined()) {
+    if (!watch(index_, impl(subscript_.mask))) return false;
+  } else if (subscript_.positions.is_borrowed) {
+    if (!watch(index_, impl(subscript_.positions.list))) return false;
+  }
+  return watch(source_, source);
+}
+
+std::optional<Forecast> Selection::forecast() {
+  if (used_.load(std::memory_order_acquire)) return std::nullopt;
+  const std::lock_guard lock(mutex_);
+  if (result_.defined()) return std::nullopt;
+  const Impl& source = impl(subscript_.view);
+  Forecast known{source.dtype, source.device(), source.rank() - subscript_.axes().count + 1,
+                 {},           edge_,           read_name(subscript_)};
+  if (!subscript_.mask.defined()) {
+    known.shape = subscript_.positions.compact_shape(source.shape());
+    known.rank = rank_of(*known.shape);
+  }
+  return known;
 }
 
 void Selection::unwatch() noexcept {
@@ -48,13 +74,17 @@ void Selection::complete() {
   // Its place in the order is that of the subscript, among the other reads of the same value.
   if (edge_) impl(result_).history.node->sequence = sequence_;
   edge_ = {};
-  assignable_ ? unwatch() : let_go();
+  unwatch();
+  if (!assignable_) let_go();
 }
 
 // The subscript may yet be assigned to, when nothing is watching its index any more.
 void Selection::read_now() {
   const std::lock_guard lock(mutex_);
-  if (!assignable_ || !subscript_.positions.list.defined()) return complete();
+  if (!assignable_ || !subscript_.positions.list.defined()) {
+    complete();
+    return;
+  }
   Positions snapshot = subscript_.positions.snapshot();
   complete();  // first, since a watched index must be kept alive
   subscript_.positions = std::move(snapshot);
@@ -75,7 +105,8 @@ void Selection::drop_right() noexcept try {
   assignable_ = false;
   if (result_.defined()) let_go();
   // Counting a mask on a GPU would wait, and might be handed another op's fault, which could not be thrown from here.
-  if (!subscript_.mask.defined() || is_cpu(subscript_.mask.device())) complete();
+  const bool would_wait = subscript_.mask.defined() && !is_cpu(subscript_.mask.device());
+  if (!would_wait) complete();
 } catch (...) {  // NOLINT(bugprone-empty-catch): the read stays put off, and fails again when it is used
 }
 

@@ -5,6 +5,9 @@
 // edge, the grad mode and the line are those of the subscript. Only the handle that the subscript returned may assign
 // through it, and only until it is first used; after that the source is let go. Once that handle has been moved
 // from or is gone, the read happens, so that a stored result does not keep a large source alive.
+//
+// A write through a pointer cannot be seen coming, so memory that is exposed is read at once. The exception is a
+// subscript that is about to be assigned to, as the value on the right announces: C++ evaluates that first.
 #pragma once
 
 #include <atomic>
@@ -21,6 +24,7 @@ class Selection final : public Deferred {
   ~Selection() override { unwatch(); }
 
   Impl& resolve() override;
+  std::optional<Forecast> forecast() override;
   void drop_right() noexcept override;
   // For an assignment. The read is called off unless another handle still wants it.
   Subscript claim();
@@ -37,6 +41,7 @@ class Selection final : public Deferred {
   };
 
   Selection(Subscript&& subscript, Caller caller);
+  bool start_watching();
   void complete();
   void read_now();
   void unwatch() noexcept;
@@ -48,7 +53,8 @@ class Selection final : public Deferred {
   bool assignable_ = true;
   Ref<Node> edge_;
   uint64_t sequence_ = 0;
-  Watch source_{*this}, index_{*this};
+  Watch source_{*this};
+  Watch index_{*this};
   Tensor result_;
   std::atomic<bool> used_ = false;
 };

@@ -4,7 +4,7 @@
 
 #include "autograd/views.h"
 #include "inlay/creation.h"
-#include "ops/packed.h"
+#include "ops/masked/packed.h"
 #include "tensor/input.h"
 
 namespace inlay::core {
@@ -34,10 +34,11 @@ class Narrowing {
   void append(Axis axis) { insert(rank_, axis); }
 
   bool keeps_all(const Shape& shape) const {
-    bool same = rank_ == rank_of(shape);
-    for (int i = 0; same && i < rank_; ++i)
-      same = axes_[i].from == i && axes_[i].size == shape[i] && axes_[i].step == 1;
-    return same;
+    if (rank_ != rank_of(shape)) return false;
+    for (int i = 0; i < rank_; ++i) {
+      if (axes_[i].from != i || axes_[i].size != shape[i] || axes_[i].step != 1) return false;
+    }
+    return true;
   }
   Layout operator()(const Layout& source) const {
     Layout out{{}, {}, source.offset};
@@ -63,11 +64,15 @@ int64_t position_of(const Index& integer, int axis, int64_t size) {
 void take_slice(Narrowing& narrowing, const Slice& slice, int axis, int64_t size) {
   const int64_t step = std::max(slice.step.value.value_or(1), -INT64_MAX);
   if (step == 0) fail<IndexError>("a slice's step cannot be zero");
-  const int64_t low = step > 0 ? 0 : -1, high = size + low;
+  const int64_t low = step > 0 ? 0 : -1;
+  const int64_t high = size + low;
   const auto clip = [&](Bound bound, int64_t otherwise) {
-    return bound.value ? std::clamp(*bound.value + (*bound.value < 0 ? size : 0), low, high) : otherwise;
+    if (!bound.value) return otherwise;
+    const int64_t from_start = *bound.value < 0 ? *bound.value + size : *bound.value;
+    return std::clamp(from_start, low, high);
   };
-  const int64_t start = clip(slice.start, step > 0 ? low : high), stop = clip(slice.stop, step > 0 ? high : low);
+  const int64_t start = clip(slice.start, step > 0 ? low : high);
+  const int64_t stop = clip(slice.stop, step > 0 ? high : low);
   const int64_t distance = step > 0 ? stop - start : start - stop;
   const int64_t length = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
   narrowing.start_at(axis, length > 0 ? start : 0);
@@ -80,8 +85,9 @@ bool is_advanced(const Index& index) {
 
 // How many of the tensor's axes an index uses up; none for an ellipsis.
 int axes_used(const Index& index) {
-  if (Handle::kind(index) != Kind::tensor)
-    return Handle::kind(index) == Kind::integer || Handle::kind(index) == Kind::slice ? 1 : 0;
+  const Kind kind = Handle::kind(index);
+  if (kind == Kind::integer || kind == Kind::slice) return 1;
+  if (kind != Kind::tensor) return 0;
   const Impl& t = impl(Handle::tensor(index));
   if (t.dtype != bool_ && !is_integer(t.dtype))
     fail<IndexError>("an index tensor must be bool or have an integer dtype, not {}", t.dtype);
@@ -97,14 +103,16 @@ struct Survey {
 
 Survey survey(const Key& key, const Shape& shape) {
   Survey found;
-  int64_t used = 0, ellipses = 0, runs = 0;
+  int64_t used = 0;
+  int64_t ellipses = 0;
+  int64_t runs = 0;
   bool in_run = false;
   for (const Index& index : key) {
     used += axes_used(index);
-    ellipses += Handle::kind(index) == Kind::ellipsis ? 1 : 0;
-    found.advanced += is_advanced(index) ? 1 : 0;
+    if (Handle::kind(index) == Kind::ellipsis) ++ellipses;
+    if (is_advanced(index)) ++found.advanced;
     const bool joins = is_advanced(index) || Handle::kind(index) == Kind::integer;
-    runs += joins && !in_run ? 1 : 0;
+    if (joins && !in_run) ++runs;
     in_run = joins;
   }
   if (ellipses > 1) fail<IndexError>("a key can have only one ellipsis");
@@ -118,13 +126,16 @@ Survey survey(const Key& key, const Shape& shape) {
 // Adds the axes that an advanced index picks from to the run of such axes.
 IndexAlong take_advanced(Narrowing& narrowing, kernels::PickedAxes& picked, const Index& index, int axis,
                          const Shape& shape) {
-  const auto pick = [&](int from, int64_t size) { narrowing.insert(picked.first + picked.count++, {from, size, 1}); };
+  const auto pick = [&](int from, int64_t size) {
+    narrowing.insert(picked.first + picked.count, {from, size, 1});
+    ++picked.count;
+  };
   const int used = axes_used(index);
   if (used == 0) {  // a 0-d mask picks from a new axis of size 1
     pick(Narrowing::new_axis, 1);
     const bool is_tensor = Handle::kind(index) == Kind::tensor;
-    return {(is_tensor ? Handle::tensor(index) : full({}, Handle::slice(index).start.value != 0)).unsqueeze(0), 1,
-            axis};
+    const Tensor mask = is_tensor ? Handle::tensor(index) : full({}, Handle::slice(index).start.value != 0);
+    return {mask.unsqueeze(0), 1, axis};
   }
   const Impl& t = impl(Handle::tensor(index));
   if (t.dtype == bool_ && !std::equal(t.shape().begin(), t.shape().end(), shape.begin() + axis))
@@ -141,14 +152,16 @@ Positions positions_in(const Impl& view, std::span<const IndexAlong> indices, ke
 }
 
 void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device) {
-  if (Tensor& first = indices[0].index; indices.size() == 1 && impl(first).dtype == bool_) {
+  Tensor& first = indices[0].index;
+  if (indices.size() == 1 && impl(first).dtype == bool_) {
     const Device from = impl(first).device();
     if (!is_cpu(from)) require_device(first, device);
     subscript.mask = from == device || is_meta(device) ? std::move(first) : first.to(device);
     return;
   }
-  for (IndexAlong& along : indices)
+  for (IndexAlong& along : indices) {
     if (along.index.dtype() == bool_) along.index = set_positions(along.index);
+  }
   subscript.positions = positions_in(impl(subscript.view), {indices.begin(), indices.size()}, subscript.axes());
 }
 
@@ -181,7 +194,7 @@ void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device)
   keep_until(source.rank());
 
   const bool is_itself = advanced > 0 && narrowing.keeps_all(shape);
-  subscript.view = is_itself ? Handle::wrap(Ref<Impl>(&source)) : make_view(t, narrowing);
+  subscript.view = is_itself ? handle_of(source) : make_view(t, narrowing);
   subscript.of_expanded = source.layout.may_overlap_itself();
   if (advanced > 0) choose_cells(subscript, indices, source.device());
   return subscript;
@@ -192,8 +205,12 @@ bool is_leading_mask(const Index& index, const Impl& source) {
   if (Handle::kind(index) != Kind::tensor) return false;
   const Impl& mask = impl(Handle::tensor(index));
   if (mask.dtype != bool_ || mask.rank() == 0 || mask.rank() > source.rank()) return false;
-  const int64_t* size = source.shape().begin();
-  return mask.device() == source.device() && std::ranges::all_of(mask.shape(), [&](int64_t n) { return n == *size++; });
+  if (mask.device() != source.device()) return false;
+  const int64_t* sizes = source.shape().begin();
+  for (int axis = 0; axis < mask.rank(); ++axis) {
+    if (mask.shape().begin()[axis] != sizes[axis]) return false;
+  }
+  return true;
 }
 
 }  // namespace
@@ -206,11 +223,11 @@ Subscript plan_subscript(const Tensor& t, const Key& key) {
   const bool of_expanded = source.layout.may_overlap_itself();
   if (is_leading_mask(index, source)) {
     const Tensor& mask = Handle::tensor(index);
-    return {Handle::wrap(Ref<Impl>(&source)), mask, {{}, {0, impl(mask).rank()}}, of_expanded};
+    return {handle_of(source), mask, {{}, {0, impl(mask).rank()}}, of_expanded};
   }
   if (source.rank() > 0 && Handle::kind(index) == Kind::tensor && is_integer(impl(Handle::tensor(index)).dtype)) {
     const IndexAlong along{Handle::tensor(index), source.shape()[0], 0};
-    return {Handle::wrap(Ref<Impl>(&source)), {}, positions_in(source, {&along, 1}, {0, 1}), of_expanded};
+    return {handle_of(source), {}, positions_in(source, {&along, 1}, {0, 1}), of_expanded};
   }
   if (Handle::kind(index) != Kind::integer || source.rank() == 0) return plan_any(t, key);
   const int64_t row = position_of(index, 0, source.shape()[0]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "inlay/index.h"
-#include "ops/indexed.h"
+#include "ops/indexed/take_and_put.h"
 
 namespace inlay::core {
 

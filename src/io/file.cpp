@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <cstdio>
+#include <iostream>
 #include <random>
 #include <system_error>
 
@@ -16,14 +18,22 @@ namespace {
   refuse("cannot {}: {}", purpose, std::generic_category().message(errno));
 }
 
-// The file that a chain of symbolic links ends at, whether or not it exists. The chain must have no loop.
+// Whether the path is this process's name for a file that it has open, such as /dev/fd/1.
+bool names_a_descriptor(const std::filesystem::path& path) {
+  std::error_code no_such_folder;
+  return std::filesystem::equivalent(path.parent_path(), "/proc/self/fd", no_such_folder);
+}
+
+// Where a chain of symbolic links ends: at a file, whether or not it exists, or at a descriptor, as /dev/stdout does.
+// The chain must have no loop.
 std::filesystem::path link_target(std::filesystem::path path) {
-  std::error_code not_a_link;
-  for (;;) {
+  while (!names_a_descriptor(path)) {
+    std::error_code not_a_link;
     const std::filesystem::path next = std::filesystem::read_symlink(path, not_a_link);
-    if (not_a_link) return path;
+    if (not_a_link) break;
     path = path.parent_path() / next;
   }
+  return path;
 }
 
 }  // namespace
@@ -43,6 +53,11 @@ Descriptor::~Descriptor() {
 
 void Descriptor::open(const std::filesystem::path& path, int flags, const char* purpose) {
   number_ = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
+  if (number_ < 0) refuse_system(purpose);
+}
+
+void Descriptor::share(int number, const char* purpose) {
+  number_ = fcntl(number, F_DUPFD_CLOEXEC, 0);
   if (number_ < 0) refuse_system(purpose);
 }
 
@@ -68,13 +83,20 @@ OutputFile::OutputFile(const std::string& path) {
   struct stat old = {};
   const bool exists = stat(path.c_str(), &old) == 0;
   if (!exists && errno != ENOENT) refuse_system("write it");
+  target_ = link_target(path);
+  if (exists && !S_ISDIR(old.st_mode) && names_a_descriptor(target_)) {
+    // It may be a log, so the bytes go after what the program has printed so far.
+    std::cout.flush();
+    std::ignore = std::fflush(stdout);
+    file_.share(std::stoi(target_.filename()), "write it");
+    return;
+  }
   if (exists && !S_ISREG(old.st_mode)) {
     file_.open(path, O_WRONLY, "write it");
     return;
   }
   // Renaming would replace a read-only file too.
   if (exists && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) refuse_system("write it");
-  target_ = link_target(path);
   std::random_device random;
   draft_ = target_.parent_path() / fmt::format(".inlay-{:08x}{:08x}.tmp", random(), random());
   file_.open(draft_, O_WRONLY | O_CREAT | O_EXCL, "create a file in its folder");

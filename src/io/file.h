@@ -19,6 +19,8 @@ class Descriptor {
 
   // Refuses with the system's reason if the file does not open.
   void open(const std::filesystem::path& path, int flags, const char* purpose);
+  // Another descriptor for a file that is open already, with the same position in it.
+  void share(int number, const char* purpose);
   int get() const { return number_; }
 
  private:
@@ -46,7 +48,7 @@ class OutputFile {
 
  private:
   std::filesystem::path target_;
-  std::filesystem::path draft_;  // empty if the target is a pipe or a device, which is written directly
+  std::filesystem::path draft_;  // empty if the target is a pipe, a device or an open file, which is written directly
   Descriptor file_;
 };
 

@@ -54,14 +54,18 @@ class Literals {
     expect(open);
     while (!skip(close)) {
       item();
-      if (!skip(",")) return expect(close);
+      if (!skip(",")) {
+        expect(close);
+        return;
+      }
     }
   }
 
   std::string_view string() {
-    const char quote = skip("'") ? '\'' : skip("\"") ? '"' : '\0';
-    const size_t length = rest_.find(quote);
-    if (quote == '\0' || length == std::string_view::npos) unexpected("a string");
+    const bool is_single_quoted = skip("'");
+    if (!is_single_quoted && !skip("\"")) unexpected("a string");
+    const size_t length = rest_.find(is_single_quoted ? '\'' : '"');
+    if (length == std::string_view::npos) unexpected("a string");
     const std::string_view value = rest_.substr(0, length);
     rest_.remove_prefix(length + 1);
     return value;
@@ -121,10 +125,12 @@ NpyHeader parse_dictionary(std::string_view text) {
 
 NpyHeader read_npy_header(const Source& file) {
   if (file.text(0, magic.size()) != magic) file.refuse_format("a .npy file");
-  const uint64_t major = file.number(6, 1), minor = file.number(7, 1);
+  const uint64_t major = file.number(6, 1);
+  const uint64_t minor = file.number(7, 1);
   if (major < 1 || major > 3 || minor != 0)
     refuse("version {}.{} of .npy is unknown; 1.0 to 3.0 are read", major, minor);
-  const int64_t length_width = major == 1 ? 2 : 4, start = 8 + length_width;
+  const int64_t length_width = major == 1 ? 2 : 4;
+  const int64_t start = 8 + length_width;
   const std::string text = file.header(start, file.number(8, length_width), max_npy_header_bytes);
 
   NpyHeader header = parse_dictionary(text);
@@ -144,8 +150,11 @@ std::string npy_header_bytes(const Block& block) {
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  element_size(block.dtype) == 1 ? '|' : '<', code->first, fmt::join(block.shape, ", "),
                                  block.shape.size() == 1 ? "," : "");
-  constexpr size_t preamble = 10, alignment = 64;
-  text.append(alignment - 1 - (preamble + text.size()) % alignment, ' ') += '\n';
+  // Spaces and a line break bring the elements to a multiple of 64 bytes.
+  constexpr size_t preamble = 10;
+  constexpr size_t alignment = 64;
+  while ((preamble + text.size() + 1) % alignment != 0) text += ' ';
+  text += '\n';
   const char version_and_length[] = {1, 0, static_cast<char>(text.size()), static_cast<char>(text.size() >> 8)};
   return std::string(magic).append(version_and_length, sizeof version_and_length).append(text);
 }

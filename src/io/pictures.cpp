@@ -72,7 +72,7 @@ std::string to_dot(const Tensor& output, Caller caller) {
       text += fmt::format("  n{} -> n{}\n", place->second, number);
     }
   }
-  return text += "}\n";
+  return text + "}\n";
 }
 
 void save_dot(const std::string& path, const Tensor& output, Caller caller) {
@@ -89,7 +89,8 @@ void Trace::save(const std::string& path, Caller caller) const {
     if (!event.file.empty()) arguments["source"] = fmt::format("{}:{}", event.file, event.line);
     if (event.gpu_us > 0) arguments["gpu_us"] = event.gpu_us;
     if (event.kind == TraceEvent::Kind::copy_before_write) arguments["bytes"] = event.bytes;
-    text += std::exchange(separator, ",\n");
+    text += separator;
+    separator = ",\n";
     // Phase X is a complete event: a start and a duration, in microseconds.
     text += dumped({{"name", event.name},
                     {"cat", categories[static_cast<int>(event.kind)]},
@@ -100,7 +101,7 @@ void Trace::save(const std::string& path, Caller caller) const {
                     {"tid", 1},
                     {"args", arguments}});
   }
-  io::save_text("Trace::save", path, text += "\n]}\n", caller);
+  io::save_text("Trace::save", path, text + "\n]}\n", caller);
 }
 
 }  // namespace inlay

@@ -33,7 +33,8 @@ std::string detail::number_text(const Scalar& number, bool single_precision) {
   const auto shortest = [&](double x) {
     return single_precision ? fmt::to_string(static_cast<float>(x)) : fmt::to_string(x);
   };
-  const std::string real = shortest(number.real()), imag = shortest(number.imag());
+  const std::string real = shortest(number.real());
+  const std::string imag = shortest(number.imag());
   if (is_complex(number.dtype())) return fmt::format("({}{}{}j)", real, imag[0] == '-' ? "" : "+", imag);
   return real.find_first_not_of("-0123456789") == std::string::npos ? real + ".0" : real;
 }

@@ -13,7 +13,12 @@ using Json = nlohmann::json;
 constexpr const char* metadata_key = "__metadata__";
 constexpr int64_t length_width = 8;
 
-constexpr std::pair<std::string_view, DType> codes[] = {
+struct Code {
+  std::string_view text;
+  DType dtype;
+};
+
+constexpr Code codes[] = {
     {"BOOL", bool_},  {"I8", int8},       {"U8", uint8},    {"I16", int16},   {"I32", int32},    {"I64", int64},
     {"F16", float16}, {"BF16", bfloat16}, {"F32", float32}, {"F64", float64}, {"C64", complex64}};
 
@@ -30,58 +35,84 @@ std::vector<int64_t> sizes(const Json& entry, const char* name) {
   return list;
 }
 
-// `start` and `end` bound the part of the file that follows the header.
-Block parse_block(const Json& entry, int64_t start, int64_t end) {
-  const auto* name = field(entry, "dtype").get_ptr<const std::string*>();
-  if (name == nullptr) refuse("\"dtype\" must be a string");
-  const auto* code = std::ranges::find(codes, *name, &std::pair<std::string_view, DType>::first);
-  if (code == std::end(codes)) refuse("inlay has no dtype for {}", excerpt(*name));
+// The part of the file that follows the header.
+struct DataRange {
+  int64_t start;
+  int64_t end;
+};
 
-  Block block{code->second, sizes(entry, "shape")};
-  const int64_t bytes = block.bytes();
-  const std::vector<int64_t> range = sizes(entry, "data_offsets");
-  if (range.size() != 2) refuse("\"data_offsets\" must be two numbers, not {}", range.size());
-  if (range[1] - range[0] != bytes)
-    refuse("{} of shape [{}] needs {} bytes, but its data_offsets are [{}, {}]", dtype_name(block.dtype),
-           fmt::join(block.shape, ", "), bytes, range[0], range[1]);
-  if (range[1] > end - start)
-    refuse("the file is truncated: the data ends at byte {}, but {} follow the header", range[1], end - start);
-  block.offset = start + range[0];
-  return block;
+void add_tensor(SafetensorsLayout& layout, const std::string& name, const Json& entry, DataRange data) {
+  const auto* dtype_code = field(entry, "dtype").get_ptr<const std::string*>();
+  if (dtype_code == nullptr) refuse("\"dtype\" must be a string");
+  const std::vector<int64_t> shape = sizes(entry, "shape");
+  const std::vector<int64_t> offsets = sizes(entry, "data_offsets");
+  if (offsets.size() != 2) refuse("\"data_offsets\" must be two numbers, not {}", offsets.size());
+  const int64_t bytes = offsets[1] - offsets[0];
+
+  Block block;
+  const auto* code = std::ranges::find(codes, *dtype_code, &Code::text);
+  if (code != std::end(codes)) {
+    block = {code->dtype, shape};
+    if (block.bytes() != bytes)
+      refuse("{} of shape [{}] needs {} bytes, but its data_offsets are [{}, {}]", dtype_name(block.dtype),
+             fmt::join(block.shape, ", "), block.bytes(), offsets[0], offsets[1]);
+  } else {
+    if (bytes < 0) refuse("its data_offsets [{}, {}] run backwards", offsets[0], offsets[1]);
+    block = {uint8, {bytes}};
+    layout.unknown_dtypes[name] = *dtype_code;
+  }
+  if (offsets[1] > data.end - data.start)
+    refuse("the file is truncated: the data ends at byte {}, but {} follow the header", offsets[1],
+           data.end - data.start);
+  block.offset = data.start + offsets[0];
+  layout.blocks[name] = block;
 }
 
-void add_entry(SafetensorsLayout& layout, const std::string& name, const Json& entry, int64_t start, int64_t end) try {
-  if (name == metadata_key && entry.is_null()) return;
-  if (!entry.is_object()) refuse("it must be a JSON object");
-  if (name != metadata_key) {
-    layout.blocks[name] = parse_block(entry, start, end);
-    return;
-  }
+void add_metadata(SafetensorsLayout& layout, const Json& entry) {
   for (const auto& [key, value] : entry.items()) {
     if (!value.is_string()) refuse("the value of {} must be a string", excerpt(key));
     layout.metadata[key] = value;
+  }
+}
+
+void add_entry(SafetensorsLayout& layout, const std::string& name, const Json& entry, DataRange data) try {
+  if (name == metadata_key && entry.is_null()) return;
+  if (!entry.is_object()) refuse("it must be a JSON object");
+  if (name == metadata_key) {
+    add_metadata(layout, entry);
+  } else {
+    add_tensor(layout, name, entry, data);
   }
 } catch (const FileError& error) {
   refuse("entry {}: {}", excerpt(name), error.what());
 }
 
 // Takes each entry from the parser as it ends, and has it dropped, so that the whole document is never in memory.
-SafetensorsLayout parse_entries(const std::string& text, int64_t start, int64_t end) try {
+SafetensorsLayout parse_entries(const std::string& text, DataRange data) try {
   using Event = Json::parse_event_t;
+  constexpr int entry_depth = 1;
   SafetensorsLayout layout;
-  std::set<std::string> names, fields;
-  std::string name;
-  const auto on_event = [&](int depth, Event event, const Json& value) {
-    if ((event == Event::object_start && depth > 1) || (event == Event::array_start && depth > 2))
-      refuse("the header is nested too deeply: entry {} may hold only numbers, strings and flat lists", excerpt(name));
-    if (event == Event::key) {
-      if (depth == 1) name = value, fields.clear();
-      if (!(depth == 1 ? names : fields).insert(value.get<std::string>()).second)
-        refuse("the header has the key {} twice", excerpt(value.get<std::string>()));
+  std::set<std::string> names;
+  std::string name;              // of the entry that is being read
+  std::set<std::string> fields;  // that it has so far
+
+  const auto on_key = [&](int depth, const std::string& key) {
+    if (depth == entry_depth) {
+      name = key;
+      fields.clear();
     }
-    if (depth != 1 || event == Event::key || event == Event::object_start) return true;
-    add_entry(layout, name, value, start, end);
-    return false;
+    std::set<std::string>& seen = depth == entry_depth ? names : fields;
+    if (!seen.insert(key).second) refuse("the header has the key {} twice", excerpt(key));
+  };
+  // Says whether the parser is to keep the value.
+  const auto on_event = [&](int depth, Event event, const Json& value) {
+    const bool too_deep = (event == Event::object_start && depth > 1) || (event == Event::array_start && depth > 2);
+    if (too_deep)
+      refuse("the header is nested too deeply: entry {} may hold only numbers, strings and flat lists", excerpt(name));
+    if (event == Event::key) on_key(depth, value.get<std::string>());
+    const bool entry_is_complete = depth == entry_depth && event != Event::key && event != Event::object_start;
+    if (entry_is_complete) add_entry(layout, name, value, data);
+    return !entry_is_complete;
   };
   std::ignore = Json::parse(text, on_event);
   return layout;
@@ -110,14 +141,16 @@ void check_cover(const SafetensorsLayout& layout, int64_t start, int64_t end) {
 }  // namespace
 
 SafetensorsLayout read_safetensors_layout(const Source& file) {
-  if (file.text(length_width, 1) != "{" || file.number(4, 4) != 0) file.refuse_format("a safetensors file");
+  if (!file.looks_like_safetensors()) file.refuse_format("a safetensors file");
   const std::string text = file.header(length_width, file.number(0, length_width), max_safetensors_header_bytes);
+  const size_t first = text.find_first_not_of(" \t\r\n");
+  if (first != std::string::npos && text[first] != '{') refuse("the header must be a JSON object");
   // On an error the JSON parser spells out each of these in 8 bytes, in several copies of its message.
   constexpr int max_breaks = 1 << 20;
   if (std::ranges::count_if(text, [](char c) { return c == '\n' || c == '\r' || c == '\t'; }) > max_breaks)
     refuse("the header has more than {} line breaks and tabs, which is the limit", max_breaks);
   const int64_t start = length_width + std::ssize(text);
-  SafetensorsLayout layout = parse_entries(text, start, file.size);
+  SafetensorsLayout layout = parse_entries(text, {start, file.size});
   check_cover(layout, start, file.size);
   return layout;
 }
@@ -127,15 +160,16 @@ std::string safetensors_header_bytes(const SafetensorsLayout& layout) try {
   if (!layout.metadata.empty()) header[metadata_key] = layout.metadata;
   for (const auto& [name, block] : layout.blocks) {
     if (name == metadata_key) refuse("the format reserves the name {}", metadata_key);
-    const auto* code = std::ranges::find(codes, block.dtype, &std::pair<std::string_view, DType>::second);
+    const auto* code = std::ranges::find(codes, block.dtype, &Code::dtype);
     if (code == std::end(codes))
       refuse("entry {}: safetensors has no {}; cast with to({})", excerpt(name), dtype_name(block.dtype),
              is_integer(block.dtype) ? "int8" : "complex64");
     header[name] = {
-        {"dtype", code->first}, {"shape", block.shape}, {"data_offsets", {block.offset, block.offset + block.bytes()}}};
+        {"dtype", code->text}, {"shape", block.shape}, {"data_offsets", {block.offset, block.offset + block.bytes()}}};
   }
   std::string text = header.dump();
-  text.append(-text.size() % length_width, ' ');  // aligns the elements, for readers that map the file
+  // Spaces align the elements, for readers that map the file.
+  while (text.size() % length_width != 0) text += ' ';
   const int64_t length = std::ssize(text);
   if (length > max_safetensors_header_bytes)
     refuse("the header would have {} bytes, and the limit is {}", length, max_safetensors_header_bytes);

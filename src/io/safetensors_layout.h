@@ -13,6 +13,8 @@ inline constexpr int64_t max_safetensors_header_bytes = 16 << 20;
 struct SafetensorsLayout {
   std::map<std::string, Block> blocks;
   std::map<std::string, std::string> metadata;
+  // The code of each entry whose dtype inlay lacks. Its block is its raw bytes.
+  std::map<std::string, std::string> unknown_dtypes = {};
 };
 
 // The blocks of the result cover the rest of the file exactly once.

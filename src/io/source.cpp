@@ -35,6 +35,11 @@ std::string Source::header(int64_t offset, uint64_t length, int64_t limit) const
   return text(offset, count);
 }
 
+bool Source::looks_like_safetensors() const {
+  const bool starts_an_object = text(8, 1).find_first_of("{ \t\r\n") == 0;
+  return starts_an_object && number(4, 4) == 0;
+}
+
 void Source::refuse_format(std::string_view format) const {
   static constexpr std::pair<std::string_view, std::string_view> signatures[] = {
       {"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"},
@@ -49,11 +54,12 @@ void Source::refuse_format(std::string_view format) const {
   const std::string start = text(0, 32);
   if (start.empty()) refuse("the file is empty");
   // Before the signatures, since the first bytes of a safetensors file are a length, and may look like any of them.
-  if (start.size() > 8 && start[8] == '{' && number(4, 4) == 0)
+  if (looks_like_safetensors())
     refuse("not {}: it is a safetensors file; use load_safetensors", format);
   for (const auto& [signature, what] : signatures)
     if (start.starts_with(signature)) refuse("not {}: it is {}", format, what);
-  if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
+  const bool is_pickle = start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
+  if (is_pickle)
     refuse("not {}: it is a Python pickle; save the data with numpy.save or safetensors", format);
   refuse("not {}: it starts with {}", format, excerpt(start.substr(0, 16)));
 }
@@ -62,9 +68,10 @@ int64_t Block::bytes() const {
   if (shape.size() > max_rank) refuse("the shape has {} axes, and the limit is {}", shape.size(), max_rank);
   // An axis of size 0 does not excuse the others, since strides are still their products.
   int64_t total = element_size(dtype);
-  for (const int64_t size : shape)
+  for (const int64_t size : shape) {
     if (__builtin_mul_overflow(total, std::max<int64_t>(size, 1), &total))
       refuse("shape [{}] overflows a 64-bit count of bytes", fmt::join(shape, ", "));
+  }
   return std::ranges::count(shape, 0) > 0 ? 0 : total;
 }
 

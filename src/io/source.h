@@ -2,6 +2,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cstdint>
 #include <functional>
@@ -33,6 +34,8 @@ struct Source {
   uint64_t number(int64_t offset, int64_t width) const;
   // The header that the file says it has, unless that is longer than the limit or the file.
   std::string header(int64_t offset, uint64_t length, int64_t limit) const;
+  // Whether it starts with a length below 4 GiB, and then what may start a JSON object.
+  bool looks_like_safetensors() const;
   // Refuses the file as not being `format`, and says what it is instead if that is a usual mistake.
   [[noreturn]] void refuse_format(std::string_view format) const;
 };

@@ -21,13 +21,14 @@ void swap_bytes(uint8_t* bytes, int64_t count, DType dtype) {
 Tensor read_block(const Source& file, const Block& block, bool big_endian, Device device) {
   if (device.type() == Device::Type::meta) return empty(block.shape, {.dtype = block.dtype, .device = device});
   const Tensor tensor = empty(block.shape, {.dtype = block.dtype});
-  // Nothing has read the new storage yet, so there is no need to mark it as handed out, which a writable pointer would.
-  auto* bytes = static_cast<uint8_t*>(const_cast<void*>(tensor.data<const void>()));
   const int64_t count = block.bytes();
-  file.read(block.offset, count, bytes);
-  if (big_endian) swap_bytes(bytes, count, block.dtype);
-  // Kernels rely on a bool being 0 or 1.
-  if (block.dtype == bool_) std::transform(bytes, bytes + count, bytes, [](uint8_t byte) { return byte != 0; });
+  tensor.with_data<void>([&](void* elements) {
+    auto* bytes = static_cast<uint8_t*>(elements);
+    file.read(block.offset, count, bytes);
+    if (big_endian) swap_bytes(bytes, count, block.dtype);
+    // Kernels rely on a bool being 0 or 1.
+    if (block.dtype == bool_) std::transform(bytes, bytes + count, bytes, [](uint8_t byte) { return byte != 0; });
+  });
   return tensor.to(device);
 }
 
@@ -54,7 +55,7 @@ Tensor load_npy(const std::string& path, Device device, Caller caller) {
     tensor = read_block(file, header.block, header.big_endian, device);
     if (!header.fortran_order) return;
     Shape reversed;
-    for (int64_t axis = tensor.dim(); axis-- > 0;) reversed.push_back(axis);
+    for (int64_t axis = tensor.dim() - 1; axis >= 0; --axis) reversed.push_back(axis);
     tensor = tensor.permute(reversed).clone();
   });
   return tensor;
@@ -75,6 +76,10 @@ std::map<std::string, Tensor> load_safetensors(const std::string& path, Device d
   with_file("load_safetensors", path, caller, [&] {
     const InputFile file(path);
     const SafetensorsLayout layout = read_safetensors_layout(file);
+    if (!layout.unknown_dtypes.empty()) {
+      const auto& [name, code] = *layout.unknown_dtypes.begin();
+      refuse("entry {}: inlay has no dtype for {}", excerpt(name), excerpt(code));
+    }
     for (const auto& [name, block] : layout.blocks) tensors[name] = read_block(file, block, false, device);
   });
   return tensors;

@@ -1,5 +1,6 @@
 // A tensor as text, laid out as NumPy lays out an array.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
@@ -42,25 +43,41 @@ Digits digits_of(double x, DType dtype, bool scientific, int precision) {
     text = scientific ? fmt::format("{:.{}e}", x, places) : fmt::format("{:.{}f}", x, places);
     if (identifies(text)) break;
   }
-  const size_t e = std::min(text.find('e'), text.size()), point = std::min(text.find('.'), e);
-  Digits digits{text.substr(0, point), point < e ? text.substr(point + 1, e - point - 1) : "", text.substr(e)};
+  const size_t e = std::min(text.find('e'), text.size());
+  const size_t point = std::min(text.find('.'), e);
+  Digits digits;
+  digits.whole = text.substr(0, point);
+  if (point < e) digits.fraction = text.substr(point + 1, e - point - 1);
+  digits.exponent = text.substr(e);
   digits.fraction.erase(digits.fraction.find_last_not_of('0') + 1);
   return digits;
 }
 
-// Words of one width, with their points in one column. `suffix` follows each number, and `plus` signs every one.
-Words real_words(const std::vector<double>& values, DType dtype, int precision, bool plus, std::string_view suffix) {
-  double least = INFINITY, most = 0;
+// NumPy's rule: for values that are very large, very small or far apart.
+bool needs_exponents(const std::vector<double>& values, DType dtype) {
+  double least = INFINITY;
+  double most = 0;
   for (const double x : values) {
     if (x == 0 || !std::isfinite(x)) continue;
     least = std::min(least, std::abs(x));
     most = std::max(most, std::abs(x));
   }
-  const bool scientific =
-      most >= (dtype == float64 ? 1e8 : 1e6) || least < (dtype == float64 ? 1e-4 : 1e-4F) || most / least > 1000;
+  const double too_large = dtype == float64 ? 1e8 : 1e6;
+  const double too_small = dtype == float64 ? 1e-4 : 1e-4F;
+  return most >= too_large || least < too_small || most / least > 1000;
+}
 
+const char* non_finite_word(double x) {
+  if (std::isnan(x)) return "nan";
+  return x < 0 ? "-inf" : "inf";
+}
+
+// Words of one width, with their points in one column. `suffix` follows each number, and `plus` signs every one.
+Words real_words(const std::vector<double>& values, DType dtype, int precision, bool plus, std::string_view suffix) {
+  const bool scientific = needs_exponents(values, dtype);
   std::vector<Digits> all;
-  size_t places = 0, exponent_width = 0;
+  size_t places = 0;
+  size_t exponent_width = 0;
   for (const double x : values) {
     const Digits& digits = all.emplace_back(std::isfinite(x) ? digits_of(x, dtype, scientific, precision) : Digits{});
     places = std::max(places, digits.fraction.size());
@@ -71,7 +88,7 @@ Words real_words(const std::vector<double>& values, DType dtype, int precision, 
     auto& [whole, fraction, exponent] = all[i];
     std::string word;
     if (!std::isfinite(values[i])) {
-      word = fmt::format("{}{}", std::isnan(values[i]) ? "nan" : values[i] < 0 ? "-inf" : "inf", suffix);
+      word = fmt::format("{}{}", non_finite_word(values[i]), suffix);
     } else if (scientific) {
       exponent.insert(2, exponent_width - exponent.size(), '0');
       word = fmt::format("{}.{:0<{}}{}{}", whole, fraction, places, exponent, suffix);
@@ -89,7 +106,8 @@ Words element_words(const Tensor& tensor, int precision) {
   if (is_floating_point(dtype)) return real_words(tensor.to_vector<double>(), dtype, precision, false, "");
   Words words;
   if (is_complex(dtype)) {
-    std::vector<double> real, imag;
+    std::vector<double> real;
+    std::vector<double> imag;
     for (const std::complex<double> z : tensor.to_vector<std::complex<double>>()) {
       real.push_back(z.real());
       imag.push_back(z.imag());
@@ -101,8 +119,13 @@ Words element_words(const Tensor& tensor, int precision) {
     return words;
   }
   const char* yes = tensor.dim() == 0 ? "True" : " True";
-  for (const int64_t n : tensor.to_vector<int64_t>())
-    words.push_back(dtype != bool_ ? fmt::to_string(n) : n != 0 ? yes : "False");
+  for (const int64_t n : tensor.to_vector<int64_t>()) {
+    if (dtype == bool_) {
+      words.emplace_back(n != 0 ? yes : "False");
+    } else {
+      words.push_back(fmt::to_string(n));
+    }
+  }
   align_right(words);
   return words;
 }
@@ -134,32 +157,48 @@ Tensor corners(const Tensor& tensor, int64_t edge) {
 
 // Puts words into nested brackets, and wraps the rows.
 struct Brackets {
-  const Shape &shape, &shown;
+  const Shape& shape;
+  const Shape& shown;
   const Words& words;
   int64_t linewidth;
   std::string text{opening};
-  size_t next = 0;
+  size_t line_start = 0;
+  size_t next = 0;  // the first word that is not yet written
 
-  int64_t column() const { return static_cast<int64_t>(text.size() - (text.rfind('\n') + 1)); }
+  int64_t column() const { return static_cast<int64_t>(text.size() - line_start); }
+
+  // A comma, and then a space or else line breaks and an indent.
+  void separate(size_t line_breaks, size_t indent) {
+    text += ',';
+    if (line_breaks == 0) {
+      text += ' ';
+      return;
+    }
+    text.append(line_breaks, '\n');
+    line_start = text.size();
+    text.append(indent, ' ');
+  }
+
+  // What goes before an item of this width along an axis: a line break for each inner axis, or if the row is full.
+  void separate_items(size_t axis, size_t width) {
+    const size_t inner_axes = shape.size() - axis - 1;
+    // Room is kept for the brackets that close the row, and for the ")" or "," after them.
+    const bool fits = column() + static_cast<int64_t>(2 + width + shape.size() + 1) <= linewidth;
+    separate(std::max<size_t>(inner_axes, fits ? 0 : 1), opening.size() + axis + 1);
+  }
 
   void write(size_t axis) {
     if (axis == shape.size()) {
       text += words[next++];
       return;
     }
-    const size_t inner = shape.size() - axis - 1, indent = opening.size() + axis + 1;
-    const auto separate = [&](size_t width) {
-      // Room is kept for the brackets that close the row, and for the ")" or "," after them.
-      const bool fits = inner == 0 && column() + static_cast<int64_t>(2 + width + shape.size() + 1) <= linewidth;
-      text += fits ? ", " : fmt::format(",{:\n<{}}{:{}}", "", std::max<size_t>(inner, 1), "", indent);
-    };
     text += '[';
     for (int64_t i = 0; i < shown[axis]; ++i) {
       if (shown[axis] < shape[axis] && i == shown[axis] / 2) {
-        separate(3);
+        separate_items(axis, 3);
         text += "...";
       }
-      if (i > 0) separate(words[next].size());
+      if (i > 0) separate_items(axis, words[next].size());
       write(axis + 1);
     }
     text += ']';
@@ -202,10 +241,11 @@ std::string to_string(const Tensor& tensor, const PrintOptions& options, Caller 
   if (!notes.empty()) {
     const std::string all = fmt::to_string(fmt::join(notes, ", "));
     const bool fits = out.column() + static_cast<int64_t>(all.size() + 3) <= options.linewidth;
-    out.text += fits ? ", " : fmt::format(",\n{:{}}", "", opening.size());
+    out.separate(fits ? 0 : 1, opening.size());
     out.text += all;
   }
-  return out.text += ')';
+  out.text += ')';
+  return std::move(out.text);
 }
 
 }  // namespace inlay

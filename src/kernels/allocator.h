@@ -54,7 +54,10 @@ class Allocator {
   // For tests: all that allocate has ever given.
   int64_t total_bytes() const { return total_; }
   // For tests: lets `granted` more attempts through, then refuses the next `refused`.
-  void inject_failure(int64_t granted, int64_t refused) { granted_ = granted, refused_ = refused; }
+  void inject_failure(int64_t granted, int64_t refused) {
+    granted_ = granted;
+    refused_ = refused;
+  }
   bool failure_is_pending() const { return refused_.load(std::memory_order_relaxed) > 0; }
 
  protected:
@@ -62,7 +65,11 @@ class Allocator {
   virtual void release(void* block, int64_t bytes) noexcept = 0;
 
  private:
-  bool refuses() { return failure_is_pending() && granted_-- <= 0 && refused_-- > 0; }
+  bool refuses() {
+    if (!failure_is_pending()) return false;
+    if (granted_.fetch_sub(1) > 0) return false;
+    return refused_.fetch_sub(1) > 0;
+  }
 
   std::string device_name_;
   std::atomic<int64_t> current_ = 0, peak_ = 0, total_ = 0, granted_ = 0, refused_ = 0;

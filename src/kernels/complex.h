@@ -1,6 +1,8 @@
 // Complex arithmetic for host and device code. Branch cuts are those of std::complex.
 #pragma once
 
+#include <limits>
+
 #include "kernels/number.h"
 
 namespace inlay::kernels {
@@ -25,11 +27,19 @@ INLAY_HD Complex<T> operator*(Complex<T> a, Complex<T> b) {
 template <class T>
 INLAY_HD Complex<T> operator/(Complex<T> a, Complex<T> b) {
   if (b.im == 0) return {a.re / b.re, a.im / b.re};
+  constexpr T half_range = std::numeric_limits<T>::max() / 2;
+  const T largest = std::fmax(std::fmax(std::fabs(a.re), std::fabs(a.im)), std::fmax(std::fabs(b.re), std::fabs(b.im)));
+  if (largest > half_range) {  // the sums below could overflow
+    a = {a.re / 2, a.im / 2};
+    b = {b.re / 2, b.im / 2};
+  }
   if (std::fabs(b.re) >= std::fabs(b.im)) {
-    const T ratio = b.im / b.re, scale = b.re + b.im * ratio;
+    const T ratio = b.im / b.re;
+    const T scale = b.re + b.im * ratio;
     return {(a.re + a.im * ratio) / scale, (a.im - a.re * ratio) / scale};
   }
-  const T ratio = b.re / b.im, scale = b.re * ratio + b.im;
+  const T ratio = b.re / b.im;
+  const T scale = b.re * ratio + b.im;
   return {(a.re * ratio + a.im) / scale, (a.im * ratio - a.re) / scale};
 }
 template <class T>
@@ -47,10 +57,13 @@ INLAY_HD Complex<T> exp(Complex<T> z) {
 
 template <class T>
 INLAY_HD Complex<T> log(Complex<T> z) {
-  const T a = std::fabs(z.re), b = std::fabs(z.im), large = a > b ? a : b, small = a > b ? b : a;
+  const T a = std::fabs(z.re);
+  const T b = std::fabs(z.im);
+  const T large = a > b ? a : b;
+  const T small = a > b ? b : a;
   const T angle = std::atan2(z.im, z.re);
   if (large > T{0.5} && large < 2) return {std::log1p((large - 1) * (large + 1) + small * small) / 2, angle};
-  if (large == 0 || !std::isfinite(a + b * 0)) return {std::log(std::hypot(a, b)), angle};
+  if (large == 0 || !std::isfinite(a) || !std::isfinite(b)) return {std::log(std::hypot(a, b)), angle};
   return {std::log(large) + std::log1p((small / large) * (small / large)) / 2, angle};
 }
 
@@ -64,10 +77,12 @@ template <class T>
 INLAY_HD Complex<T> sqrt(Complex<T> z) {
   if (std::isinf(z.im)) return {std::fabs(z.im), z.im};
   if (z.re == 0 && z.im == 0) return {0, z.im};
-  const T shrink =
-      std::fabs(z.re) > 1 || std::fabs(z.im) > 1 ? T{0.25} : T{4};  // keeps clear of both ends of the range
-  const T re = std::fabs(z.re) * shrink;
-  const T major = std::sqrt((re + std::hypot(re, z.im * shrink)) / 2) * (shrink < 1 ? T{2} : T{0.5});
+  // Scaling keeps clear of both ends of the range.
+  const bool is_large = std::fabs(z.re) > 1 || std::fabs(z.im) > 1;
+  const T scale = is_large ? T{0.25} : T{4};
+  const T root_of_inverse = is_large ? T{2} : T{0.5};
+  const T re = std::fabs(z.re) * scale;
+  const T major = std::sqrt((re + std::hypot(re, z.im * scale)) / 2) * root_of_inverse;
   const T minor = std::fabs(z.im) / (2 * major);
   return z.re >= 0 ? Complex<T>{major, std::copysign(minor, z.im)} : Complex<T>{minor, std::copysign(major, z.im)};
 }
@@ -92,7 +107,8 @@ template <class T>
 INLAY_HD Complex<T> tanh(Complex<T> z) {
   const T sine = std::sin(z.im), cosine = std::cos(z.im);
   if (std::fabs(z.re) > 20) return {std::copysign(T{1}, z.re), 4 * sine * cosine * std::exp(-2 * std::fabs(z.re))};
-  const T sinh = std::sinh(z.re), scale = sinh * sinh + cosine * cosine;
+  const T sinh = std::sinh(z.re);
+  const T scale = sinh * sinh + cosine * cosine;
   return {sinh * std::cosh(z.re) / scale, sine * cosine / scale};
 }
 
@@ -100,9 +116,14 @@ template <class T>
 INLAY_HD Complex<T> pow(Complex<T> base, Complex<T> exponent) {
   if (exponent.im == 0 && std::fabs(exponent.re) <= 64 && exponent.re == std::floor(exponent.re)) {
     Complex<T> power{1, 0};
-    for (int n = static_cast<int>(std::fabs(exponent.re)); n > 0; n /= 2, base = base * base)
+    // A large base is inverted first, since its positive power may overflow where the negative one fits.
+    const bool inverts_base = exponent.re < 0 && (std::fabs(base.re) > 1 || std::fabs(base.im) > 1);
+    if (inverts_base) base = power / base;
+    for (int n = static_cast<int>(std::fabs(exponent.re)); n > 0; n /= 2) {
       if (n % 2 == 1) power = power * base;
-    return exponent.re < 0 ? Complex<T>{1, 0} / power : power;
+      base = base * base;
+    }
+    return exponent.re < 0 && !inverts_base ? Complex<T>{1, 0} / power : power;
   }
   if (base.re == 0 && base.im == 0 && exponent.re > 0) return {0, 0};
   return exp(exponent * log(base));

@@ -5,35 +5,70 @@
 #include <cmath>
 #include <type_traits>
 
-#include "kernels/arguments.h"
 #include "kernels/complex.h"
+#include "kernels/elementwise.h"
 #include "kernels/number.h"
 
 namespace inlay::kernels {
 
-// The kinds of type that a functor computes in.
-inline constexpr unsigned bools = 1, integers = 2, reals = 4, complexes = 8;
-inline constexpr unsigned inexact = reals | complexes, ordered = bools | integers | reals,
-                          all_kinds = ordered | complexes;
+// The kinds of type that a functor computes in, as bits.
+constexpr unsigned bit_of(detail::DTypeKind kind) { return 1U << static_cast<int>(kind); }
+inline constexpr unsigned bools = bit_of(detail::DTypeKind::boolean);
+inline constexpr unsigned integers = bit_of(detail::DTypeKind::integer);
+inline constexpr unsigned reals = bit_of(detail::DTypeKind::floating);
+inline constexpr unsigned complexes = bit_of(detail::DTypeKind::complex);
+inline constexpr unsigned inexact = reals | complexes;
+inline constexpr unsigned ordered = bools | integers | reals;
+inline constexpr unsigned all_kinds = ordered | complexes;
 
-constexpr unsigned kind_of(DType type) {
-  return type == bool_ ? bools : is_integer(type) ? integers : is_complex(type) ? complexes : reals;
+constexpr unsigned kind_of(DType type) { return bit_of(detail::facts_of(type).kind); }
+
+template <class T>
+constexpr unsigned kind_of_type() {
+  if (std::is_same_v<T, bool>) return bools;
+  if (std::is_integral_v<Computed<T>>) return integers;
+  return is_complex_v<T> ? complexes : reals;
 }
 template <class T>
-inline constexpr unsigned kind_of_v = std::is_same_v<T, bool> ? bools
-                                      : std::is_integral_v<T> ? integers
-                                      : is_complex_v<T>       ? complexes
-                                                              : reals;
+inline constexpr unsigned kind_of_v = kind_of_type<T>();
 
+// A functor of a few instructions, which a compiler can vectorise.
 template <int Arity, unsigned Kinds>
 struct Functor {
+  static_assert(Arity <= max_arity);
   static constexpr int arity = Arity;
   static constexpr unsigned kinds = Kinds;
+  static constexpr bool is_costly = false;
+  // Whether the first input is a bool, whatever the type that the others are computed in.
+  static constexpr bool takes_mask = false;
+};
+
+// One that loops, or calls a function of the C library.
+template <int Arity, unsigned Kinds>
+struct CostlyFunctor : Functor<Arity, Kinds> {
+  static constexpr bool is_costly = true;
 };
 
 // Whether functor F is ever asked to compute in T.
 template <class F, class T>
 inline constexpr bool computes_in = std::is_same_v<T, Computed<T>> && (F::kinds & kind_of_v<T>) != 0;
+
+// F of as many of these as it takes.
+template <class F, class First, class T>
+INLAY_HD auto apply(First a, [[maybe_unused]] T b, [[maybe_unused]] T c) {
+  if constexpr (F::arity == 1) {
+    return F::apply(a);
+  } else if constexpr (F::arity == 2) {
+    return F::apply(a, b);
+  } else {
+    return F::apply(a, b, c);
+  }
+}
+
+template <class F, class T>
+using FirstInput = std::conditional_t<F::takes_mask, bool, T>;
+template <class F, class T>
+using ResultOf = decltype(apply<F>(FirstInput<F, T>{}, T{}, T{}));
 
 namespace op {
 
@@ -87,30 +122,54 @@ struct Or : Functor<2, bools | integers> { template <class T> INLAY_HD static T 
 struct Xor : Functor<2, bools | integers> { template <class T> INLAY_HD static T apply(T a, T b) { return static_cast<T>(a ^ b); } };
 
 struct Neg : Functor<1, integers | inexact> { template <class T> INLAY_HD static T apply(T x) { return convert<T>(-wrapping(x)); } };
-struct Sign : Functor<1, integers | reals> { template <class T> INLAY_HD static T apply(T x) { return x > 0 ? T{1} : is_negative(x) ? static_cast<T>(-1) : T{0}; } };
+struct Sign : Functor<1, integers | reals> { template <class T> INLAY_HD static T apply(T x) { return static_cast<T>((x > 0 ? T{1} : T{0}) - (is_negative(x) ? T{1} : T{0})); } };
 struct Conj : Functor<1, complexes> { template <class T> INLAY_HD static T apply(T z) { return {z.re, -z.im}; } };
 struct Floor : Functor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::floor(x); } };
 struct Round : Functor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::nearbyint(x); } };
-struct Exp : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return exp(x); } };
-struct Log : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return log(x); } };
-struct Log1p : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return log1p(x); } };
+struct Exp : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return exp(x); } };
+struct Log : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return log(x); } };
+struct Log1p : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return log1p(x); } };
 struct Sqrt : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return sqrt(x); } };
 struct Rsqrt : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return one<T>() / sqrt(x); } };
-struct Sin : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return sin(x); } };
-struct Cos : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return cos(x); } };
-struct Tanh : Functor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return tanh(x); } };
-struct Erf : Functor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::erf(x); } };
+struct Sin : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return sin(x); } };
+struct Cos : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return cos(x); } };
+struct Tanh : CostlyFunctor<1, inexact> { template <class T> INLAY_HD static T apply(T x) { return tanh(x); } };
+struct Erf : CostlyFunctor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::erf(x); } };
 
-// See Note [Absorbing zeros] in ops/absorbing.h.
+// See Note [Absorbing zeros] in ops/elementwise/absorbing.h.
 struct AbsorbingMul : Functor<2, inexact> { template <class T> INLAY_HD static T apply(T g, T d) { return g == T{} ? T{} : g * d; } };
 struct AbsorbingDiv : Functor<2, inexact> { template <class T> INLAY_HD static T apply(T g, T d) { return g == T{} ? T{} : g / d; } };
 struct DoublyAbsorbingMul : Functor<2, inexact> { template <class T> INLAY_HD static T apply(T g, T h) { return g == T{} || h == T{} ? T{} : g * h; } };
 
-// First-order gradients in one pass, from the incoming gradient and the op's result. They absorb zeros.
+// First-order gradients in one pass, from the incoming gradient and the op's inputs or result. They absorb zeros.
 struct ReluGrad : Functor<2, reals> { template <class T> INLAY_HD static T apply(T g, T y) { return y <= 0 ? T{} : g; } };
-struct TanhGrad : Functor<2, reals> { template <class T> INLAY_HD static T apply(T g, T y) { return AbsorbingMul::apply(g, 1 - y * y); } };
-struct SigmoidGrad : Functor<2, reals> { template <class T> INLAY_HD static T apply(T g, T y) { return AbsorbingMul::apply(g, y * (1 - y)); } };
+struct DivisorGrad : Functor<3, reals> { template <class T> INLAY_HD static T apply(T g, T x, T y) { return g == 0 ? T{} : -(g * (x / y)) / y; } };
 // clang-format on
+
+// `where`.
+struct Select : Functor<3, all_kinds> {
+  static constexpr bool takes_mask = true;
+  template <class T>
+  INLAY_HD static T apply(bool mask, T where_set, T where_clear) {
+    return mask ? where_set : where_clear;
+  }
+};
+
+// pow(x, 0.5), which differs from sqrt(x) at -0 and at -infinity.
+struct HalfPower : Functor<1, reals> {
+  template <class T>
+  INLAY_HD static T apply(T x) {
+    const bool has_no_sign = x == 0 || x == -static_cast<T>(INFINITY);
+    return sqrt(has_no_sign ? std::fabs(x) : x);
+  }
+};
+
+struct InverseHalfPower : Functor<1, reals> {
+  template <class T>
+  INLAY_HD static T apply(T x) {
+    return 1 / HalfPower::apply(x);
+  }
+};
 
 struct Abs : Functor<1, integers | inexact> {
   template <class T>
@@ -143,15 +202,17 @@ struct IsFinite : Functor<1, inexact> {
   }
 };
 
-struct Pow : Functor<2, integers | inexact> {
+struct Pow : CostlyFunctor<2, integers | inexact> {
   template <class T>
   INLAY_HD static T apply(T base, T exponent) {
     if constexpr (std::is_integral_v<T>) {
       // A negative power is a fraction, which truncates to 0 unless the base is 1 or -1.
       if (is_negative(exponent) && Abs::apply(base) != 1) return 0;
       T power = 1;
-      for (auto n = wrapping(exponent); n != 0; n /= 2, base = Mul::apply(base, base))
+      for (auto n = wrapping(exponent); n != 0; n /= 2) {
         if (n % 2 == 1) power = Mul::apply(power, base);
+        base = Mul::apply(base, base);
+      }
       return power;
     } else {
       return pow(base, exponent);
@@ -159,12 +220,27 @@ struct Pow : Functor<2, integers | inexact> {
   }
 };
 
-struct Sigmoid : Functor<1, inexact> {
+struct Sigmoid : CostlyFunctor<1, inexact> {
   template <class T>
   INLAY_HD static T apply(T x) {
     const bool negative = convert<double>(x) < 0;
     const T small = exp(negative ? x : -x);  // never overflows
     return (negative ? small : one<T>()) / (one<T>() + small);
+  }
+};
+
+// These start from the op's input. Its result may have rounded to 1, and then 1 - y has no digit left.
+struct SigmoidGrad : CostlyFunctor<2, reals> {
+  template <class T>
+  INLAY_HD static T apply(T g, T x) {
+    const T small = exp(-std::fabs(x));
+    return AbsorbingMul::apply(g, small / ((1 + small) * (1 + small)));
+  }
+};
+struct TanhGrad : CostlyFunctor<2, reals> {
+  template <class T>
+  INLAY_HD static T apply(T g, T x) {
+    return AbsorbingMul::apply(g, SigmoidGrad::apply(T{4}, 2 * x));
   }
 };
 
@@ -181,7 +257,8 @@ struct NormalCurve {
 };
 // (1 + tanh(u)) / 2 is sigmoid(2u), which does not cancel for negative x.
 struct TanhCurve {
-  static constexpr double linear = 1.5957691216057308, cubic = 0.044715 * linear;
+  static constexpr double linear = 1.5957691216057308;
+  static constexpr double cubic = 0.044715 * linear;
   template <class T>
   INLAY_HD static T cdf(T x) {
     return Sigmoid::apply(x * (static_cast<T>(linear) + static_cast<T>(cubic) * x * x));
@@ -193,7 +270,7 @@ struct TanhCurve {
   }
 };
 template <class Curve>
-struct Gelu : Functor<1, reals> {
+struct Gelu : CostlyFunctor<1, reals> {
   template <class T>
   INLAY_HD static T apply(T x) {
     return AbsorbingMul::apply(Curve::cdf(x), x);
@@ -201,7 +278,7 @@ struct Gelu : Functor<1, reals> {
 };
 // From the incoming gradient and the op's input.
 template <class Curve>
-struct GeluGrad : Functor<2, reals> {
+struct GeluGrad : CostlyFunctor<2, reals> {
   template <class T>
   INLAY_HD static T apply(T g, T x) {
     return AbsorbingMul::apply(g, Curve::cdf(x) + AbsorbingMul::apply(Curve::density(x), x));
@@ -209,35 +286,40 @@ struct GeluGrad : Functor<2, reals> {
 };
 
 template <class... F>
-struct List {};
+struct List {
+  static constexpr int size = sizeof...(F);
+};
 
-using Functors = List<Add, Sub, Mul, Div, Pow, Minimum, Maximum, Equal, NotEqual, Less, LessEqual, And, Or, Xor, Neg,
-                      Abs, Sign, Conj, Floor, Round, Exp, Log, Log1p, Sqrt, Rsqrt, Sin, Cos, Tanh, Sigmoid, Erf, IsInf,
-                      IsFinite, Gelu<NormalCurve>, Gelu<TanhCurve>, AbsorbingMul, AbsorbingDiv, DoublyAbsorbingMul,
-                      ReluGrad, TanhGrad, SigmoidGrad, GeluGrad<NormalCurve>, GeluGrad<TanhCurve>>;
+using Functors =
+    List<Add, Sub, Mul, Div, Pow, Minimum, Maximum, Equal, NotEqual, Less, LessEqual, And, Or, Xor, Select, Neg, Abs,
+         Sign, Conj, Floor, Round, Exp, Log, Log1p, Sqrt, Rsqrt, HalfPower, InverseHalfPower, Sin, Cos, Tanh, Sigmoid,
+         Erf, IsInf, IsFinite, Gelu<NormalCurve>, Gelu<TanhCurve>, AbsorbingMul, AbsorbingDiv, DoublyAbsorbingMul,
+         ReluGrad, DivisorGrad, TanhGrad, SigmoidGrad, GeluGrad<NormalCurve>, GeluGrad<TanhCurve>>;
 
 template <class Wanted, class... F>
-constexpr Op find(List<F...>) {
+constexpr Op place_in(List<F...> /*functors*/) {
   static_assert((std::is_same_v<Wanted, F> || ...), "list the functor in Functors");
-  int index = 0;
-  (void)((std::is_same_v<Wanted, F> || (++index, false)) || ...);
-  return Op{index};
+  constexpr bool matches[] = {std::is_same_v<Wanted, F>...};
+  int place = 0;
+  while (!matches[place]) ++place;
+  return Op{place};
 }
 
-template <class Visit, class... F>
-void visit(Op op, Visit&& visitor, List<F...>) {
-  int index = 0;
-  (void)((Op{index++} == op && (visitor(F{}), true)) || ...);
+template <class Visitor, class... F>
+void visit(Op op, Visitor& visitor, List<F...> /*functors*/) {
+  using Call = void (*)(Visitor&);
+  static constexpr Call calls[] = {[](Visitor& function) { function(F{}); }...};
+  calls[static_cast<int>(op)](visitor);
 }
 
 }  // namespace op
 
 template <class F>
-inline constexpr Op op_of = op::find<F>(op::Functors{});
+inline constexpr Op op_of = op::place_in<F>(op::Functors{});
 
 // Calls `visitor` with the functor that `op` stands for.
-template <class Visit>
-void with_functor(Op op, Visit&& visitor) {
+template <class Visitor>
+void with_functor(Op op, Visitor visitor) {
   op::visit(op, visitor, op::Functors{});
 }
 

@@ -25,16 +25,20 @@ struct Loop {
   INLAY_HD void offsets(int64_t position, int64_t (&out)[N]) const {
     for (int k = 0; k < N; ++k) out[k] = start[k];
     for (int axis = 0; axis < rank; ++axis) {
-      const int64_t rest = axis + 1 < rank ? position / size[axis] : 0;
-      for (int k = 0; k < N; ++k) out[k] += (position - rest * size[axis]) * stride[axis][k];
-      position = rest;
+      const bool is_outermost = axis + 1 == rank;  // which needs no division
+      const int64_t outer_position = is_outermost ? 0 : position / size[axis];
+      const int64_t index = position - outer_position * size[axis];
+      for (int k = 0; k < N; ++k) out[k] += index * stride[axis][k];
+      position = outer_position;
     }
   }
   // Whether operand k is one run of consecutive elements.
   bool is_dense(int k) const {
     int64_t expected = 1;
-    for (int axis = 0; axis < rank; expected *= size[axis++])
+    for (int axis = 0; axis < rank; ++axis) {
       if (stride[axis][k] != expected) return count <= 1;
+      expected *= size[axis];
+    }
     return true;
   }
   // Whether operand k is the same element at every step.
@@ -50,79 +54,75 @@ enum class Order {
   memory,   // whichever walks the first operand forwards through memory
 };
 
+namespace planning {
+
+// Turns the newest axis round if the first operand runs backwards along it, and moves it inwards past those along which
+// that operand takes longer steps.
+template <int N>
+void place_in_memory_order(Loop<N>& loop) {
+  int axis = loop.rank - 1;
+  if (loop.stride[axis][0] < 0) {
+    for (int k = 0; k < N; ++k) {
+      loop.start[k] += (loop.size[axis] - 1) * loop.stride[axis][k];
+      loop.stride[axis][k] *= -1;
+    }
+  }
+  const int64_t step = loop.stride[axis][0];
+  while (axis > 0 && step != 0 && step < loop.stride[axis - 1][0]) {
+    std::swap(loop.size[axis], loop.size[axis - 1]);
+    std::swap(loop.stride[axis], loop.stride[axis - 1]);
+    --axis;
+  }
+}
+
+// Makes one axis of two wherever, for every operand, the outer one just continues the inner one.
+template <int N>
+void join_axes(Loop<N>& loop) {
+  int last = 0;
+  for (int axis = 1; axis < loop.rank; ++axis) {
+    bool continues = true;
+    for (int k = 0; k < N; ++k) continues &= loop.stride[axis][k] == loop.stride[last][k] * loop.size[last];
+    if (continues) {
+      loop.size[last] *= loop.size[axis];
+      continue;
+    }
+    ++last;
+    loop.size[last] = loop.size[axis];
+    for (int k = 0; k < N; ++k) loop.stride[last][k] = loop.stride[axis][k];
+  }
+  loop.rank = last + 1;
+}
+
+}  // namespace planning
+
 // Plans a walk over the first view's shape. The others broadcast to it from the right.
 template <int N>
 Loop<N> plan_loop(const std::array<const View*, N>& views, Order order) {
   Loop<N> loop;
   loop.rank = 0;
   loop.count = 1;
-  for (int k = 0; k < N; ++k) loop.start[k] = 0;
+  for (int64_t& start : loop.start) start = 0;
 
   const View& lead = *views[0];
-  for (int back = 1; back <= lead.rank; ++back) {
-    const int64_t size = lead.shape[lead.rank - back];
+  for (int from_end = 1; from_end <= lead.rank; ++from_end) {
+    const int64_t size = lead.shape[lead.rank - from_end];
     loop.count *= size;
     if (size <= 1) continue;
-    int at = loop.rank++;
-    const bool reverse = order == Order::memory && lead.strides[lead.rank - back] < 0;
-    loop.size[at] = size;
-    for (int k = 0; k < N; ++k) {
-      const int axis = views[k]->rank - back;
-      const int64_t stride = axis >= 0 && views[k]->shape[axis] != 1 ? views[k]->strides[axis] : 0;
-      loop.stride[at][k] = reverse ? -stride : stride;
-      if (reverse) loop.start[k] += (size - 1) * stride;
-    }
-    for (; order == Order::memory && at > 0 && loop.stride[at][0] != 0 && loop.stride[at][0] < loop.stride[at - 1][0];
-         --at) {
-      std::swap(loop.size[at], loop.size[at - 1]);
-      std::swap(loop.stride[at], loop.stride[at - 1]);
-    }
+    loop.size[loop.rank] = size;
+    for (int k = 0; k < N; ++k) loop.stride[loop.rank][k] = views[k]->broadcast_stride(from_end);
+    ++loop.rank;
+    if (order == Order::memory) planning::place_in_memory_order(loop);
   }
 
-  if (loop.rank == 0 || loop.count == 0) {
-    loop.rank = 1;
-    loop.size[0] = loop.count;
-    for (int k = 0; k < N; ++k) loop.stride[0][k] = loop.start[k] = 0;
+  if (loop.rank > 0 && loop.count > 0) {
+    planning::join_axes(loop);
     return loop;
   }
-  int last = 0;
-  for (int axis = 1; axis < loop.rank; ++axis) {
-    bool joins = true;
-    for (int k = 0; k < N; ++k) joins = joins && loop.stride[axis][k] == loop.stride[last][k] * loop.size[last];
-    if (joins) {
-      loop.size[last] *= loop.size[axis];
-    } else {
-      loop.size[++last] = loop.size[axis];
-      for (int k = 0; k < N; ++k) loop.stride[last][k] = loop.stride[axis][k];
-    }
-  }
-  loop.rank = last + 1;
+  loop.rank = 1;
+  loop.size[0] = loop.count;
+  for (int64_t& stride : loop.stride[0]) stride = 0;
+  for (int64_t& start : loop.start) start = 0;
   return loop;
-}
-
-// Note [Picking]. Masks and index lists both pick cells from a run of adjacent axes of a `dense` view, shaped
-// [outer..., picked axes..., inner...]. The matching `compact` view is [outer..., list axes..., inner...], where the
-// list axes hold, in row-major order, one entry per pick. A cell's position is its row-major number within the picked
-// axes. A compact view that is only read may have strides of 0.
-struct PickedAxes {
-  int first = 0;
-  int count = 0;
-};
-
-struct PickPlan {
-  Loop<2> outer, inner;  // the operands are dense, then compact
-  Loop<1> cells;         // position -> offset in dense
-  Loop<1> list;          // entry -> offset in compact
-};
-
-inline PickPlan plan_picks(const View& dense, const View& compact, PickedAxes axes) {
-  const int dense_end = axes.first + axes.count, compact_end = compact.rank - (dense.rank - dense_end);
-  const View dense_outer = dense.axes(0, axes.first), compact_outer = compact.axes(0, axes.first);
-  const View cells = dense.axes(axes.first, dense_end), list = compact.axes(axes.first, compact_end);
-  const View dense_inner = dense.axes(dense_end, dense.rank), compact_inner = compact.axes(compact_end, compact.rank);
-  return {plan_loop<2>({&dense_outer, &compact_outer}, Order::logical),
-          plan_loop<2>({&dense_inner, &compact_inner}, Order::logical), plan_loop<1>({&cells}, Order::logical),
-          plan_loop<1>({&list}, Order::logical)};
 }
 
 }  // namespace inlay::kernels

@@ -42,8 +42,11 @@ inline constexpr bool is_complex_v = std::is_same_v<T, Complex<float>> || std::i
 // The type in which arithmetic on a T is done.
 template <class T>
 using Computed = std::conditional_t<is_half_v<T>, float, std::conditional_t<std::is_same_v<T, Int4>, int8_t, T>>;
-constexpr DType computed(DType type) {
-  return type == float16 || type == bfloat16 ? float32 : type == DType::int4 ? int8 : type;
+constexpr DType computed(DType type) { return detail::facts_of(type).computed; }
+// The dtype of each part of a complex number; any other dtype is its own.
+constexpr DType real_dtype(DType type) {
+  if (!is_complex(type)) return type;
+  return type == complex64 ? float32 : float64;
 }
 
 template <class To, class From>
@@ -83,7 +86,8 @@ INLAY_HD Half to_half(float x) {
   // Floats near 0.5 are 2^-24 apart, as subnormal halves are, so this addition does the rounding.
   const uint32_t subnormal = bit_cast<uint32_t>(bit_cast<float>(magnitude) + 0.5F) - 0x3f000000;
   const uint32_t beyond = magnitude > 0x7f800000 ? 0x7e00 : 0x7c00;
-  const uint32_t rounded = magnitude >= 0x47800000 ? beyond : magnitude < 0x38800000 ? subnormal : normal;
+  const uint32_t in_range = magnitude < 0x38800000 ? subnormal : normal;
+  const uint32_t rounded = magnitude >= 0x47800000 ? beyond : in_range;
   return {static_cast<uint16_t>((bits >> 16 & 0x8000) | rounded)};
 #endif
 }
@@ -97,8 +101,10 @@ INLAY_HD float sticky_float(T x) {
     const auto exact = static_cast<double>(x);
     const auto nearest = static_cast<float>(exact);
     const double back = nearest;
-    if (!(back < exact || back > exact)) return nearest;
-    return bit_cast<float>((bit_cast<uint32_t>(nearest) - (fabs(back) > fabs(exact) ? 1U : 0U)) | 1U);
+    const bool was_rounded = back < exact || back > exact;  // false for a NaN
+    if (!was_rounded) return nearest;
+    const uint32_t truncated = bit_cast<uint32_t>(nearest) - (fabs(back) > fabs(exact) ? 1U : 0U);
+    return bit_cast<float>(truncated | 1U);
   }
 }
 
@@ -127,10 +133,13 @@ INLAY_HD To convert(From x) {
   } else if constexpr (std::is_same_v<To, BFloat16>) {
     return to_bfloat16(sticky_float(x));
   } else if constexpr (std::is_same_v<To, Int4>) {
-    return {static_cast<int8_t>(((convert<int64_t>(x) & 15) ^ 8) - 8)};
+    const int64_t low_bits = convert<int64_t>(x) & 15;
+    return {static_cast<int8_t>(low_bits < 8 ? low_bits : low_bits - 16)};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     constexpr From limit = 0x1p63;
-    return static_cast<To>(x >= limit ? INT64_MAX : x >= -limit ? static_cast<int64_t>(x) : x < 0 ? INT64_MIN : 0);
+    if (x >= limit) return static_cast<To>(INT64_MAX);
+    if (x >= -limit) return static_cast<To>(static_cast<int64_t>(x));
+    return static_cast<To>(x < 0 ? INT64_MIN : 0);
   } else {
     return static_cast<To>(x);
   }

@@ -8,7 +8,8 @@ namespace inlay::kernels {
 struct Sequence {
   enum class Kind {
     integer_range,    // first + i * count, wrapping
-    real_range,       // start + i * step; if `count` is given, its second half counts back from `stop`
+    real_range,       // start + i * step
+    evenly_spaced,    // `count` numbers from `start` to `stop`
     random_integers,  // uniform from `first` over `count` values, taken as unsigned
     uniform,          // uniform in [0, 1), on a grid of 2^-count
     normal,           // standard normal, in float64 if `count` is above 24
@@ -27,15 +28,21 @@ struct RandomBlock {
 
 // Philox4x32-10, from Salmon et al., "Parallel random numbers: as easy as 1, 2, 3" (2011).
 INLAY_HD RandomBlock philox(uint64_t seed, uint64_t stream, uint64_t block) {
-  auto a = static_cast<uint32_t>(block), b = static_cast<uint32_t>(block >> 32);
-  auto c = static_cast<uint32_t>(stream), d = static_cast<uint32_t>(stream >> 32);
-  auto low_key = static_cast<uint32_t>(seed), high_key = static_cast<uint32_t>(seed >> 32);
-  for (int round = 0; round < 10; ++round, low_key += 0x9e3779b9, high_key += 0xbb67ae85) {
-    const uint64_t left = uint64_t{0xd2511f53} * a, right = uint64_t{0xcd9e8d57} * c;
+  auto a = static_cast<uint32_t>(block);
+  auto b = static_cast<uint32_t>(block >> 32);
+  auto c = static_cast<uint32_t>(stream);
+  auto d = static_cast<uint32_t>(stream >> 32);
+  auto low_key = static_cast<uint32_t>(seed);
+  auto high_key = static_cast<uint32_t>(seed >> 32);
+  for (int round = 0; round < 10; ++round) {
+    const uint64_t left = uint64_t{0xd2511f53} * a;
+    const uint64_t right = uint64_t{0xcd9e8d57} * c;
     a = static_cast<uint32_t>(right >> 32) ^ b ^ low_key;
     c = static_cast<uint32_t>(left >> 32) ^ d ^ high_key;
     b = static_cast<uint32_t>(right);
     d = static_cast<uint32_t>(left);
+    low_key += 0x9e3779b9;
+    high_key += 0xbb67ae85;
   }
   return {{a, b, c, d}};
 }
@@ -45,6 +52,35 @@ inline constexpr int sequence_group = 4;
 
 INLAY_HD bool is_integer_sequence(const Sequence& s) {
   return s.kind == Sequence::Kind::integer_range || s.kind == Sequence::Kind::random_integers;
+}
+
+INLAY_HD bool is_real_range(const Sequence& s) {
+  return s.kind == Sequence::Kind::real_range || s.kind == Sequence::Kind::evenly_spaced;
+}
+
+// (start * (steps - i) + stop * i) / steps. What each operation rounds away is carried along and put back, so that a
+// point that a double can hold exactly comes out exactly.
+INLAY_HD double evenly_spaced_point(const Sequence& s, int64_t i) {
+  if (i == 0) return s.start;
+  if (i >= s.count - 1) return s.stop;
+  const bool may_overflow = fabs(s.start) > 0x1p900 || fabs(s.stop) > 0x1p900;
+  const double unit = may_overflow ? 0x1p-64 : 1;
+  const double start = s.start * unit;
+  const double stop = s.stop * unit;
+  const auto steps = static_cast<double>(s.count - 1);
+  const auto taken = static_cast<double>(i);
+
+  const double from_start = start * (steps - taken);
+  const double from_stop = stop * taken;
+  const double sum = from_start + from_stop;
+  const double stop_share = sum - from_start;
+  const double lost_in_sum = (from_start - (sum - stop_share)) + (from_stop - stop_share);
+  const double lost_in_products = fma(start, steps - taken, -from_start) + fma(stop, taken, -from_stop);
+
+  const double rough = sum / steps;
+  const double remainder = fma(-rough, steps, sum) + (lost_in_sum + lost_in_products);
+  const double point = std::isfinite(rough) ? rough + remainder / steps : rough;
+  return may_overflow ? point * 0x1p64 : point;
 }
 
 // 64 bits for each element of a group. The low halves take a second block, and are drawn only if `wide`.
@@ -80,11 +116,11 @@ INLAY_HD void generated(const Sequence& s, int64_t group, int64_t (&out)[sequenc
 
 // The same for any other sequence.
 INLAY_HD void generated(const Sequence& s, int64_t group, double (&out)[sequence_group]) {
-  if (s.kind == Sequence::Kind::real_range) {
+  if (is_real_range(s)) {
+    const bool has_step = s.kind == Sequence::Kind::real_range;
     for (int k = 0; k < sequence_group; ++k) {
       const int64_t i = group * sequence_group + k;
-      const bool from_stop = s.count > 1 && 2 * i >= s.count;
-      out[k] = fma(static_cast<double>(from_stop ? i + 1 - s.count : i), s.step, from_stop ? s.stop : s.start);
+      out[k] = has_step ? fma(static_cast<double>(i), s.step, s.start) : evenly_spaced_point(s, i);
     }
     return;
   }
@@ -93,8 +129,11 @@ INLAY_HD void generated(const Sequence& s, int64_t group, double (&out)[sequence
   random_bits(s, group, wide, bits);
   if (s.kind == Sequence::Kind::normal) {
     for (int k = 0; k < sequence_group; k += 2) {
-      wide ? normal_pair<double, 53>(bits[k], bits[k + 1], out[k], out[k + 1])
-           : normal_pair<float, 24>(bits[k], bits[k + 1], out[k], out[k + 1]);
+      if (wide) {
+        normal_pair<double, 53>(bits[k], bits[k + 1], out[k], out[k + 1]);
+      } else {
+        normal_pair<float, 24>(bits[k], bits[k + 1], out[k], out[k + 1]);
+      }
     }
     return;
   }
@@ -102,7 +141,8 @@ INLAY_HD void generated(const Sequence& s, int64_t group, double (&out)[sequence
   const uint64_t kept = ~uint64_t{0} << (64 - (uniform ? s.count : 32));
   for (int k = 0; k < sequence_group; ++k) {
     const double unit = static_cast<double>(static_cast<int64_t>((bits[k] & kept) >> 11)) * 0x1p-53;
-    out[k] = uniform ? unit : unit < s.step ? s.start : 0;
+    const double toss = unit < s.step ? s.start : 0;
+    out[k] = uniform ? unit : toss;
   }
 }
 

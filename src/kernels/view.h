@@ -27,6 +27,11 @@ struct View {
     for (int axis = 0; axis < rank; ++axis) count *= shape[axis];
     return count;
   }
+  // The stride along an axis, counted from 1 at the right, of a shape that this view broadcasts to.
+  int64_t broadcast_stride(int from_end) const {
+    const int axis = rank - from_end;
+    return axis >= 0 && shape[axis] != 1 ? strides[axis] : 0;
+  }
   // The axes from `first` up to `last`.
   View axes(int first, int last) const {
     return {data, dtype, last - first, shape + first, strides + first, immediate};
@@ -36,5 +41,14 @@ struct View {
     return reinterpret_cast<T*>(data);
   }
 };
+
+// Axes of size 0 count as 1, so that no stride is 0.
+inline void write_row_major_strides(int64_t* strides, const int64_t* shape, int rank) {
+  int64_t stride = 1;
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    strides[axis] = stride;
+    stride *= shape[axis] > 1 ? shape[axis] : 1;
+  }
+}
 
 }  // namespace inlay::kernels

@@ -16,7 +16,7 @@ bool Array::spans_meet(const Array& other) const {
 Array Array::copy(DType to_dtype, Device to_device) const {
   if (device() == to_device) {
     Array out = allocate(shape(), to_dtype, to_device);
-    backend().copy(out.view(), view());
+    backend().movement().copy(out.view(), view());
     return out;
   }
   if (is_meta(device())) fail("a meta tensor has no values to copy to {}", to_device);

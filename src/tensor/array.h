@@ -40,8 +40,13 @@ struct Array {
   }
   // Whether the two spans share memory, as they may across storages that were borrowed.
   bool may_overlap(const Array& other) const {
-    return (storage.get() == other.storage.get() || (storage->is_exposed() && other.storage->is_exposed())) &&
-           spans_meet(other);
+    const bool may_share =
+        storage.get() == other.storage.get() || (storage->is_exposed() && other.storage->is_exposed());
+    return may_share && spans_meet(other);
+  }
+  // Whether both are the same elements, in the same order.
+  bool is_same_as(const Array& other) const {
+    return storage.get() == other.storage.get() && dtype == other.dtype && layout == other.layout;
   }
   // See Note [One door for writes].
   void prepare_write() const {

@@ -8,7 +8,7 @@
 #include <string_view>
 
 #include "kernels/cpu/backend.h"
-#include "kernels/meta.h"
+#include "kernels/meta_backend.h"
 #include "tensor/scope.h"
 
 namespace inlay {
@@ -57,14 +57,8 @@ kernels::GpuBackend& gpu(Device device) {
 }  // namespace
 
 kernels::Backend& backend_of(Device device) {
-  if (is_cpu(device)) {
-    static auto* const cpu = new kernels::cpu::CpuBackend;
-    return *cpu;
-  }
-  if (is_meta(device)) {
-    static auto* const meta = new kernels::MetaBackend;
-    return *meta;
-  }
+  if (is_cpu(device)) return kernels::cpu::backend();
+  if (is_meta(device)) return kernels::meta_backend();
   return gpu(device);
 }
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "inlay/device.h"
-#include "kernels/backend.h"
+#include "kernels/gpu_backend.h"
 
 namespace inlay::core {
 

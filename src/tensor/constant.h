@@ -29,9 +29,12 @@ struct Constant {
   DType dtype;
 };
 
+inline void require_fit(const Scalar& number, DType dtype) { Constant::of(number, dtype); }
+
 // bool, int64, float32 or complex64: the dtype of a tensor made from this number alone.
 inline DType default_dtype(const Scalar& number) {
-  return number.dtype() == float64 ? float32 : number.dtype() == complex128 ? complex64 : number.dtype();
+  if (number.dtype() == float64) return float32;
+  return number.dtype() == complex128 ? complex64 : number.dtype();
 }
 
 }  // namespace inlay::core

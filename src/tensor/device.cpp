@@ -7,6 +7,7 @@
 
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/parallel.h"
+#include "kernels/cpu/products/blas.h"
 #include "tensor/backends.h"
 #include "tensor/scope.h"
 #include "tensor/small_blocks.h"
@@ -30,7 +31,8 @@ Device::Device(const char* name, Caller caller) {
 }
 
 std::string Device::name() const {
-  return is_cpu(*this) ? "cpu" : is_meta(*this) ? "meta" : fmt::format("cuda:{}", index());
+  if (is_cpu(*this)) return "cpu";
+  return is_meta(*this) ? "meta" : fmt::format("cuda:{}", index());
 }
 
 bool cuda_available() { return cuda_device_count() > 0; }

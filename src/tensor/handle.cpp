@@ -26,12 +26,21 @@ void require_values(const Array& array) {
   if (is_meta(array.device())) fail("a meta tensor has no values");
 }
 
+// For a pointer to elements of `dtype`, or to void.
+const Impl& pointed_into(const Tensor& t, std::optional<DType> dtype) {
+  const Impl& self = impl(t);
+  require_values(self);
+  if (dtype && *dtype != self.dtype) fail("the pointer's type is for {}, but the tensor is {}", *dtype, self.dtype);
+  return self;
+}
+
 // Casts on the host, so that the least crosses from a GPU.
 void read_into(void* to, DType dtype, const Array& array) {
   if (!is_cpu(array.device())) return read_into(to, dtype, array.compact_copy(array.dtype, {}));
   const Layout layout = Layout::row_major(array.shape());
-  array.backend().copy(
-      {static_cast<std::byte*>(to), dtype, layout.rank(), layout.shape.begin(), layout.strides.begin()}, array.view());
+  const kernels::View out{static_cast<std::byte*>(to), dtype, layout.rank(), layout.shape.begin(),
+                          layout.strides.begin()};
+  array.backend().movement().copy(out, array.view());
 }
 
 }  // namespace
@@ -47,21 +56,42 @@ void Tensor::release() noexcept {
 
 void Tensor::drop_right() noexcept { static_cast<Deferred*>(referent_)->drop_right(); }
 
-Shape Tensor::shape(Caller caller) const { return queried(*this, "shape", caller).shape(); }
+Shape Tensor::shape(Caller caller) const {
+  if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return *forecast->shape;
+  return queried(*this, "shape", caller).shape();
+}
+
+int64_t Tensor::numel(Caller caller) const {
+  if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return product(*forecast->shape);
+  return queried(*this, "numel", caller).numel();
+}
+
+int64_t Tensor::dim(Caller caller) const {
+  if (const auto forecast = forecast_of(*this)) return forecast->rank;
+  return queried(*this, "dim", caller).rank();
+}
+
+DType Tensor::dtype(Caller caller) const {
+  if (const auto forecast = forecast_of(*this)) return forecast->dtype;
+  return queried(*this, "dtype", caller).dtype;
+}
+
+Device Tensor::device(Caller caller) const {
+  if (const auto forecast = forecast_of(*this)) return forecast->device;
+  return queried(*this, "device", caller).device();
+}
+
 Shape Tensor::strides(Caller caller) const { return queried(*this, "strides", caller).layout.strides; }
-int64_t Tensor::dim(Caller caller) const { return queried(*this, "dim", caller).rank(); }
-int64_t Tensor::numel(Caller caller) const { return queried(*this, "numel", caller).numel(); }
-DType Tensor::dtype(Caller caller) const { return queried(*this, "dtype", caller).dtype; }
-Device Tensor::device(Caller caller) const { return queried(*this, "device", caller).device(); }
+
 bool Tensor::is_contiguous(Caller caller) const {
   return queried(*this, "is_contiguous", caller).layout.is_row_major();
 }
 
 int64_t Tensor::size(int64_t axis, Caller caller) const {
   const Scope scope("size", caller, untraced);
-  const Impl& self = impl(*this);
-  if (self.rank() == 0) fail<IndexError>("a 0-d tensor has no axis {}", axis);
-  return self.shape()[wrap_axis(axis, self.rank())];
+  const Shape sizes = shape();
+  if (sizes.empty()) fail<IndexError>("a 0-d tensor has no axis {}", axis);
+  return sizes[wrap_axis(axis, rank_of(sizes))];
 }
 
 void Tensor::read_item(void* to, DType dtype, Caller caller) const {
@@ -88,11 +118,23 @@ void Tensor::read_all(const std::function<void*(size_t)>& make_room, DType dtype
 
 void* Tensor::expose(std::optional<DType> dtype, bool writable, Caller caller) const {
   const Scope scope("data", caller, untraced);
-  const Impl& self = impl(*this);
-  require_values(self);
-  if (dtype && *dtype != self.dtype) fail("the pointer's type is for {}, but the tensor is {}", *dtype, self.dtype);
+  const Impl& self = pointed_into(*this, dtype);
   if (writable) self.storage->expose();
   return self.view().data;
+}
+
+Tensor::Loan::Loan(const Tensor& lender, std::optional<DType> dtype, Caller caller) {
+  const Scope scope("with_data", caller, untraced);
+  const Impl& self = pointed_into(lender, dtype);
+  require_writable(self);
+  pointer_ = self.view().data;
+  self.storage->expose();
+  storage_ = Ref(self.storage).leak();
+}
+
+Tensor::Loan::~Loan() {
+  storage_->end_exposure();
+  storage_->release();
 }
 
 }  // namespace inlay

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "inlay/index.h"
 #include "inlay/tensor.h"
@@ -24,7 +25,7 @@ struct Referent : Counted {
 
 // Kept here, but given meaning by autograd: see Note [View history].
 struct History {
-  Ref<Node> node;
+  Ref<Node> node;  // of the present value; that of a base may be replaced while another thread reads it
   Ref<Impl> base;
   std::unique_ptr<Layout> window;
   std::atomic<uint64_t> base_sequence = 0;
@@ -37,14 +38,26 @@ struct Impl final : Referent, Array {
   Impl(const Shape& shape, DType type, Device device) : Referent(false), Array(allocate(shape, type, device)) {}
 
   History history;
-  bool is_read_only = false;            // set on what a custom function is given, and on views of that
+  bool is_read_only = false;            // set on what a custom function is given, and on all that shares its memory
   Caller subscript = {{}, nullptr, 0};  // the line of the subscript that made this view
+};
+
+// What is known of a result before it exists.
+struct Forecast {
+  DType dtype;
+  Device device;
+  int rank;
+  std::optional<Shape> shape;  // nothing if a mask decides it
+  Ref<Node> source_node;       // where its gradient will go, if it needs one
+  const char* op;
 };
 
 // A read that has been put off until its result is used.
 struct Deferred : Referent {
   Deferred() : Referent(true) {}
   virtual Impl& resolve() = 0;
+  // Nothing once the result exists.
+  virtual std::optional<Forecast> forecast() = 0;
   // The one handle that could write back through it no longer can.
   virtual void drop_right() noexcept = 0;
 };
@@ -78,12 +91,25 @@ inline Impl& impl(const Tensor& t) {
   Referent* referent = Handle::referent(t);
   return referent != nullptr && !referent->is_deferred ? static_cast<Impl&>(*referent) : resolve_or_fail(referent);
 }
+// Nothing unless the tensor is a read that is still put off.
+inline std::optional<Forecast> forecast_of(const Tensor& t) {
+  Referent* referent = Handle::referent(t);
+  if (referent == nullptr || !referent->is_deferred) return std::nullopt;
+  return static_cast<Deferred*>(referent)->forecast();
+}
 inline kernels::View view_of(const Tensor& t) { return impl(t).view(); }
 
+// Another handle to the same tensor.
+inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }
 // A new tensor with no history: on existing elements, or row-major on new ones.
 inline Tensor wrap(Array array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
 inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
   return Handle::wrap(make_ref<Impl>(shape, dtype, device));
+}
+
+// Refuses a write to a read-only tensor.
+inline void require_writable(const Impl& t) {
+  if (t.is_read_only) fail("a custom function cannot write to its inputs or its saved output; clone() first");
 }
 
 }  // namespace inlay::core

@@ -2,26 +2,13 @@
 
 #include <optional>
 
-namespace inlay {
-
-using namespace core;
-
-DType promote_types(DType a, DType b) {
-  if (a > b) std::swap(a, b);
-  if (a == b) return a;
-  if (a <= int8 && a != bool_ && b == uint8) return int16;
-  if (a == float16 && b == bfloat16) return float32;
-  if (a == float64 && b == complex64) return complex128;
-  return b;
-}
-
-namespace core {
+namespace inlay::core {
 namespace {
 
 // The weaker operands count only if they are of a higher kind.
 std::optional<DType> overrule(std::optional<DType> strong, std::optional<DType> weak) {
   if (!strong || !weak) return strong ? strong : weak;
-  if (kind_rank(*weak) <= kind_rank(*strong)) return strong;
+  if (dtype_kind(*weak) <= dtype_kind(*strong)) return strong;
   return is_floating_point(*strong) ? promote_types(*strong, complex64) : *weak;
 }
 
@@ -30,17 +17,25 @@ std::optional<DType> overrule(std::optional<DType> strong, std::optional<DType> 
 constinit const Shape Input::no_axes;
 
 DType result_type(Inputs inputs) {
-  const Input &first = *inputs.begin(), &last = *(inputs.end() - 1);
-  if (inputs.size() <= 2 && first.tensor != nullptr && last.tensor != nullptr &&
-      first.tensor->dtype == last.tensor->dtype)
-    return first.tensor->dtype;
-  std::optional<DType> tiers[3];
+  const Impl* first = inputs.begin()->tensor;
+  const Impl* last = std::prev(inputs.end())->tensor;
+  const bool is_one_dtype = inputs.size() <= 2 && first != nullptr && last != nullptr && first->dtype == last->dtype;
+  if (is_one_dtype) return first->dtype;
+
+  std::optional<DType> of_arrays;
+  std::optional<DType> of_0d_tensors;
+  std::optional<DType> of_numbers;
+  const auto include = [](std::optional<DType>& so_far, DType dtype) {
+    so_far = so_far ? promote_types(*so_far, dtype) : dtype;
+  };
   for (const Input& input : inputs) {
-    const DType dtype = input.tensor != nullptr ? input.tensor->dtype : default_dtype(*input.number);
-    std::optional<DType>& tier = tiers[input.tensor == nullptr ? 2 : input.tensor->rank() == 0 ? 1 : 0];
-    tier = promote_types(tier.value_or(dtype), dtype);
+    if (input.tensor == nullptr) {
+      include(of_numbers, default_dtype(*input.number));
+    } else {
+      include(input.tensor->rank() == 0 ? of_0d_tensors : of_arrays, input.tensor->dtype);
+    }
   }
-  return overrule(tiers[0], overrule(tiers[1], tiers[2])).value_or(float32);
+  return overrule(of_arrays, overrule(of_0d_tensors, of_numbers)).value_or(float32);
 }
 
 kernels::View Source::bring(const Scalar* number, DType dtype) {
@@ -48,7 +43,7 @@ kernels::View Source::bring(const Scalar* number, DType dtype) {
     constant_.store(*number, dtype);
   } else if (serves_any_device(*array_)) {
     constant_.dtype = dtype;
-    array_->backend().copy({constant_.bytes, dtype}, array_->view());
+    array_->backend().movement().copy({constant_.bytes, dtype}, array_->view());
     array_ = nullptr;
   } else {
     return use(array_->compact_copy(dtype, device_));
@@ -62,17 +57,12 @@ kernels::View Source::use(Array copy) {
   return array_->view();
 }
 
-void Source::move_away_from(const Array& target, bool elementwise) {
-  const bool same =
-      array_->storage.get() == target.storage.get() && array_->dtype == target.dtype && array_->layout == target.layout;
-  if (!(elementwise && same)) view_ = use(array_->compact_copy(array_->dtype, device_));
-}
+void Source::move_to_copy() { view_ = use(array_->compact_copy(array_->dtype, device_)); }
 
 void Source::store_constant() {
   Array cell = Array::allocate({}, view_.dtype, device_);
-  cell.backend().copy(cell.view(), view_);
+  cell.backend().movement().copy(cell.view(), view_);
   view_ = use(std::move(cell));
 }
 
-}  // namespace core
-}  // namespace inlay
+}  // namespace inlay::core

@@ -6,6 +6,7 @@
 
 #include "tensor/backends.h"
 #include "tensor/constant.h"
+#include "tensor/dtypes.h"
 #include "tensor/impl.h"
 
 namespace inlay::core {
@@ -16,6 +17,8 @@ struct Input {
   Input(const Tensor& t) : tensor(&impl(t)) {}
   Input(const Scalar& n) : number(&n) {}
   Input(const Operand& operand) : Input(operand.is_number() ? Input(operand.number()) : Input(operand.tensor())) {}
+
+  static Input if_defined(const Tensor& t) { return t.defined() ? Input(t) : Input(); }
 
   const Shape& shape() const { return tensor != nullptr ? tensor->shape() : no_axes; }
 
@@ -35,7 +38,7 @@ inline void require_device(Input input, Device device) {
     fail("the tensors are on {} and {}; move one with to()", device, input.tensor->device());
 }
 // The one device of the inputs, leaving aside 0-d tensors on the CPU.
-inline Device common_device(Inputs inputs) {
+inline Device common_device(std::span<const Input> inputs) {
   const Array* first = nullptr;
   for (const Input& input : inputs) {
     if (first != nullptr) require_device(input, first->device());
@@ -44,30 +47,30 @@ inline Device common_device(Inputs inputs) {
   return first != nullptr ? first->device() : Device();
 }
 
-inline int kind_rank(DType dtype) {
-  return dtype == bool_ ? 0 : is_integer(dtype) ? 1 : is_floating_point(dtype) ? 2 : 3;
-}
-inline bool is_differentiable(DType dtype) { return is_floating_point(dtype) || is_complex(dtype); }
-// For ops whose result is not whole: bools and integers give float32.
-inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : float32; }
-inline DType real_dtype(DType dtype) { return dtype == complex64 ? float32 : dtype == complex128 ? float64 : dtype; }
+inline Device common_device(Inputs inputs) { return common_device(std::span(inputs)); }
 
 // An input as a kernel on some device reads it: where it is if possible, else by value or from a copy.
 class Source {
  public:
-  // A number is stored in `dtype`, and so is a tensor if `cast` is set. A CPU tensor is brought to the device.
-  Source(Input input, Device device, DType dtype, bool cast = true)
-      : device_(device),
-        array_(input.tensor),
-        view_(array_ != nullptr && array_->device() == device && (!cast || array_->dtype == dtype)
-                  ? array_->view()
-                  : bring(input.number, cast || array_ == nullptr ? dtype : array_->dtype)) {}
+  // Whether a tensor must be given in the dtype that is asked for, or the kernel can cast it.
+  enum class Cast { here, in_kernel };
+
+  // A number is stored in `dtype`. A CPU tensor is brought to the device.
+  Source(Input input, Device device, DType dtype, Cast cast = Cast::here) : device_(device), array_(input.tensor) {
+    if (array_ != nullptr && cast == Cast::in_kernel) dtype = array_->dtype;
+    const bool serves_as_it_is = array_ != nullptr && array_->device() == device && array_->dtype == dtype;
+    view_ = serves_as_it_is ? array_->view() : bring(input.number, dtype);
+  }
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
-  // Copies the input if writing `target` could change it. An elementwise kernel may read the very cell it writes.
-  void protect_from(const Array& target, bool elementwise) {
-    if (array_ != nullptr && array_->may_overlap(target)) move_away_from(target, elementwise);
+  // Copies the input if writing `target` could change it.
+  void protect_from(const Array& target) {
+    if (array_ != nullptr && array_->may_overlap(target)) move_to_copy();
+  }
+  // The same for an elementwise kernel, which may read the very element that it writes.
+  void protect_unless_same_as(const Array& target) {
+    if (array_ != nullptr && array_->may_overlap(target) && !array_->is_same_as(target)) move_to_copy();
   }
   // For kernels that take nothing by value.
   void place_in_memory() {
@@ -81,7 +84,7 @@ class Source {
 
  private:
   kernels::View bring(const Scalar* number, DType dtype);
-  void move_away_from(const Array& target, bool elementwise);
+  void move_to_copy();
   void store_constant();
   kernels::View use(Array copy);
 
@@ -89,6 +92,38 @@ class Source {
   const Array* array_ = nullptr;
   std::unique_ptr<Array> copy_;
   Constant constant_;
+  kernels::View view_;
+};
+
+// A row-major array as one row of real numbers, two for each complex element.
+class RealNumbers {
+ public:
+  explicit RealNumbers(const Array& array)
+      : count_(array.numel() * (is_complex(array.dtype) ? 2 : 1)),
+        view_{array.view().data, real_dtype(array.dtype), 1, &count_, &stride} {}
+  RealNumbers(const RealNumbers&) = delete;
+  RealNumbers& operator=(const RealNumbers&) = delete;
+
+  const kernels::View& view() const { return view_; }
+  operator const kernels::View&() const { return view_; }
+
+ private:
+  static constexpr int64_t stride = 1;
+  int64_t count_;
+  kernels::View view_;
+};
+
+// A kernel's output that may not be wanted, which an undefined tensor stands for.
+class OptionalOutput {
+ public:
+  explicit OptionalOutput(Tensor t)
+      : tensor_(std::move(t)), view_(tensor_.defined() ? view_of(tensor_) : kernels::View()) {}
+
+  const kernels::View* view() const { return tensor_.defined() ? &view_ : nullptr; }
+  const Tensor& tensor() const { return tensor_; }
+
+ private:
+  Tensor tensor_;
   kernels::View view_;
 };
 
@@ -100,7 +135,7 @@ inline void require_mask(Input mask, Device device) {
 
 // A bool tensor, in the memory of the device.
 struct MaskSource : Source {
-  MaskSource(Input mask, Device device) : Source(mask, device, bool_, false) {
+  MaskSource(Input mask, Device device) : Source(mask, device, bool_, Cast::in_kernel) {
     require_mask(mask, device);
     place_in_memory();
   }

@@ -8,11 +8,13 @@ bool Layout::has_tangled_axes() const {
   // No overlap if each axis steps over everything that the finer axes reach.
   for (int axis = 0; axis < rank(); ++axis) {
     if (shape[axis] == 1) continue;
+    const int64_t step = std::abs(strides[axis]);
     int64_t reach = 0;
-    for (int finer = 0; finer < rank(); ++finer)
-      if (finer != axis && std::abs(strides[finer]) <= std::abs(strides[axis]))
-        reach += (shape[finer] - 1) * std::abs(strides[finer]);
-    if (std::abs(strides[axis]) <= reach) return true;
+    for (int other = 0; other < rank(); ++other) {
+      const int64_t other_step = std::abs(strides[other]);
+      if (other != axis && other_step <= step) reach += (shape[other] - 1) * other_step;
+    }
+    if (step <= reach) return true;
   }
   return false;
 }
@@ -22,18 +24,21 @@ std::optional<Layout> Layout::reshaped(const Shape& new_shape) const {
   out.offset = offset;
   if (is_row_major()) return out;
   // From the right, deal out a run of evenly spaced elements to the new axes, joining old axes to it as needed.
-  int from = rank();
-  int64_t left = 1, step = 1;
-  for (int axis = out.rank(); axis-- > 0;) {
-    while (left % new_shape[axis] != 0) {
-      if (shape[--from] == 1) continue;
-      if (left == 1) step = strides[from];
-      if (strides[from] != step * left) return std::nullopt;
-      left *= shape[from];
+  int old_axis = rank();
+  int64_t run_length = 1;
+  int64_t run_step = 1;
+  for (int axis = out.rank() - 1; axis >= 0; --axis) {
+    while (run_length % new_shape[axis] != 0) {
+      --old_axis;
+      if (shape[old_axis] == 1) continue;
+      if (run_length == 1) run_step = strides[old_axis];
+      const bool continues_the_run = strides[old_axis] == run_step * run_length;
+      if (!continues_the_run) return std::nullopt;
+      run_length *= shape[old_axis];
     }
-    out.strides[axis] = step;
-    step *= new_shape[axis];
-    left /= new_shape[axis];
+    out.strides[axis] = run_step;
+    run_step *= new_shape[axis];
+    run_length /= new_shape[axis];
   }
   return out;
 }
@@ -41,8 +46,12 @@ std::optional<Layout> Layout::reshaped(const Shape& new_shape) const {
 Layout Layout::expanded(const Shape& new_shape) const {
   if (shape == new_shape) return *this;
   Layout out{new_shape, new_shape, offset};
-  for (int axis = 0, from = rank() - out.rank(); axis < out.rank(); ++axis, ++from)
-    out.strides[axis] = from >= 0 && shape[from] == new_shape[axis] ? strides[from] : 0;
+  const int new_axes = out.rank() - rank();
+  for (int axis = 0; axis < out.rank(); ++axis) {
+    const int old_axis = axis - new_axes;
+    const bool is_repeated = old_axis < 0 || shape[old_axis] != new_shape[axis];
+    out.strides[axis] = is_repeated ? 0 : strides[old_axis];
+  }
   return out;
 }
 

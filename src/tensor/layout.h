@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstdint>
 #include <optional>
-#include <utility>
 
+#include "kernels/view.h"
 #include "tensor/shapes.h"
 
 namespace inlay::core {
@@ -25,8 +25,7 @@ struct Layout {
 
   static Layout row_major(const Shape& shape) {
     Layout layout{shape, shape};
-    int64_t *const strides = const_cast<int64_t*>(layout.strides.begin()), stride = 1;
-    for (size_t axis = shape.size(); axis-- > 0;) stride *= std::max<int64_t>(std::exchange(strides[axis], stride), 1);
+    if (!shape.empty()) kernels::write_row_major_strides(&layout.strides[0], shape.begin(), rank_of(shape));
     return layout;
   }
 
@@ -37,22 +36,27 @@ struct Layout {
     strides.push_back(stride);
   }
 
+  // These two are on the path of every op, so they go round the range checks of Shape's subscript.
   bool is_row_major() const {
+    const int64_t* size = shape.begin();
+    const int64_t* stride = strides.begin();
     int64_t expected = 1;
-    for (const int64_t *size = shape.end(), *stride = strides.end(); size != shape.begin(); expected *= *size) {
-      --size, --stride;
-      if (*stride != expected && *size != 1) return numel() == 0;
+    for (int axis = rank() - 1; axis >= 0; --axis) {
+      if (stride[axis] != expected && size[axis] != 1) return numel() == 0;
+      expected *= size[axis];
     }
     return true;
   }
   // From the lowest offset in use to just past the highest.
   Interval extent() const {
-    Interval span{offset, offset + 1};
+    const int64_t* size = shape.begin();
     const int64_t* stride = strides.begin();
-    for (const int64_t size : shape) {
-      if (size == 0) return {};
-      const int64_t reach = (size - 1) * *stride++;
-      span = {span.begin + std::min<int64_t>(reach, 0), span.end + std::max<int64_t>(reach, 0)};
+    Interval span{offset, offset + 1};
+    for (int axis = 0; axis < rank(); ++axis) {
+      if (size[axis] == 0) return {};
+      const int64_t reach = (size[axis] - 1) * stride[axis];
+      span.begin += std::min<int64_t>(reach, 0);
+      span.end += std::max<int64_t>(reach, 0);
     }
     return span;
   }

@@ -23,9 +23,10 @@ class Counted {
   // For a holder of a bare pointer: fails if the object is already on its way out.
   bool try_retain() noexcept {
     int32_t count = count_.load(std::memory_order_relaxed);
-    while (count != 0 && !count_.compare_exchange_weak(count, count + 1, std::memory_order_acq_rel)) {
+    while (count != 0) {
+      if (count_.compare_exchange_weak(count, count + 1, std::memory_order_acq_rel)) return true;
     }
-    return count != 0;
+    return false;
   }
   bool is_shared() const noexcept { return count_.load(std::memory_order_acquire) > 1; }
 
@@ -72,6 +73,12 @@ class Ref {
   T* leak() { return static_cast<T*>(std::exchange(object_, nullptr)); }
 
   T* get() const { return static_cast<T*>(object_); }
+  // For a reference that one thread may replace while others read it. The object that is replaced must outlive them.
+  T* load() const { return static_cast<T*>(__atomic_load_n(&object_, __ATOMIC_ACQUIRE)); }
+  void publish(Ref other) noexcept {
+    const Ref replaced = adopt(get());
+    __atomic_store_n(&object_, other.leak(), __ATOMIC_RELEASE);
+  }
   T* operator->() const { return get(); }
   T& operator*() const { return *get(); }
   explicit operator bool() const { return object_ != nullptr; }

@@ -1,7 +1,7 @@
 // Which op this thread is running, and for which line of the user's. Errors, traces and graph nodes all ask here.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <string>
 #include <utility>
@@ -17,7 +17,10 @@ struct ThreadState {
   kernels::Site site = {};         // the op that the user called; all null outside any
   const char* inner_op = nullptr;  // the op that it is running in its turn
   TraceLog* trace = nullptr;
-  bool grad = true, absorbing_zeros = true, anomaly = false;
+  bool grad = true;
+  bool absorbing_zeros = true;
+  bool anomaly = false;
+  Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;
 
@@ -95,15 +98,11 @@ const T& printable(const T& value) {
   return value;
 }
 
-std::string describe_failure(fmt::string_view format, fmt::format_args arguments);
-
 // Throws "op: message (file:line)".
 template <class Exception = Error, class... Args>
 [[noreturn, gnu::cold, gnu::noinline]] void fail(
     fmt::format_string<decltype(printable(std::declval<const Args&>()))...> format, const Args&... args) {
-  throw Exception([&](const auto&... shown) {
-    return describe_failure(format, fmt::make_format_args(shown...));
-  }(printable(args)...));
+  throw Exception(kernels::describe(thread_state.site, fmt::format(format, printable(args)...)));
 }
 
 }  // namespace inlay::core

@@ -28,7 +28,8 @@ Shape& Shape::assign_long(const Shape& other) {
 namespace core {
 
 int64_t checked_numel(const Shape& shape, DType dtype) {
-  int64_t count = 1, bytes = element_size(dtype);  // leaves out sizes of 0, since the strides must not overflow either
+  int64_t count = 1;
+  int64_t bytes = element_size(dtype);  // leaves out sizes of 0, since the strides must not overflow either
   for (const int64_t size : shape) {
     if (size < 0) fail("the shape {} has a negative size", shape);
     if (size > 1 && (__builtin_mul_overflow(bytes, size, &bytes) || bytes >= max_bytes))
@@ -46,16 +47,31 @@ Shape splice(const Shape& shape, int first, int count, const Shape& middle) {
   return out;
 }
 
+Shape padded_to(const Shape& shape, int rank) { return joined(repeated(1, rank - rank_of(shape)), shape); }
+
+Shape joined(const Shape& first, const Shape& second) {
+  Shape out = first;
+  for (const int64_t size : second) out.push_back(size);
+  return out;
+}
+
 Shape repeated(int64_t value, int times) {
   Shape out;
   for (int i = 0; i < times; ++i) out.push_back(value);
   return out;
 }
 
+bool can_broadcast(const Shape& a, const Shape& b) {
+  const auto fits = [](int64_t one, int64_t other) { return one == other || one == 1 || other == 1; };
+  const int shared = std::min(rank_of(a), rank_of(b));
+  return std::equal(a.end() - shared, a.end(), b.end() - shared, fits);
+}
+
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape out = a.size() < b.size() ? b : a;
-  for (size_t from = 0, to = out.size() - shorter.size(); from < shorter.size(); ++from, ++to) {
+  for (int from = 0; from < rank_of(shorter); ++from) {
+    const int to = from + rank_of(out) - rank_of(shorter);
     if (shorter[from] == out[to] || shorter[from] == 1) continue;
     if (out[to] != 1) fail("the shapes {} and {} do not broadcast", a, b);
     out[to] = shorter[from];
@@ -80,10 +96,22 @@ AxisSet axis_set(const Shape& axes, int rank) {
   return set;
 }
 
+Shape axis_list(AxisSet axes, int rank) {
+  Shape out;
+  for (int axis = 0; axis < rank; ++axis)
+    if (axes.contains(axis)) out.push_back(axis);
+  return out;
+}
+
 Shape reduced_shape(const Shape& shape, AxisSet axes, bool keepdim) {
   Shape out;
-  for (int axis = 0; axis < rank_of(shape); ++axis)
-    if (keepdim || !axes.contains(axis)) out.push_back(axes.contains(axis) ? 1 : shape[axis]);
+  for (int axis = 0; axis < rank_of(shape); ++axis) {
+    if (!axes.contains(axis)) {
+      out.push_back(shape[axis]);
+    } else if (keepdim) {
+      out.push_back(1);
+    }
+  }
   return out;
 }
 

@@ -27,14 +27,20 @@ inline Shape subshape(const Shape& shape, int first, int last) {
 }
 // `shape` with `count` axes from `first` replaced by `middle`.
 Shape splice(const Shape& shape, int first, int count, const Shape& middle);
+// `shape` with 1s before it, up to `rank` axes.
+Shape padded_to(const Shape& shape, int rank);
+Shape joined(const Shape& first, const Shape& second);
 Shape repeated(int64_t value, int times);
 
+bool can_broadcast(const Shape& a, const Shape& b);
 Shape broadcast_shapes(const Shape& a, const Shape& b);
 inline bool broadcasts_to(const Shape& from, const Shape& to) {
   if (from.size() > to.size()) return false;
   const int64_t* wanted = to.end() - from.size();
-  for (const int64_t size : from)
-    if (size != *wanted++ && size != 1) return false;
+  for (const int64_t size : from) {
+    if (size != *wanted && size != 1) return false;
+    ++wanted;
+  }
   return true;
 }
 
@@ -48,6 +54,8 @@ struct AxisSet {
 };
 // Every axis if the list is empty. Refuses an axis that is named twice.
 AxisSet axis_set(const Shape& axes, int rank);
+// Those axes in a list, which is empty for a 0-d tensor.
+Shape axis_list(AxisSet axes, int rank);
 // The shape with those axes set to 1, or dropped.
 Shape reduced_shape(const Shape& shape, AxisSet axes, bool keepdim);
 

@@ -1,7 +1,5 @@
 #include "tensor/small_blocks.h"
 
-#include <utility>
-
 namespace inlay::core {
 
 [[gnu::tls_model("initial-exec")]] constinit thread_local SmallBlocks::Shelf SmallBlocks::shelves_[sizes] = {};
@@ -18,15 +16,22 @@ void* SmallBlocks::restock(size_t bytes) {
     }
   };
   // Passing the definition of a thread_local that has been destroyed is undefined.
-  if (static constinit thread_local bool opened = false; !std::exchange(opened, true)) {
+  static constinit thread_local bool has_keeper = false;
+  if (!has_keeper) {
+    has_keeper = true;
     static thread_local const Keeper keeper;
   }
   return ::operator new((bytes + step - 1) / step * step);
 }
 
 void SmallBlocks::clear() noexcept {
-  for (Shelf& shelf : shelves_)
-    for (; shelf.top != nullptr; ++shelf.room) ::operator delete(std::exchange(shelf.top, shelf.top->below));
+  for (Shelf& shelf : shelves_) {
+    while (Free* block = shelf.top) {
+      shelf.top = block->below;
+      ++shelf.room;
+      ::operator delete(block);
+    }
+  }
 }
 
 }  // namespace inlay::core

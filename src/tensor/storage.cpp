@@ -1,5 +1,6 @@
 #include "tensor/storage.h"
 
+#include <cassert>
 #include <cstdint>
 #include <mutex>
 
@@ -17,20 +18,27 @@ SpinLock& lock_of(const Storage* storage) {
   struct alignas(64) Stripe {
     SpinLock lock;
   };
-  static constinit Stripe stripes[64];
-  return stripes[reinterpret_cast<uintptr_t>(storage) * 0x9e3779b97f4a7c15 >> 58].lock;
+  constexpr int stripe_bits = 6;
+  static constinit Stripe stripes[1 << stripe_bits];
+  const uint64_t hash = reinterpret_cast<uintptr_t>(storage) * 0x9e3779b97f4a7c15;  // Fibonacci hashing
+  return stripes[hash >> (64 - stripe_bits)].lock;
 }
 
 }  // namespace
 
 bool Reader::watch(Storage& storage, Interval bytes) {
-  if (bytes.empty() || is_meta(storage.device())) return true;
-  if (storage.is_exposed()) return false;
+  if (storage.is_exposed() && !bytes.empty()) return false;
+  watch_regardless(storage, bytes);
+  return true;
+}
+
+void Reader::watch_regardless(Storage& storage, Interval bytes) {
+  assert(storage_ == nullptr && "a reader watches one storage at a time");
+  if (bytes.empty() || is_meta(storage.device())) return;
   const std::lock_guard lock(lock_of(&storage));
   const Interval before = storage.has_readers() ? storage.watched_ : bytes;
   storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
   link(storage);
-  return true;
 }
 
 void Reader::leave(const Storage* storage) noexcept {
@@ -84,15 +92,16 @@ Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes) {
   kernels::Backend& backend = backend_of(device);
   auto storage = Ref<Storage>::adopt(new Storage(device, backend, bytes));
   storage->data_ = data;
-  storage->exposed_ = true;
+  storage->expose();
   return storage;
 }
 
 void Storage::destroy() noexcept {
+  assert(first_reader_ == nullptr && "a reader keeps its storage alive");
   const int64_t trailing = origin_ == Origin::trailing ? bytes_ : 0;
   if (trailing > 0) backend_.account(-trailing);
   if (origin_ == Origin::allocator) backend_.free(data_, bytes_);
-  if (deleter_) (*deleter_)();
+  if (exposure_ && exposure_->deleter) exposure_->deleter();
   this->~Storage();
   SmallBlocks::give(this, sizeof(Storage) + trailing);
 }
@@ -102,40 +111,46 @@ void Storage::prepare_write(Interval bytes) {
   Copies copies;
   std::unique_lock lock(lock_of(this));
   if (!bytes.meets(watched_)) return;
-  while (true) {
-    if (evictor_ != nullptr && evictor_ != &thread_state) {
-      lock.unlock(), sched_yield(), lock.lock();
-    } else if (first_reader_ != nullptr) {
-      evict_first(lock, copies);
-    } else {
-      return;
-    }
+  // This thread may be evicting already, if a destructor of the user's is what writes.
+  while (evictor_ != nullptr && evictor_ != &thread_state) {
+    lock.unlock();
+    sched_yield();
+    lock.lock();
   }
+  const ThreadState* outer = evictor_.exchange(&thread_state);
+  try {
+    while (first_reader_ != nullptr) evict_first(lock, copies);
+  } catch (...) {
+    evictor_ = outer;
+    throw;
+  }
+  evictor_ = outer;
 }
 
+// Lets go of the lock meanwhile. A reader whose eviction throws goes on watching.
 void Storage::evict_first(std::unique_lock<SpinLock>& lock, Copies& copies) {
   Reader& reader = *first_reader_;
-  if (!reader.owner_.try_retain()) return reader.unlink();
-  auto owner = Ref<Counted>::adopt(&reader.owner_);
-  const ThreadState* outer = evictor_.exchange(&thread_state);  // not null if a destructor of the user's is writing
+  const bool is_alive = reader.owner_.try_retain();
+  auto owner = Ref<Counted>::adopt(is_alive ? &reader.owner_ : nullptr);
   reader.unlink();
+  if (!is_alive) return;
   lock.unlock();
   try {
     reader.evict(copies);
   } catch (...) {
     const std::lock_guard again(*lock.mutex());
     reader.link(*this);
-    evictor_ = outer;
     throw;
   }
-  evictor_ = outer;
   owner = {};
   lock.lock();
 }
 
 void Storage::expose() {
   prepare_write({0, bytes_});
-  exposed_ = true;
+  const std::lock_guard lock(lock_of(this));
+  if (!exposure_) exposure_ = std::make_unique<Exposure>();
+  exposures_.fetch_add(1, std::memory_order_acq_rel);
 }
 
 }  // namespace inlay::core

@@ -1,14 +1,16 @@
 // A block of memory, and the one door through which it is written.
 //
-// Note [One door for writes]. Values saved for backward and subscript reads that were put off both need a storage's
-// present contents, so they register with it as readers. Every write first calls prepare_write. If the write falls
-// within the one interval that bounds all readers, each is evicted: it takes what it needs and stops watching. A
-// reader is evicted at most once, so h[i] = f(h[i - 1]) costs one row a step. Memory that other code can reach
-// directly cannot be watched, so its readers take what they need at once. A thread may evict the readers of another
-// that works on a different part of the storage, so every writer waits for an eviction that is under way.
+// Note [One door for writes]. Values saved for backward and reads that were put off both need a storage's present
+// contents, so they register with it as readers. Every write first calls prepare_write. If the write falls within the
+// one interval that bounds all readers, each is evicted: it takes what it needs and stops watching. A reader is evicted
+// at most once, so h[i] = f(h[i - 1]) costs one row a step.
+//
+// A thread may evict the readers of another that works on a different part of the storage. So one thread at a time
+// evicts, and other writers wait until it has evicted them all: the copies that it shares among readers stay true.
+//
+// A storage is exposed while other code holds a pointer through which it may write. It cannot be watched then, so its
+// readers take what they need at once.
 #pragma once
-
-#include <sched.h>
 
 #include <atomic>
 #include <cstddef>
@@ -22,26 +24,17 @@
 #include "kernels/backend.h"
 #include "tensor/layout.h"
 #include "tensor/ref.h"
+#include "tensor/spin_lock.h"
 
 namespace inlay::core {
 
 class Storage;
 struct ThreadState;
 
-// For a few pointer updates, which take less time than a mutex does.
-class SpinLock {
- public:
-  void lock() noexcept {
-    while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
-  }
-  void unlock() noexcept { held_.store(false, std::memory_order_release); }
-
- private:
-  std::atomic<bool> held_ = false;
-};
-
-// The copies made during one eviction, by window, so that readers of the same window share one.
-using Copies = std::map<std::vector<int64_t>, Ref<Storage>>;
+// Says which of a storage's elements a copy holds.
+using CopyKey = std::vector<int64_t>;
+// The copies made during one eviction, so that readers of the same elements share one.
+using Copies = std::map<CopyKey, Ref<Storage>>;
 
 // Part of an `owner` that keeps the watched storage alive, and that calls unwatch before it lets go.
 class Reader {
@@ -50,8 +43,10 @@ class Reader {
   Reader(const Reader&) = delete;
   Reader& operator=(const Reader&) = delete;
 
-  // False if the storage cannot be watched.
+  // False if the storage is exposed.
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
+  // Even then, though it will see only the writes that inlay makes.
+  void watch_regardless(Storage& storage, Interval bytes);
   void unwatch() noexcept {
     if (Storage* storage = storage_.load(std::memory_order_acquire)) leave(storage);
   }
@@ -69,17 +64,25 @@ class Reader {
   Counted& owner_;
   // Changed under the storage's lock. Clearing `storage_` is the last that an eviction does to a dying reader.
   std::atomic<Storage*> storage_ = nullptr;
-  Reader *previous_ = nullptr, *next_ = nullptr;
+  Reader* previous_ = nullptr;
+  Reader* next_ = nullptr;
+};
+
+// What only an exposed storage needs.
+struct Exposure {
+  // For borrowed memory: what to call when it is no longer needed.
+  std::function<void()> deleter;
+
+  // The copies that have been made of its elements. See copy_of_exposed.
+  std::mutex mutex;
+  std::map<CopyKey, std::weak_ptr<const Ref<Storage>>> copies;
 };
 
 class Storage final : public Counted {
  public:
   static Ref<Storage> allocate(Device device, int64_t bytes);
+  // It is exposed for good.
   static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes);
-  // For borrowed memory: what to call when it is no longer needed.
-  void set_deleter(const std::function<void()>& deleter) {
-    deleter_ = std::make_unique<std::function<void()>>(deleter);
-  }
 
   std::byte* data() const { return data_; }
   int64_t bytes() const { return bytes_; }
@@ -93,9 +96,13 @@ class Storage final : public Counted {
   }
   // If it throws, nothing has been lost, and the write must not happen.
   void prepare_write(Interval bytes);
-  // From now on other code may write at any time.
+
+  // From now on other code may write at any time, until end_exposure has been called as often as this.
   void expose();
-  bool is_exposed() const { return exposed_.load(std::memory_order_relaxed); }
+  void end_exposure() noexcept { exposures_.fetch_sub(1, std::memory_order_acq_rel); }
+  bool is_exposed() const { return exposures_.load(std::memory_order_acquire) > 0; }
+  // Only once it has been exposed.
+  Exposure& exposure() const { return *exposure_; }
 
  private:
   friend Reader;
@@ -110,11 +117,11 @@ class Storage final : public Counted {
 
   Device device_;
   Origin origin_ = Origin::nowhere;
-  std::atomic<bool> exposed_ = false;
   kernels::Backend& backend_;
   alignas(16) std::byte* data_ = nullptr;
   int64_t bytes_;
-  std::unique_ptr<std::function<void()>> deleter_;
+  std::atomic<int64_t> exposures_ = 0;
+  std::unique_ptr<Exposure> exposure_;
   std::atomic<Reader*> first_reader_ = nullptr;
   std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;

@@ -27,7 +27,8 @@ struct GpuInterval {
   }
 
   kernels::GpuBackend& gpu;
-  void *from, *to = nullptr;
+  void* from;
+  void* to = nullptr;
 };
 
 }  // namespace

@@ -1,26 +1,24 @@
-// The CPU's memory. The system must zero every fresh page, which costs more than most ops do, so large blocks are kept
-// for reuse.
+#include "kernels/cpu/memory.h"
+
 #include <pthread.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstddef>
 #include <cstdlib>
-#include <cstring>
 #include <mutex>
 
-#include "kernels/cpu/backend.h"
+#include "kernels/sanitizers.h"
 
 namespace inlay::kernels::cpu {
 namespace {
 
-constexpr int64_t alignment = 64, huge_page = int64_t{2} << 20;
-#ifdef __SANITIZE_ADDRESS__
-constexpr int64_t smallest_cached = INT64_MAX;  // a reused block would hide overruns and uses after free
-#else
-constexpr int64_t smallest_cached = int64_t{1} << 16;
-#endif
+constexpr int64_t alignment = 64;
+constexpr int64_t huge_page = int64_t{2} << 20;
+// A reused block would hide overruns and uses after free from the sanitizer.
+constexpr int64_t smallest_cached = under_address_sanitizer ? INT64_MAX : int64_t{1} << 16;
 
 // Eight sizes to each doubling.
 int64_t rounded(int64_t bytes) {
@@ -28,15 +26,20 @@ int64_t rounded(int64_t bytes) {
   return (bytes + step - 1) / step * step;
 }
 
+void* map_anywhere(int64_t bytes, int more_flags = 0) {
+  void* mapped = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | more_flags, -1, 0);
+  return mapped != MAP_FAILED ? mapped : nullptr;  // NOLINT(performance-no-int-to-ptr)
+}
+
+// A large block starts on a huge page.
 void* map_pages(int64_t bytes) {
-  const int64_t slack = bytes >= huge_page ? huge_page : 0;
-  void* mapped = mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;  // NOLINT(performance-no-int-to-ptr)
-  if (slack == 0) return mapped;
+  if (bytes < huge_page) return map_anywhere(bytes);
+  void* mapped = map_anywhere(bytes + huge_page);
+  if (mapped == nullptr) return nullptr;
   const auto skipped = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(mapped) % huge_page);
   std::byte* block = static_cast<std::byte*>(mapped) + skipped;
   if (skipped > 0) munmap(mapped, skipped);
-  munmap(block + bytes, slack - skipped);
+  munmap(block + bytes, huge_page - skipped);
   madvise(block, bytes, MADV_HUGEPAGE);
   return block;
 }
@@ -61,16 +64,21 @@ class BlockCache {
       // Blocks of the wrong sizes may add only a quarter to what the program has needed at once.
       const int64_t needed = std::max(most_in_use_, in_use_ + bytes);
       shrink_to(needed / 4 + free_allowance + (needed - in_use_ - bytes));
-      if ((taken = map_pages(bytes)) == nullptr) return nullptr;
+      taken = map_pages(bytes);
+      if (taken == nullptr) return nullptr;
     }
-    most_in_use_ = std::max(most_in_use_, in_use_ += bytes);
+    in_use_ += bytes;
+    most_in_use_ = std::max(most_in_use_, in_use_);
     return taken;
   }
   void give(void* memory, int64_t bytes) noexcept {
     const std::lock_guard lock(mutex_);
     auto* block = new (memory) Free{&ring_, ring_.older, bytes};
-    ring_.older = block->older->newer = block;
-    cached_ += bytes, in_use_ -= bytes, ++blocks_;
+    block->older->newer = block;
+    ring_.older = block;
+    cached_ += bytes;
+    in_use_ -= bytes;
+    ++blocks_;
     shrink_to(limit_);
   }
   void clear() {
@@ -88,11 +96,14 @@ class BlockCache {
     Free *newer, *older;
     int64_t bytes;
   };
-  static constexpr int64_t free_allowance = int64_t{64} << 20, most_blocks = 1024;
+  static constexpr int64_t free_allowance = int64_t{64} << 20;
+  static constexpr int64_t most_blocks = 1024;
 
   Free* unlink(Free* block) {
-    block->newer->older = block->older, block->older->newer = block->newer;
-    cached_ -= block->bytes, --blocks_;
+    block->newer->older = block->older;
+    block->older->newer = block->newer;
+    cached_ -= block->bytes;
+    --blocks_;
     return block;
   }
   void shrink_to(int64_t bytes) {
@@ -110,7 +121,7 @@ class BlockCache {
 
 }  // namespace
 
-void* CpuBackend::reserve(int64_t bytes) {
+void* take_block(int64_t bytes) {
   if (bytes >= smallest_cached) return BlockCache::get().take(rounded(bytes));
   // aligned_alloc takes several times as long as malloc. The byte before the block says where malloc's began.
   auto* start = static_cast<std::byte*>(std::malloc(bytes + alignment));
@@ -120,16 +131,19 @@ void* CpuBackend::reserve(int64_t bytes) {
   return start + skipped;
 }
 
-void CpuBackend::release(void* block, int64_t bytes) noexcept {
+void give_block(void* block, int64_t bytes) noexcept {
   if (bytes >= smallest_cached) return BlockCache::get().give(block, rounded(bytes));
   auto* data = static_cast<std::byte*>(block);
   std::free(data - static_cast<int>(data[-1]));
 }
 
-void CpuBackend::empty_cache() { BlockCache::get().clear(); }
-int64_t CpuBackend::cached_bytes() { return BlockCache::get().cached(); }
+void free_cached_blocks() { BlockCache::get().clear(); }
+int64_t bytes_in_cached_blocks() { return BlockCache::get().cached(); }
 
-void CpuBackend::upload(void* device, const void* host, int64_t bytes) { std::memcpy(device, host, bytes); }
-void CpuBackend::download(void* host, const void* device, int64_t bytes) { std::memcpy(host, device, bytes); }
+bool has_room_for(int64_t bytes) {
+  void* trial = map_anywhere(bytes, MAP_NORESERVE);
+  if (trial != nullptr) munmap(trial, bytes);
+  return trial != nullptr;
+}
 
 }  // namespace inlay::kernels::cpu

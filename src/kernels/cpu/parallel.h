@@ -16,24 +16,32 @@ inline constexpr int64_t bytes_per_thread = int64_t{1} << 17;
 // Calls task(context, part) for each part from 0 to parts - 1, each on a thread of its own where one can be had.
 void run_parts(int parts, void (*task)(const void* context, int part), const void* context);
 
+// How many threads parallel_for shares this work among.
+inline int threads_for(int64_t count, int64_t cost, int64_t align = 1) {
+  const double worthwhile = static_cast<double>(count) * static_cast<double>(cost) / bytes_per_thread;
+  if (worthwhile < 2) return 1;
+  const int64_t blocks = (count + align - 1) / align;
+  const int64_t possible = std::min<int64_t>(blocks, thread_count());
+  return static_cast<int>(std::min(worthwhile, static_cast<double>(possible)));
+}
+
 // Splits [0, count) into at most one range per thread, each a multiple of `align` long (but for the last), and calls
 // body(begin, end) on each. `cost` is the bytes that one item moves, or their equivalent in time. The split depends on
 // the thread count, so results must not. The body must not throw.
 template <class Body>
 void parallel_for(int64_t count, int64_t cost, const Body& body, int64_t align = 1) {
   if (count <= 0) return;
-  const double wanted = static_cast<double>(count) * static_cast<double>(cost) / bytes_per_thread;
-  const int64_t blocks = wanted < 2 ? 1 : (count + align - 1) / align;
-  const int parts = blocks < 2 ? 1 : static_cast<int>(std::min({wanted, 1.0 * thread_count(), 1.0 * blocks}));
+  const int parts = threads_for(count, cost, align);
   if (parts < 2) return body(int64_t{0}, count);
-  const auto task = [&](int part) {
-    const auto edge = [&](int at) {
-      return std::min(count, (blocks / parts * at + blocks % parts * at / parts) * align);
-    };
-    body(edge(part), edge(part + 1));
+
+  const int64_t blocks = (count + align - 1) / align;
+  const auto start_of = [&](int part) {
+    const int64_t block = blocks / parts * part + blocks % parts * part / parts;  // blocks * part / parts
+    return std::min(count, block * align);
   };
-  run_parts(
-      parts, [](const void* context, int part) { (*static_cast<decltype(&task)>(context))(part); }, &task);
+  const auto task = [&](int part) { body(start_of(part), start_of(part + 1)); };
+  const auto call_task = [](const void* context, int part) { (*static_cast<decltype(&task)>(context))(part); };
+  run_parts(parts, call_task, &task);
 }
 
 // Shares `outer` x `parts` items among threads as rectangles, and calls body(outer_begin, outer_end, begin, end).

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <utility>
 
-#include "kernels/cpu/stream.h"
+#include "kernels/cpu/cache_bypass.h"
 #include "kernels/loop.h"
 #include "kernels/view.h"
 

@@ -1,7 +1,9 @@
 // Half types go through float32 copies in the kernels that do enough arithmetic for it not to matter.
 #pragma once
 
-#include "kernels/cpu/backend.h"
+#include <optional>
+
+#include "kernels/cpu/scratch_array.h"
 
 namespace inlay::kernels::cpu {
 
@@ -10,36 +12,25 @@ class Widened {
  public:
   enum class Role { input, output };
 
-  Widened(CpuBackend& backend, const View* view, Role role)
-      : backend_(backend),
-        original_(view),
-        copies_(view != nullptr && view->dtype != computed(view->dtype)),
-        floats_(backend, copies_ ? view->numel() : 0) {
-    if (view != nullptr) view_ = *view;
-    if (!copies_) return;
-    int64_t stride = 1;
-    for (int axis = view_.rank - 1; axis >= 0; stride *= view_.shape[axis--]) strides_[axis] = stride;
-    view_ = {reinterpret_cast<std::byte*>(floats_.data()), float32, view_.rank, view_.shape, strides_};
-    if (role == Role::input) backend.copy(view_, *view);
+  Widened(const View* view, Role role) : original_(view != nullptr ? *view : View()) {
+    if (original_.dtype == computed(original_.dtype)) return;
+    copy_.emplace(original_, computed(original_.dtype));
+    if (role == Role::input) backend().movement().copy(copy_->view(), original_);
   }
 
-  const View& view() const { return view_; }
+  const View& view() const { return copy_ ? copy_->view() : original_; }
   // Null if the view is absent.
-  std::byte* data() const { return view_.data; }
+  std::byte* data() const { return view().data; }
   void write_back() const {
-    if (copies_) backend_.copy(*original_, view_);
+    if (copy_) backend().movement().copy(original_, copy_->view());
   }
 
  private:
-  CpuBackend& backend_;
-  const View* original_;
-  bool copies_;
-  Scratch<float> floats_;
-  View view_;
-  int64_t strides_[max_rank];
+  View original_;
+  std::optional<ScratchArray> copy_;
 };
 
-inline Widened widen_input(CpuBackend& backend, const View* view) { return {backend, view, Widened::Role::input}; }
-inline Widened widen_output(CpuBackend& backend, const View* view) { return {backend, view, Widened::Role::output}; }
+inline Widened widen_input(const View* view) { return {view, Widened::Role::input}; }
+inline Widened widen_output(const View* view) { return {view, Widened::Role::output}; }
 
 }  // namespace inlay::kernels::cpu

@@ -1,0 +1,60 @@
+#include "kernels/cpu/backend.h"
+
+#include "kernels/cpu/targets.h"
+// After the line above, which configures it.
+#include <hwy/targets.h>
+
+#include <cstring>
+
+#include "kernels/cpu/creation/kernels.h"
+#include "kernels/cpu/elementwise/kernels.h"
+#include "kernels/cpu/indexed/kernels.h"
+#include "kernels/cpu/masked/kernels.h"
+#include "kernels/cpu/memory.h"
+#include "kernels/cpu/movement/kernels.h"
+#include "kernels/cpu/optimizers/kernels.h"
+#include "kernels/cpu/products/kernels.h"
+#include "kernels/cpu/reduction/kernels.h"
+#include "kernels/cpu/rowwise/kernels.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+class CpuBackend final : public Backend {
+ public:
+  CpuBackend() : Backend("cpu") {
+    set_families({.creation = std::make_unique<CpuCreation>(),
+                  .elementwise = std::make_unique<CpuElementwise>(),
+                  .indexed = std::make_unique<CpuIndexed>(),
+                  .movement = std::make_unique<CpuMovement>(),
+                  .optimizers = std::make_unique<CpuOptimizers>(),
+                  .packed = std::make_unique<CpuPacked>(),
+                  .products = std::make_unique<CpuProducts>(),
+                  .reduction = std::make_unique<CpuReduction>(),
+                  .optional = {.masked = std::make_unique<CpuMasked>(), .rowwise = std::make_unique<CpuRowwise>()}});
+  }
+
+  void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }
+  void download(void* host, const void* device, int64_t bytes) override { std::memcpy(host, device, bytes); }
+  void empty_cache() override { free_cached_blocks(); }
+  int64_t cached_bytes() override { return bytes_in_cached_blocks(); }
+
+ private:
+  void* reserve(int64_t bytes) override { return take_block(bytes); }
+  void release(void* block, int64_t bytes) noexcept override { give_block(block, bytes); }
+};
+
+}  // namespace
+
+Backend& backend() {
+  static auto* const cpu = new CpuBackend;
+  return *cpu;
+}
+
+std::string simd_target() {
+  const int64_t usable = hwy::SupportedTargets() & HWY_TARGETS;
+  const int64_t best = usable & -usable;  // the lowest bit
+  return hwy::TargetName(best);
+}
+
+}  // namespace inlay::kernels::cpu

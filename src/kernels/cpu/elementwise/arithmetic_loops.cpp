@@ -1,0 +1,55 @@
+// Elementwise loops that the compiler vectorises from the functors, once for each instruction set.
+#include "kernels/cpu/elementwise/loops.h"
+#include "kernels/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/arithmetic_loops.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class F, class T>
+void run(void* out, const void* a, const void* b, const void* c, int64_t count) {
+  apply_each<F, T>(out, a, b, c, count);
+}
+
+template <class F, class... Others>
+constexpr bool is_one_of = (std::is_same_v<F, Others> || ...);
+
+struct Loops {
+  // Types share a loop wherever they give the same bits.
+  template <class F, class T>
+  static constexpr MapFunction of() {
+    constexpr bool bitwise = is_one_of<F, op::And, op::Or, op::Xor>;
+    constexpr bool signless =
+        bitwise || is_one_of<F, op::Add, op::Sub, op::Mul, op::Neg, op::Equal, op::NotEqual, op::Select>;
+    if constexpr (!is_arithmetic<F, T>) {
+      return nullptr;
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return run<std::conditional_t<std::is_same_v<F, op::Add>, op::Or, F>, uint8_t>;
+    } else if constexpr (std::is_same_v<T, int8_t> && signless) {
+      return run<F, uint8_t>;
+    } else {
+      return run<F, T>;
+    }
+  }
+};
+
+const MapLoop* find_loop(Op op, DType compute) { return &MapTable<Loops>::find(op, compute); }
+
+}  // namespace
+}  // namespace inlay::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace inlay::kernels::cpu {
+
+HWY_EXPORT(find_loop);
+
+const MapLoop& find_arithmetic_loop(Op op, DType compute) { return *HWY_DYNAMIC_DISPATCH(find_loop)(op, compute); }
+
+}  // namespace inlay::kernels::cpu
+#endif

@@ -1,0 +1,147 @@
+// Vector forms of the transcendental functors. A target without real vectors leaves them to the C library.
+#include <algorithm>
+
+#include "kernels/cpu/elementwise/loops.h"
+#include "kernels/cpu/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/math_loops.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace inlay::kernels::cpu::HWY_NAMESPACE {
+namespace {
+
+template <class V>
+HWY_INLINE V absorbing_mul(V g, V d) {
+  return hn::IfThenZeroElse(g == splat<LaneOf<V>>(0), g * d);
+}
+
+template <class V>
+struct CurvePoint {
+  V cdf, density;
+};
+
+template <class V, class T = LaneOf<V>>
+HWY_INLINE CurvePoint<V> point_on(op::NormalCurve, V x) {
+  const V end = splat<T>(Series<T>::tail_end), size = hn::IfThenElse(hn::Abs(x) > end, end, hn::Abs(x));
+  // exp magnifies the rounding error of the square, so that is put back.
+  const V half = size * splat<T>(-0.5), exponent = half * size, rough = math::exp(exponent);
+  const V bell = hn::MulAdd(rough, hn::MulSub(half, size, exponent), rough), tail = bell * math::scaled_tail(size);
+  return {hn::IfThenElse(x < splat<T>(0), tail, splat<T>(1) - tail), bell * splat<T>(0.3989422804014327)};
+}
+
+template <class V, class T = LaneOf<V>>
+HWY_INLINE CurvePoint<V> point_on(op::TanhCurve, V x) {
+  const V one = splat<T>(1), linear = splat<T>(op::TanhCurve::linear), square = x * x;
+  const V small = math::exp(hn::Neg(hn::Abs(x)) * hn::MulAdd(square, splat<T>(op::TanhCurve::cubic), linear));
+  const V body = one / (one + small), tail = small * body;
+  return {hn::IfThenElse(x < splat<T>(0), tail, body),
+          absorbing_mul(tail * body, hn::MulAdd(square, splat<T>(3 * op::TanhCurve::cubic), linear))};
+}
+
+// clang-format off
+template <class V> HWY_INLINE V vector_form(op::Exp, V x, V) { return math::exp(x); }
+template <class V> HWY_INLINE V vector_form(op::Log, V x, V) { return math::log(x); }
+template <class V> HWY_INLINE V vector_form(op::Log1p, V x, V) { return math::log1p(x); }
+template <class V> HWY_INLINE V vector_form(op::Sin, V x, V) { return math::sine_or_cosine<false>(x); }
+template <class V> HWY_INLINE V vector_form(op::Cos, V x, V) { return math::sine_or_cosine<true>(x); }
+template <class V> HWY_INLINE V vector_form(op::Tanh, V x, V) { return math::tanh(x); }
+template <class V> HWY_INLINE V vector_form(op::Sigmoid, V x, V) { return math::sigmoid(x); }
+template <class V> HWY_INLINE V vector_form(op::Erf, V x, V) { return math::erf(x); }
+// clang-format on
+
+template <class V>
+HWY_INLINE V sigmoid_slope(V x) {
+  const V small = math::exp(hn::Neg(hn::Abs(x)));
+  const V sum = small + splat<LaneOf<V>>(1);
+  return small / (sum * sum);
+}
+
+template <class V>
+HWY_INLINE V vector_form(op::SigmoidGrad, V g, V x) {
+  return absorbing_mul(g, sigmoid_slope(x));
+}
+
+template <class V>
+HWY_INLINE V vector_form(op::TanhGrad, V g, V x) {
+  return absorbing_mul(g, splat<LaneOf<V>>(4) * sigmoid_slope(x + x));
+}
+
+template <class Curve, class V>
+HWY_INLINE V vector_form(op::Gelu<Curve>, V x, V) {
+  return absorbing_mul(point_on(Curve{}, x).cdf, x);
+}
+
+template <class Curve, class V>
+HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
+  const CurvePoint<V> point = point_on(Curve{}, x);
+  return absorbing_mul(g, point.cdf + absorbing_mul(point.density, x));
+}
+
+// Of floats only: the logarithm needs more digits than the result has, and a double has them.
+[[maybe_unused]] void run_power(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  constexpr int64_t block = 256;
+  double bases[block], exponents[block], powers[block];
+  for (int64_t at = 0; at < count; at += block) {
+    const int64_t length = std::min(block, count - at);
+    std::copy_n(static_cast<const float*>(a) + at, length, bases);
+    std::copy_n(static_cast<const float*>(b) + at, length, exponents);
+    for_each_vector<double>(length, [&](auto part) HWY_ATTR {
+      part.store(math::log(hn::Abs(part.load(bases))) * part.load(exponents), powers);
+    });
+    for_each_vector<double>(length, [&](auto part) HWY_ATTR {
+      const Vec<double> x = part.load(bases), y = part.load(exponents), logarithm = part.load(powers);
+      const Vec<double> half = y * splat<double>(0.5), size = math::exp(logarithm), one = splat<double>(1);
+      const auto whole = hn::Floor(y) == y, odd = hn::AndNot(hn::Floor(half) == half, whole);
+      const auto imaginary = hn::AndNot(whole, hn::And(x<splat<double>(0), x> splat<double>(-HUGE_VAL)));
+      const auto unit = hn::Or(hn::Or(y == splat<double>(0), x == one), hn::And(hn::Abs(x) == one, hn::IsInf(y)));
+      const Vec<double> power = hn::IfThenElse(odd, hn::CopySign(size, x), size);
+      part.store(hn::IfThenElse(unit, one, hn::IfThenElse(imaginary, splat<double>(NAN), power)), powers);
+    });
+    for (int64_t i = 0; i < length; ++i) static_cast<float*>(out)[at + i] = static_cast<float>(powers[i]);
+  }
+}
+
+template <class F, class T>
+void run(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  for_each_vector<T>(count, [=](auto part) HWY_ATTR {
+    const Vec<T> first = part.load(static_cast<const T*>(a));
+    const Vec<T> second = F::arity == 2 ? part.load(static_cast<const T*>(b)) : first;
+    part.store(vector_form(F{}, first, second), static_cast<T*>(out));
+  });
+}
+
+struct Loops {
+  template <class F, class T>
+  static constexpr MapFunction of() {
+    constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
+    if constexpr (!has_vectors || !std::is_floating_point_v<T>) {
+      return nullptr;
+    } else if constexpr (std::is_same_v<F, op::Pow>) {
+      return std::is_same_v<T, float> ? run_power : nullptr;
+    } else if constexpr (requires(Vec<T> v) { vector_form(F{}, v, v); }) {
+      return run<F, T>;
+    } else {
+      return nullptr;
+    }
+  }
+};
+
+const MapLoop* find_loop(Op op, DType compute) { return &MapTable<Loops>::find(op, compute); }
+
+}  // namespace
+}  // namespace inlay::kernels::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace inlay::kernels::cpu {
+
+HWY_EXPORT(find_loop);
+
+const MapLoop& find_math_loop(Op op, DType compute) { return *HWY_DYNAMIC_DISPATCH(find_loop)(op, compute); }
+
+}  // namespace inlay::kernels::cpu
+#endif

@@ -1,0 +1,214 @@
+#include "kernels/cpu/indexed/cell_mover.h"
+
+#include <cstring>
+
+#include "kernels/cpu/elementwise/loops.h"
+#include "kernels/cpu/tile.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+// How many cells ahead a scattered one is fetched: enough to cover a miss of every cache.
+constexpr int64_t ahead = 32;
+
+// Into the second-level cache, which can wait for more lines at once than the first. Unless it is inlined, g++
+// takes it for a function with no effect, and drops the call.
+[[gnu::always_inline]] inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+// What a transfer does to one element, and to a long run of consecutive ones.
+template <class T, Transfer How>
+struct Move {
+  using Element = T;
+  static constexpr bool adds = How == Transfer::add_to_dense, to_dense = How == Transfer::to_dense;
+
+  void one(T& dense, T& compact) const {
+    if constexpr (adds) {
+      dense = op::Add::apply(dense, compact);
+    } else {
+      (to_dense ? dense : compact) = to_dense ? compact : dense;
+    }
+  }
+  void run(T* dense, T* compact, int64_t length) const {
+    share(length, [&](const Streaming& own, int64_t at, int64_t count) {
+      if constexpr (adds) {
+        add(dense + at, dense + at, compact + at, nullptr, count);
+      } else {
+        own.copy((to_dense ? dense : compact)[at].bytes, (to_dense ? compact : dense)[at].bytes, count * sizeof(T));
+      }
+    });
+  }
+  // The same with one entry for all the cells.
+  void repeat(T* dense, T entry, int64_t length) const {
+    if constexpr (!to_dense) {
+      for (int64_t i = 0; i < length; ++i) one(dense[i], entry);
+    } else if (length * sizeof(T) < 512) {
+      for (int64_t i = 0; i < length; ++i) std::memcpy(dense + i, &entry, sizeof(T));
+    } else {
+      share(length, [&, entry](const Streaming& own, int64_t at, int64_t count) {
+        own.fill(dense[at].bytes, entry.bytes, dtype, count * sizeof(T));
+      });
+    }
+  }
+  // One huge row may be all the work that there is. If threads are busy with others, OpenMP starts no more.
+  template <class Body>
+  void share(int64_t length, const Body& body) const {
+    if (length * sizeof(T) < 1 << 20) return body(streaming, 0, length);
+    parallel_for(length, sizeof(T), [&](int64_t at, int64_t end) { body(Streaming(streaming.reach()), at, end - at); });
+  }
+
+  const Streaming& streaming;
+  DType dtype;
+  MapFunction add = nullptr;
+};
+
+template <class Body>
+void with_move(Transfer transfer, DType dtype, const Streaming& streaming, const Body& body) {
+  if (transfer == Transfer::add_to_dense) {
+    return with_type(dtype, [&]<class T>(T) {
+      if constexpr (computes_in<op::Add, T>)
+        body(Move<T, Transfer::add_to_dense>{streaming, dtype, find_loop(op_of<op::Add>, dtype).run});
+    });
+  }
+  with_width(dtype, [&]<class T>(T) {
+    transfer == Transfer::to_dense ? body(Move<T, Transfer::to_dense>{streaming, dtype})
+                                   : body(Move<T, Transfer::to_compact>{streaming, dtype});
+  });
+}
+
+// Cells of Size to 2 * Size consecutive bytes, each as two moves that may overlap.
+template <int Size, bool ToDense, class T>
+void move_short_cells(const CellBatch& batch, T* dense, T* compact, int64_t bytes) {
+  for (int64_t k = 0, count = batch.count; k < count; ++k) {
+    if (k + ahead < count) prefetch(dense + batch.dense[k + ahead]);
+    auto *to = reinterpret_cast<std::byte*>(dense + batch.dense[k]),
+         *from = reinterpret_cast<std::byte*>(compact + batch.compact[k]);
+    if (!ToDense) std::swap(to, from);
+    std::memcpy(to, from, Size);
+    std::memcpy(to + bytes - Size, from + bytes - Size, Size);
+  }
+}
+
+template <class M, class T = typename M::Element>
+void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* dense, T* compact) {
+  const int64_t count = batch.count, width = inner.size[0], dense_step = inner.stride[0][0],
+                compact_step = inner.stride[0][1];
+  const auto bytes = static_cast<int64_t>(width * sizeof(T));
+  if constexpr (!M::adds) {
+    if (inner.rank == 1 && dense_step == 1 && compact_step == 1 && bytes <= 64) {
+      return (bytes <= 4    ? move_short_cells<2, M::to_dense, T>
+              : bytes <= 8  ? move_short_cells<4, M::to_dense, T>
+              : bytes <= 16 ? move_short_cells<8, M::to_dense, T>
+              : bytes <= 32 ? move_short_cells<16, M::to_dense, T>
+                            : move_short_cells<32, M::to_dense, T>)(batch, dense, compact, bytes);
+    }
+  }
+  const auto row = [&](T* cells, T* entries) {
+    if (dense_step == 1 && compact_step == 1 && bytes > 32) return move.run(cells, entries, width);
+    if (dense_step == 1 && compact_step == 0 && (M::adds || M::to_dense)) return move.repeat(cells, *entries, width);
+#pragma GCC unroll 1
+    for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);
+  };
+  for (int64_t k = 0; k < count; ++k) {
+    if (k + ahead < count && bytes < 1024) prefetch(dense + batch.dense[k + ahead]);
+    T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
+    if (inner.rank == 1) {
+      row(cell, entry);
+    } else {
+      for_each_run(inner, 0, inner.count, [&](const int64_t* at, int64_t) { row(cell + at[0], entry + at[1]); });
+    }
+  }
+}
+
+template <class M, class T = typename M::Element>
+void move_elements(const M& move, const CellBatch& batch, T* dense, T* compact) {
+  for (int64_t k = 0, count = batch.count; k < count; ++k) {
+    if (k + ahead < count) prefetch(dense + batch.dense[k + ahead]);
+    move.one(dense[batch.dense[k]], compact[batch.compact[k]]);
+  }
+}
+
+// For t[:, mask] with short rows, or on a transposed view: the inner loop runs down the columns.
+template <class M, class T = typename M::Element>
+void move_columns(const M& move, const CellBatch& batch, T* dense, T* compact, const int64_t* steps, int64_t length) {
+  constexpr int64_t block = 64;
+  const int64_t dense_step = steps[0], compact_step = steps[1];
+  for (int64_t first = 0; first < length; first += block) {
+    for (int64_t k = 0; k < batch.count; ++k) {
+      T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
+#pragma GCC unroll 4
+      for (int64_t i = first, last = std::min(length, first + block); i < last; ++i)
+        move.one(cell[i * dense_step], entry[i * compact_step]);
+    }
+  }
+}
+
+// The steps are constants in the usual case.
+template <class M, class Step, class T = typename M::Element>
+void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t end, T* dense, Step dense_step,
+                 T* compact, Step compact_step, bool is_far) {
+  const auto move_one = [&](int64_t k) {
+    if (const int64_t position = positions[k]; position >= 0) [[likely]] {
+      move.one(dense[position * dense_step], compact[k * compact_step]);
+    } else if (!M::adds && !M::to_dense) {
+      compact[k * compact_step] = {};
+    }
+  };
+  constexpr int64_t block = 8;
+  int64_t first = begin;
+  for (; first + block + ahead <= end; first += block) {
+    const int64_t* at = positions + first;
+    for (int64_t k = 0; is_far && k < block; ++k) prefetch(dense + std::max<int64_t>(at[k + ahead], 0) * dense_step);
+    if (M::adds && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; })) {
+      T sum = dense[*at * dense_step];  // in a register, instead of waiting for each store
+      for (int64_t k = first; k < first + block; ++k) move.one(sum, compact[k * compact_step]);
+      dense[*at * dense_step] = sum;
+    } else {
+      for (int64_t k = 0; k < block; ++k) move_one(first + k);
+    }
+  }
+#pragma GCC unroll 1
+  for (; first < end; ++first) move_one(first);
+}
+
+}  // namespace
+
+CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer)
+    : dense_(dense), compact_(compact), plan_(plan_picks(dense, compact, axes)), transfer_(transfer) {
+  // The columns of a transposed view are runs in memory, and so are better taken as rows.
+  const int64_t* steps = plan_.outer.stride[0];
+  if (plan_.inner.count == 1 && is_turned() && plan_.outer.rank == 1 && steps[0] == 1 &&
+      (steps[1] == 0 || steps[1] == 1))
+    std::swap(plan_.outer, plan_.inner);
+}
+
+void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const {
+  if (batch.count == 0) return;
+  with_move(transfer_, dense_.dtype, streaming, [&]<class M>(const M& move) {
+    using T = typename M::Element;
+    const int64_t* steps = plan_.outer.stride[0];
+    for_each_run(plan_.outer, begin, end, [&](const int64_t* at, int64_t length) {
+      T *dense = dense_.as<T>() + at[0], *compact = compact_.as<T>() + at[1];
+      if (plan_.inner.count == 1 && (batch.count < 8 || is_turned()))
+        return move_columns(move, batch, dense, compact, steps, length);
+      for (int64_t i = 0; i < length; ++i) {
+        T *cells = dense + i * steps[0], *entries = compact + i * steps[1];
+        plan_.inner.count == 1 ? move_elements(move, batch, cells, entries)
+                               : move_rows(move, plan_.inner, batch, cells, entries);
+      }
+    });
+  });
+}
+
+void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
+  with_move(transfer_, dense_.dtype, Streaming(0), [&]<class M>(const M& move) {
+    using T = typename M::Element;
+    const int64_t dense_step = plan_.cells.stride[0][0], compact_step = plan_.list.stride[0][0];
+    const auto run = [&](auto cell_step, auto entry_step) {
+      move_listed(move, positions, begin, end, dense_.as<T>(), cell_step, compact_.as<T>(), entry_step, !is_cached());
+    };
+    constexpr std::integral_constant<int64_t, 1> one;
+    dense_step == 1 && compact_step == 1 ? run(one, one) : run(dense_step, compact_step);
+  });
+}
+
+}  // namespace inlay::kernels::cpu

@@ -1,0 +1,50 @@
+// Moves picked cells one by one, for index lists and for masks that the vector loops cannot serve. See Note [Picking].
+#pragma once
+
+#include "kernels/cpu/cache_bypass.h"
+#include "kernels/cpu/parallel.h"
+#include "kernels/cpu/walk.h"
+#include "kernels/picking.h"
+
+namespace inlay::kernels::cpu {
+
+// Cells, by their element offsets in the two views.
+struct CellBatch {
+  static constexpr int64_t capacity = 2048;
+
+  int64_t count = 0;
+  int64_t dense[capacity], compact[capacity];
+};
+
+enum class Transfer { to_compact, to_dense, add_to_dense };
+
+class CellMover {
+ public:
+  // add_to_dense is not for the half types.
+  CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer);
+
+  const PickPlan& plan() const { return plan_; }
+  int64_t cell_bytes() const { return plan_.inner.count * dense_.width(); }
+  // Moves the cells, in order, under each of the outer steps from `begin` to `end`.
+  void operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const;
+
+  // Whether outer steps are closer in memory than cells are.
+  bool is_turned() const {
+    return plan_.outer.count > 1 && std::abs(plan_.outer.stride[0][0]) < std::abs(plan_.cells.stride[0][0]);
+  }
+  // Whether it is a plain list of single elements, which needs no batches.
+  bool is_flat() const {
+    return plan_.outer.count == 1 && plan_.inner.count == 1 && plan_.cells.rank == 1 && plan_.list.rank == 1;
+  }
+  // Moves those entries of such a list, in order. A position of -1 is skipped, or read as zero.
+  void move_flat(const int64_t* positions, int64_t begin, int64_t end) const;
+  // Whether the cells are few enough to stay near one core.
+  bool is_cached() const { return plan_.cells.count * cell_bytes() <= int64_t{1} << 20; }
+
+ private:
+  View dense_, compact_;
+  PickPlan plan_;
+  Transfer transfer_;
+};
+
+}  // namespace inlay::kernels::cpu

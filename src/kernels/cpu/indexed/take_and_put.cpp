@@ -1,0 +1,207 @@
+// Kernels that take a list of positions.
+#include <atomic>
+#include <bit>
+#include <cstring>
+
+#include "kernels/cpu/indexed/cell_mover.h"
+#include "kernels/cpu/indexed/kernels.h"
+#include "kernels/cpu/scratch_array.h"
+#include "kernels/cpu/tile.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+constexpr uint64_t golden = 0x9e3779b97f4a7c15;  // 2^64 / phi, which spreads consecutive numbers evenly
+
+[[noreturn]] void raise_first_out_of_range(const AxisIndex& along, const Site& site) {
+  const Loop<1> loop = plan_loop<1>({&along.index}, Order::logical);
+  for (int64_t i = 0;; ++i) {
+    const auto index = load_as<int64_t>(along.index.data + offset_at(loop, i) * along.index.width(), along.index.dtype);
+    if (index >= along.size || index < (along.wraps ? -along.size : 0))
+      raise({Fault::Kind::index_out_of_range, along.axis, index, along.size, site});
+  }
+}
+
+// The top bit is set unless 0 <= position < size. With no comparison, the baseline instruction set can do it in
+// vectors.
+uint64_t fault_bit(uint64_t position, uint64_t size) { return position | (size - 1 - position); }
+
+// out = out * size + index, or just the index if it is the first. False if one is out of range.
+bool append_index(uint64_t* out, const int64_t* index, int64_t count, const AxisIndex& along, bool first) {
+  const auto size = static_cast<uint64_t>(along.size), wrap = along.wraps ? size : 0;
+  uint64_t faults = 0;
+  const auto position_at = [&](int64_t i) {
+    const auto given = static_cast<uint64_t>(index[i]), position = given + (-(given >> 63) & wrap);
+    faults |= fault_bit(position, size);
+    return position;
+  };
+  if (first) {
+    for (int64_t i = 0; i < count; ++i) out[i] = position_at(i);
+  } else {
+    for (int64_t i = 0; i < count; ++i) out[i] = out[i] * size + position_at(i);
+  }
+  return faults >> 63 == 0;
+}
+
+// last[i] = the last entry that has the same position as entry i, or -1 for a position of -1.
+void find_last(Allocator& memory, int64_t* last, const int64_t* positions, int64_t count, int64_t extent) {
+  const bool direct = extent / 4 <= count;  // else an open-addressed hash table is smaller
+  const int bits = std::bit_width(static_cast<uint64_t>(count)) + 1;
+  const Scratch<int64_t> table(memory, direct ? extent : int64_t{1} << bits);
+  if (!direct) std::fill_n(table.data(), int64_t{1} << bits, -1);
+  const auto slot = [&](int64_t position) -> int64_t& {
+    if (direct) return table[position];
+    auto at = static_cast<int64_t>(static_cast<uint64_t>(position) * golden >> (64 - bits));
+    while (table[at] >= 0 && positions[table[at]] != position) at = (at + 1) & ((int64_t{1} << bits) - 1);
+    return table[at];
+  };
+  for (int64_t i = 0; i < count; ++i)
+    if (positions[i] >= 0) slot(positions[i]) = i;
+  for (int64_t i = 0; i < count; ++i) last[i] = positions[i] >= 0 ? slot(positions[i]) : -1;
+}
+
+// Moves those of the entries from `begin` to `end` whose position is `wanted`.
+template <class Wanted>
+void move_entries(const CellMover& mover, const int64_t* positions, int64_t begin, int64_t end, int64_t outer_begin,
+                  int64_t outer_end, const Streaming& streaming, Wanted wanted) {
+  const PickPlan& plan = mover.plan();
+  CellBatch batch;
+  for (int64_t first = begin; first < end; first += CellBatch::capacity) {
+    with_offsets(plan.cells, [&](auto cell_at) {
+      with_offsets(plan.list, [&](auto entry_at) {
+        int64_t count = 0;
+        for (int64_t entry = first, last = std::min(end, first + CellBatch::capacity); entry < last; ++entry) {
+          const int64_t position = positions[entry];
+          batch.dense[count] = cell_at(position);
+          batch.compact[count] = entry_at(entry);
+          count += static_cast<int64_t>(position >= 0) & static_cast<int64_t>(wanted(position));
+        }
+        batch.count = count;
+      });
+    });
+    mover(batch, outer_begin, outer_end, streaming);
+  }
+}
+
+// For entries that name distinct cells, or that are only read.
+void move_in_any_order(const CellMover& mover, const int64_t* positions) {
+  const PickPlan& plan = mover.plan();
+  parallel_grid(plan.outer.count, plan.list.count, 2 * mover.cell_bytes() + 16,
+                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+                  if (mover.is_flat()) return mover.move_flat(positions, begin, end);
+                  const Streaming streaming(2 * plan.outer.count * plan.list.count * mover.cell_bytes());
+                  move_entries(mover, positions, begin, end, first, last, streaming, [](int64_t) { return true; });
+                });
+}
+
+// Each cell belongs to one thread, which goes through the entries in order. So duplicates land as they would serially.
+void move_in_order(const CellMover& mover, const int64_t* positions) {
+  const PickPlan& plan = mover.plan();
+  const int64_t entries = plan.list.count, cell_bytes = mover.cell_bytes();
+  // Sorting single elements among owners costs more than it saves, unless they are far out in memory.
+  if (mover.is_flat() && (plan.cells.count * cell_bytes < int64_t{12} << 20 || thread_count() == 1))
+    return mover.move_flat(positions, 0, entries);
+  // Every owner reads every position, so small cells are worth only a few.
+  const int64_t owners = std::min<int64_t>(thread_count(), 4 + cell_bytes / 16);
+  const int neighbours =
+      std::bit_width(static_cast<uint64_t>(1024 / cell_bytes));  // that share an owner, as a power of 2
+  parallel_grid(plan.outer.count, owners, entries * (2 * cell_bytes + 16) / owners,
+                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+                  const Streaming never(0);
+                  if (end - begin == owners)
+                    return move_entries(mover, positions, 0, entries, first, last, never, [](int64_t) { return true; });
+                  move_entries(mover, positions, 0, entries, first, last, never, [=](int64_t position) {
+                    const uint64_t owner =
+                        (static_cast<uint64_t>(position >> neighbours) * golden >> 32) * owners >> 32;
+                    return owner - begin < static_cast<uint64_t>(end - begin);
+                  });
+                });
+}
+
+// Sums each cell in float32, at its last entry, and rounds once.
+void accumulate_halves(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
+                       const PickPlan& plan) {
+  const Scratch<int64_t> last(backend(), plan.list.count);
+  const ScratchArray cells(compact, dense.dtype);
+  const ScratchArray sums(compact, float32);
+  const ScratchArray values(compact, float32);
+  IndexedKernels& indexed = backend().indexed();
+  MovementKernels& movement = backend().movement();
+  find_last(backend(), last.data(), positions, plan.list.count, plan.cells.count);
+  indexed.take(cells.view(), dense, axes, positions);
+  movement.copy(sums.view(), cells.view());
+  movement.copy(values.view(), compact);
+  const PickedAxes list_axes{axes.first, compact.rank - dense.rank + axes.count};
+  indexed.put(sums.view(), values.view(), list_axes, last.data(), true);
+  movement.copy(cells.view(), sums.view());
+  indexed.put(dense, cells.view(), axes, positions, false);
+}
+
+}  // namespace
+
+void CpuIndexed::locate(const View& out, std::span<const AxisIndex> indices, const Site& site) {
+  if (out.numel() == 0) return;
+  for (const AxisIndex& along : indices) {
+    const Tiling<2> tiling({&out, &along.index});
+    std::atomic<bool> outside = false;
+    parallel_for(tiling.count(), tiling.area() * 16, [&](int64_t begin, int64_t end) {
+      Staging staging;
+      for (int64_t index = begin; index < end; ++index) {
+        const auto [tile, width, height] = tiling[index];
+        const Tile from = staging.bring(tile[1], int64, width, height);
+        const bool whole = tile[0].is_packed(width, height) && from.is_packed(width, height);
+        for (int64_t row = 0; row < (whole ? 1 : height); ++row) {
+          if (!append_index(reinterpret_cast<uint64_t*>(tile[0].row(row)),
+                            reinterpret_cast<const int64_t*>(from.row(row)), whole ? width * height : width, along,
+                            &along == indices.data()))
+            outside = true;
+        }
+      }
+    });
+    if (outside) raise_first_out_of_range(along, site);
+  }
+}
+
+bool CpuIndexed::are_positions(std::span<const int64_t> list, int64_t extent) {
+  std::atomic<bool> outside = false;
+  parallel_for(std::ssize(list), sizeof(int64_t), [&](int64_t begin, int64_t end) {
+    constexpr int64_t block = 2048;
+    for (int64_t first = begin; first < end && !outside.load(std::memory_order_relaxed); first += block) {
+      uint64_t faults = 0;
+#pragma GCC unroll 4
+      for (const int64_t index : list.subspan(first, std::min(block, end - first))) faults |= fault_bit(index, extent);
+      if (faults >> 63 != 0) outside = true;
+    }
+  });
+  return !outside;
+}
+
+void CpuIndexed::keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) {
+  find_last(backend(), out, positions, count, extent);
+  for (int64_t i = 0; i < count; ++i) out[i] = out[i] == i ? positions[i] : -1;
+}
+
+void CpuIndexed::take(const View& compact, const View& dense, PickedAxes axes, const int64_t* positions) {
+  if (compact.numel() == 0) return;
+  const CellMover mover(dense, compact, axes, Transfer::to_compact);
+  if (!mover.is_flat() &&
+      std::any_of(positions, positions + mover.plan().list.count, [](int64_t at) { return at < 0; }))
+    std::memset(compact.data, 0, compact.numel() * compact.width());
+  move_in_any_order(mover, positions);
+}
+
+void CpuIndexed::put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
+                     bool accumulate) {
+  if (compact.numel() == 0) return;
+  const CellMover mover(dense, compact, axes, accumulate ? Transfer::add_to_dense : Transfer::to_dense);
+  const PickPlan& plan = mover.plan();
+  if (accumulate && dense.dtype != computed(dense.dtype))
+    return accumulate_halves(dense, compact, axes, positions, plan);
+  if (accumulate || mover.cell_bytes() < 512) return move_in_order(mover, positions);
+  // For long rows it pays to find the writes that would only be overwritten.
+  const Scratch<int64_t> winners(backend(), plan.list.count);
+  keep_last(winners.data(), positions, plan.list.count, plan.cells.count);
+  move_in_any_order(mover, winners.data());
+}
+
+}  // namespace inlay::kernels::cpu

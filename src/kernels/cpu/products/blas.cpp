@@ -1,0 +1,154 @@
+#include "kernels/cpu/products/blas.h"
+
+#include <dlfcn.h>
+#include <omp.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <condition_variable>
+#include <cstdlib>
+#include <cstring>
+#include <mutex>
+#include <optional>
+#include <vector>
+
+#include "inlay/error.h"
+#include "kernels/cpu/memory.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+constexpr int64_t buffer_bytes = int64_t{129} << 20;  // on x86-64, where it is largest
+constexpr int64_t library_bytes = int64_t{64} << 20;
+
+void require_room(int64_t bytes) {
+  if (has_room_for(bytes)) return;
+  free_cached_blocks();
+  if (has_room_for(bytes)) return;
+  throw OutOfMemoryError("out of memory on cpu: OpenBLAS wanted " + std::to_string(bytes) +
+                         " bytes of address space; raise the limit that `ulimit -v` shows");
+}
+
+// As it loads, OpenBLAS maps a buffer for every core, unless OMP_NUM_THREADS names fewer threads. Changing the
+// environment is unsafe while another thread reads it, so that is done only where loading would otherwise hang.
+void* open_library() {
+  const auto open = [] { return dlopen(INLAY_OPENBLAS_SONAME, RTLD_NOW | RTLD_LOCAL); };
+  const int64_t cores = sysconf(_SC_NPROCESSORS_CONF);
+  if (has_room_for(library_bytes + (cores + 1) * buffer_bytes)) return open();
+
+  require_room(library_bytes + 2 * buffer_bytes);
+  constexpr const char* variable = "OMP_NUM_THREADS";
+  const char* given = std::getenv(variable);
+  const std::optional<std::string> before = given != nullptr ? std::optional<std::string>(given) : std::nullopt;
+  setenv(variable, "1", 1);
+  void* library = open();
+  if (before) {
+    setenv(variable, before->c_str(), 1);
+  } else {
+    unsetenv(variable);
+  }
+  return library;
+}
+
+class OpenBlas {
+ public:
+  static OpenBlas& get() {
+    static auto* const blas = new OpenBlas;
+    return *blas;
+  }
+
+  const BlasRoutines& routines() const { return routines_; }
+  const char* config() const { return find<const char*()>("openblas_get_config")(); }
+
+  void prepare(int threads) {
+    std::unique_lock lock(mutex_);
+    const int wanted = std::min(calling_ + threads, most_callers_);
+    if (buffers_ >= wanted || !may_add_buffer()) return;
+    ++waiting_to_add_;
+    changed_.wait(lock, [&] { return calling_ == 0; });
+    --waiting_to_add_;
+    changed_.notify_all();  // the others go on once the lock is free
+    add_buffers(wanted);
+  }
+
+  void enter() {
+    std::unique_lock lock(mutex_);
+    changed_.wait(lock, [&] { return calling_ < buffers_ && waiting_to_add_ == 0; });
+    ++calling_;
+  }
+  void leave() {
+    const std::lock_guard lock(mutex_);
+    --calling_;
+    changed_.notify_all();
+  }
+
+ private:
+  OpenBlas() : library_(require_found(open_library())) {
+    routines_ = {find<decltype(cblas_sgemm)>("cblas_sgemm"), find<decltype(cblas_dgemm)>("cblas_dgemm"),
+                 find<decltype(cblas_cgemm)>("cblas_cgemm"), find<decltype(cblas_zgemm)>("cblas_zgemm"),
+                 find<decltype(cblas_sgemv)>("cblas_sgemv"), find<decltype(cblas_dgemv)>("cblas_dgemv"),
+                 find<decltype(cblas_cgemv)>("cblas_cgemv"), find<decltype(cblas_zgemv)>("cblas_zgemv")};
+    constexpr const char* label = "MAX_THREADS=";
+    const char* limit = std::strstr(config(), label);
+    most_callers_ = limit != nullptr ? std::atoi(limit + std::strlen(label)) : 1;
+
+    // The OpenMP build also takes its thread count from each caller, and sets the caller's here.
+    const int callers_thread_count = omp_get_max_threads();
+    find<void(int)>("openblas_set_num_threads")(1);
+    omp_set_num_threads(callers_thread_count);
+  }
+
+  static void* require_found(void* address) {
+    if (address == nullptr) throw Error(std::string("could not load OpenBLAS: ") + dlerror());
+    return address;
+  }
+  template <class Function>
+  Function* find(const char* name) const {
+    return reinterpret_cast<Function*>(require_found(dlsym(library_, name)));
+  }
+
+  // The first is needed. Others only add speed, so they leave room for tensors.
+  bool may_add_buffer() const { return buffers_ == 0 || has_room_for(4 * buffer_bytes); }
+
+  // OpenBLAS maps a buffer when all that it has are lent, and never unmaps one. No call is running.
+  void add_buffers(int wanted) {
+    if (buffers_ == 0) require_room(buffer_bytes);
+    const auto borrow = find<void*(int)>("blas_memory_alloc");
+    const auto give_back = find<void(void*)>("blas_memory_free");
+    std::vector<void*> lent;
+    lent.reserve(std::max(wanted, buffers_));
+    while (std::ssize(lent) < buffers_) lent.push_back(borrow(0));
+    for (; buffers_ < wanted && may_add_buffer(); ++buffers_) lent.push_back(borrow(0));
+    for (void* buffer : lent) give_back(buffer);
+  }
+
+  void* library_;
+  BlasRoutines routines_ = {};
+  int most_callers_ = 1;
+
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  int buffers_ = 0;
+  int calling_ = 0;
+  int waiting_to_add_ = 0;
+};
+
+}  // namespace
+
+void prepare_blas(int threads) { OpenBlas::get().prepare(threads); }
+
+BlasTurn::BlasTurn() : routines_(OpenBlas::get().routines()), callers_thread_count_(omp_get_max_threads()) {
+  OpenBlas::get().enter();
+  omp_set_num_threads(1);
+}
+
+BlasTurn::~BlasTurn() {
+  omp_set_num_threads(callers_thread_count_);
+  OpenBlas::get().leave();
+}
+
+std::string blas_description() try { return OpenBlas::get().config(); } catch (const Error& error) {
+  return std::string("none: ") + error.what();
+}
+
+}  // namespace inlay::kernels::cpu

@@ -1,0 +1,26 @@
+// Products of small float32 matrices, as in attention and in small models. BLAS first copies both operands into blocks
+// and clears the result, which at these sizes takes up to half its time.
+#pragma once
+
+#include <cstdint>
+
+namespace inlay::kernels::cpu {
+
+struct SmallProduct {
+  struct Factor {
+    const float* data;
+    int64_t row_step, column_step;
+  };
+
+  float* out;
+  int64_t out_step;
+  Factor a, b;
+  int64_t m, n, k;
+  bool accumulate;
+};
+
+// False where BLAS is faster.
+bool suits_small_kernel(int64_t m, int64_t n, int64_t k);
+void multiply_small(const SmallProduct& product);
+
+}  // namespace inlay::kernels::cpu

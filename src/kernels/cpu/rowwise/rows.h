@@ -1,0 +1,85 @@
+// The arguments of the kernels on rows, as their inner loops take them. Pointers are to float or to double.
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/cpu/parallel.h"
+#include "kernels/loop.h"
+#include "kernels/rowwise.h"
+
+namespace inlay::kernels::cpu {
+
+struct Rows {
+  explicit Rows(const View& view)
+      : count(view.axes(0, std::max(view.rank - 1, 0)).numel()),
+        length(view.rank == 0 ? 1 : view.shape[view.rank - 1]),
+        doubles(view.dtype == float64) {}
+
+  template <class T>
+  T* row(std::byte* data, int64_t index) const {
+    return reinterpret_cast<T*>(data) + index * length;
+  }
+
+  int64_t count, length;
+  bool doubles;
+};
+
+template <class Job>
+using RowFunction = void (*)(const Job& job, int64_t row);
+
+// Calls run(job, row) on each of the job's rows. `cost` is that of one element, as parallel_for counts it.
+template <class Job>
+void for_rows(const Job& job, int64_t cost, RowFunction<Job> run, int64_t align = 1) {
+  const auto run_range = [&](int64_t begin, int64_t end) {
+    for (int64_t row = begin; row < end; ++row) run(job, row);
+  };
+  parallel_for(job.rows.count, (job.rows.length + 16) * cost, run_range, align);
+}
+
+struct SoftmaxJob {
+  Rows rows;
+  Softmax kind;
+  std::byte *out, *in;
+  const uint8_t* mask = nullptr;
+  int64_t mask_step = 0;
+  Loop<2> mask_rows{};  // the second operand is the mask
+};
+
+struct SoftmaxGradJob {
+  Rows rows;
+  Softmax kind;
+  std::byte *out, *grad, *result;
+  bool absorb;
+};
+
+struct CrossEntropyJob {
+  Rows rows;
+  std::byte *losses, *stats, *logits;
+  const int64_t* targets;
+  int64_t ignored;
+};
+
+struct CrossEntropyGradJob {
+  Rows rows;
+  std::byte *out, *grad, *stats, *logits;
+  int64_t grad_step;
+  const int64_t* targets;
+  int64_t ignored;
+  bool absorb;
+};
+
+struct LayerNormJob {
+  Rows rows;
+  std::byte *out, *stats, *in, *weight, *bias;
+  double eps;
+};
+
+struct LayerNormGradJob {
+  static constexpr int64_t chunk = 64;  // the rows that add to one row of partial sums
+
+  Rows rows;
+  std::byte *in_grad, *weight_sums, *bias_sums, *grad, *in, *stats, *weight;
+  bool absorb;
+};
+
+}  // namespace inlay::kernels::cpu

@@ -1,0 +1,111 @@
+// Random tensors, and dropout.
+#include "inlay/random.h"
+
+#include <cmath>
+#include <mutex>
+
+#include "autograd/anomaly.h"
+#include "inlay/nn.h"
+#include "ops/creation/options.h"
+#include "tensor/input.h"
+
+namespace inlay {
+
+using namespace core;
+using kernels::Sequence;
+
+namespace {
+
+struct Generator {
+  std::mutex mutex;
+  uint64_t seed = 0;
+  uint64_t streams_used = 0;
+};
+constinit Generator generator;
+
+// The parts of complex numbers are drawn as separate elements.
+Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
+  if (options.requires_grad && !is_differentiable(dtype))
+    fail("{} cannot require a gradient; give a floating dtype", dtype);
+  Tensor out = allocate(shape, dtype, options.device.value_or(Device()));
+  const Impl& array = impl(out);
+  if (!is_meta(array.device())) {
+    const std::scoped_lock lock(generator.mutex);
+    sequence.seed = generator.seed;
+    sequence.stream = generator.streams_used++;
+  }
+  array.backend().creation().generate(RealNumbers(array), sequence);
+  if (is_complex(dtype) && sequence.kind == Sequence::Kind::normal) out.mul_(std::sqrt(0.5));
+  return finished(std::move(out), options);
+}
+
+Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options) {
+  const DType dtype = options.dtype.value_or(float32);
+  if (!is_differentiable(dtype)) fail("the dtype must be floating or complex, not {}; for integers use randint", dtype);
+  return draw({.kind = kind, .count = digits_of(real_dtype(dtype))}, shape, dtype, options);
+}
+
+}  // namespace
+
+void manual_seed(uint64_t seed) {
+  const std::scoped_lock lock(generator.mutex);
+  generator.seed = seed;
+  generator.streams_used = 0;
+}
+
+Tensor rand(const Shape& shape, const Options& options, Caller caller) {
+  const Scope scope("rand", caller);
+  return draw_real(Sequence::Kind::uniform, shape, options);
+}
+
+Tensor randn(const Shape& shape, const Options& options, Caller caller) {
+  const Scope scope("randn", caller);
+  return draw_real(Sequence::Kind::normal, shape, options);
+}
+
+Tensor randint(int64_t low, int64_t high, const Shape& shape, const Options& options, Caller caller) {
+  const Scope scope("randint", caller);
+  const DType dtype = options.dtype.value_or(int64);
+  if (low >= high) fail("low must be below high, which is never drawn; got {} and {}", low, high);
+  if (is_complex(dtype)) fail("the dtype must be real, not {}", dtype);
+  if (dtype == bool_ || is_floating_point(dtype)) {
+    const int64_t most = dtype == bool_ ? 1 : int64_t{1} << digits_of(dtype);
+    const int64_t least = dtype == bool_ ? 0 : -most;
+    if (low < least || high - 1 > most)
+      fail("{} holds every integer only from {} to {}, not from {} to {}; use a wider dtype", dtype, least, most, low,
+           high - 1);
+  }
+  require_fit(low, dtype);
+  require_fit(high - 1, dtype);
+  const auto count = static_cast<int64_t>(static_cast<uint64_t>(high) - static_cast<uint64_t>(low));
+  return draw({.kind = Sequence::Kind::random_integers, .first = low, .count = count}, shape, dtype, options);
+}
+
+Tensor rand_like(const Tensor& other, const Options& options, Caller caller) {
+  const Scope scope("rand_like", caller);
+  return rand(other.shape(), options_like(other, options));
+}
+
+Tensor randn_like(const Tensor& other, const Options& options, Caller caller) {
+  const Scope scope("randn_like", caller);
+  return randn(other.shape(), options_like(other, options));
+}
+
+Tensor randint_like(const Tensor& other, int64_t low, int64_t high, const Options& options, Caller caller) {
+  const Scope scope("randint_like", caller);
+  return randint(low, high, other.shape(), options_like(other, options));
+}
+
+Tensor dropout(const Tensor& x, double p, bool training, Caller caller) {
+  const Scope scope("dropout", caller);
+  if (!(p >= 0 && p <= 1)) fail("the probability must be from 0 to 1, not {}", p);
+  if (!is_differentiable(x.dtype()))
+    fail("the tensor must be floating or complex, not {}; cast it with to()", x.dtype());
+  if (!training || p == 0) return x;
+  const Sequence coin{.kind = Sequence::Kind::bernoulli, .start = 1, .step = p};
+  const Tensor dropped = draw(coin, x.shape(), bool_, {.device = x.device()});
+  const double scale = p == 1 ? 1 : 1 / (1 - p);
+  return judged_as_one({x}, [&] { return (x * scale).masked_fill_(dropped, 0); });
+}
+
+}  // namespace inlay

@@ -1,0 +1,122 @@
+// Ops that give or combine truth values. None has a gradient.
+#include "autograd/record.h"
+#include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/elementwise/map.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+// A number is rounded to the tensor's dtype, so that a float32 0.1 equals 0.1. One that the dtype cannot hold is no
+// error here: both sides are widened instead.
+struct NumberToCompare {
+  NumberToCompare(const Scalar& given, DType tensor, DType promoted) : number(given), dtype(promoted) {
+    const DType widest = is_complex(promoted) ? complex128 : float64;
+    Constant stored;
+    if (is_differentiable(promoted) && !is_differentiable(tensor)) {
+      dtype = widest;
+    } else if (!stored.try_store(given, promoted)) {
+      dtype = given.fits_int64() && is_integer(promoted) ? int64 : widest;
+    } else if (is_floating_point(promoted)) {
+      number = kernels::load_as<double>(stored.bytes, promoted);
+    }
+  }
+
+  Scalar number;
+  DType dtype;  // in which to compare
+};
+
+// Half types compute in float32, where a 0-d tensor of another dtype would keep digits that a number loses.
+Tensor rounded_to(Impl& t, DType dtype) {
+  const bool may_have_more_digits = is_floating_point(t.dtype) && promote_types(t.dtype, dtype) != dtype;
+  return may_have_more_digits ? wrap(t.copy(dtype, t.device())) : handle_of(t);
+}
+
+Tensor compare(Op op, unsigned kinds, Input x, Input y) {
+  const DType dtype = result_type({x, y});
+  require_arithmetic({}, dtype, kinds);
+  if (x.tensor != nullptr && y.number != nullptr) {
+    const NumberToCompare right(*y.number, x.tensor->dtype, dtype);
+    return map(op, {x, right.number}, right.dtype, bool_);
+  }
+  if (x.number != nullptr && y.tensor != nullptr) {
+    const NumberToCompare left(*x.number, y.tensor->dtype, dtype);
+    return map(op, {left.number, y}, left.dtype, bool_);
+  }
+  if (x.tensor == nullptr || x.tensor->dtype == y.tensor->dtype) return map(op, {x, y}, dtype, bool_);
+  if (is_floating_point(dtype))
+    return map(op, {rounded_to(*x.tensor, dtype), rounded_to(*y.tensor, dtype)}, dtype, bool_);
+  // A 0-d integer must not wrap into the other's dtype.
+  return map(op, {x, y}, is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, bool_);
+}
+
+template <class Functor>
+Tensor compare(const char* name, const Operand& a, const Operand& b) {
+  const Scope scope(name, a.caller());
+  return compare(op_of<Functor>, Functor::kinds, a, b);
+}
+
+template <class Functor>
+Tensor bitwise(const char* name, const Operand& a, const Operand& b) {
+  const Scope scope(name, a.caller());
+  return map<Functor>({a, b}, result_type({a, b}));
+}
+
+template <class Functor>
+Tensor classify(const char* name, const Tensor& x, bool if_exact, Caller caller) {
+  const Scope scope(name, caller);
+  if (!is_differentiable(x.dtype())) return full_like(x, if_exact, {bool_});
+  return map(op_of<Functor>, {x}, x.dtype(), bool_);
+}
+
+bool none_set(const Tensor& mask) { return mask.sum().item<int64_t>() == 0; }
+
+}  // namespace
+
+#pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
+Tensor operator==(const Operand& a, const Operand& b) { return compare<op::Equal>("eq", a, b); }
+Tensor operator!=(const Operand& a, const Operand& b) { return compare<op::NotEqual>("ne", a, b); }
+Tensor operator<(const Operand& a, const Operand& b) { return compare<op::Less>("lt", a, b); }
+Tensor operator<=(const Operand& a, const Operand& b) { return compare<op::LessEqual>("le", a, b); }
+Tensor operator>(const Operand& a, const Operand& b) { return compare<op::Less>("gt", b, a); }
+Tensor operator>=(const Operand& a, const Operand& b) { return compare<op::LessEqual>("ge", b, a); }
+
+Tensor operator&(const Operand& a, const Operand& b) { return bitwise<op::And>("bitwise_and", a, b); }
+Tensor operator|(const Operand& a, const Operand& b) { return bitwise<op::Or>("bitwise_or", a, b); }
+Tensor operator^(const Operand& a, const Operand& b) { return bitwise<op::Xor>("bitwise_xor", a, b); }
+
+Tensor operator~(const Operand& a) {
+  const Scope scope("bitwise_not", a.caller());
+  const DType dtype = result_type({a});
+  return map<op::Xor>({a, Scalar(dtype == uint8 ? UINT8_MAX : -1)}, dtype);
+}
+#pragma GCC visibility pop
+
+Tensor isnan(const Tensor& x, Caller caller) { return compare<op::NotEqual>("isnan", {x, caller}, x); }
+Tensor isinf(const Tensor& x, Caller caller) { return classify<op::IsInf>("isinf", x, false, caller); }
+Tensor isfinite(const Tensor& x, Caller caller) { return classify<op::IsFinite>("isfinite", x, true, caller); }
+
+bool equal(const Tensor& a, const Tensor& b, Caller caller) {
+  const Scope scope("equal", caller);
+  return a.shape() == b.shape() && none_set(a != b);
+}
+
+bool allclose(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Caller caller) {
+  const Scope scope("allclose", caller);
+  if (!(tolerance.rtol >= 0 && tolerance.atol >= 0))
+    fail("tolerances cannot be negative, but rtol is {} and atol is {}", tolerance.rtol, tolerance.atol);
+  const Unrecorded unrecorded;
+  const DType promoted = promote_types(a.dtype(), b.dtype());
+  const DType dtype = is_differentiable(promoted) ? computed(promoted) : float64;
+  const Tensor x = a.to(dtype);
+  const Tensor y = b.to(dtype);
+  const Tensor error = abs(x - y);
+  Tensor close = (x == y) | (isfinite(error) & (error <= tolerance.atol + tolerance.rtol * abs(y)));
+  if (tolerance.equal_nan) close = close | (isnan(x) & isnan(y));
+  return none_set(~close);
+}
+
+}  // namespace inlay

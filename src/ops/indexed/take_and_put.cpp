@@ -1,0 +1,107 @@
+#include "ops/indexed/take_and_put.h"
+
+#include "autograd/record.h"
+#include "inlay/creation.h"
+#include "ops/elementwise/map.h"
+
+namespace inlay {
+
+using namespace core;
+using kernels::View;
+
+namespace {
+
+const int64_t* data_of(const Positions& positions) { return view_of(positions.list).as<int64_t>(); }
+
+// Without the writes that a later one hides.
+Positions winners(const Positions& positions, const Shape& dense) {
+  const auto [first, count] = positions.axes;
+  Positions out{empty_like(positions.list), positions.axes};
+  impl(out.list).backend().indexed().keep_last(view_of(out.list).as<int64_t>(), data_of(positions), out.list.numel(),
+                                               product(subshape(dense, first, first + count)));
+  return out;
+}
+
+bool can_borrow(const IndexAlong& along) {
+  const Impl& index = impl(along.index);
+  const bool is_a_list = index.dtype == int64 && is_cpu(index.device()) && index.layout.is_row_major();
+  if (!is_a_list || index.storage->is_exposed()) return false;
+  return index.backend().indexed().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())},
+                                                 along.size);
+}
+
+void put_rule(Backward& b, const Positions& positions, bool accumulate) {
+  if (accumulate) {
+    if (b.wants(1)) b.give(1, take(b.grad(), positions));
+    b.give(0, b.grad());
+    return;
+  }
+  if (b.wants(1)) b.give(1, take(b.grad(), winners(positions, b.grad().shape())));
+  if (!b.wants(0)) return;
+  const Tensor rest = b.writable_grad();
+  put(rest, positions, Scalar(0), false);
+  b.give(0, rest);
+}
+
+}  // namespace
+
+Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
+  if (indices.size() == 1 && can_borrow(indices[0]))
+    return {is_cpu(device) ? indices[0].index : indices[0].index.to(device), axes, is_cpu(device)};
+  Shape shape;
+  Device where;
+  for (const IndexAlong& along : indices) {
+    const Impl& index = impl(along.index);
+    if (!is_integer(index.dtype)) fail<IndexError>("an index must have an integer dtype, not {}", index.dtype);
+    if (!is_cpu(index.device())) {
+      require_device(along.index, device);
+      where = device;
+    }
+    if (!can_broadcast(shape, index.shape()))
+      fail<IndexError>("indices of shapes {} and {} do not broadcast; a mask counts as the list of its set positions",
+                       shape, index.shape());
+    shape = broadcast_shapes(shape, index.shape());
+  }
+  // As in NumPy, a 0-d index is checked like an integer, even if the others leave nothing to pick.
+  for (const IndexAlong& along : indices) {
+    if (product(shape) == 0 && along.index.dim() == 0) locate({&along, 1}, axes, device);
+  }
+
+  Few<Tensor> moved(indices.size());
+  Few<kernels::AxisIndex> views(indices.size());
+  for (size_t i = 0; i < indices.size(); ++i) {
+    moved[i] = indices[i].index.to(where);
+    views[i] = {view_of(moved[i]), indices[i].size, indices[i].axis, indices[i].wraps};
+  }
+  const Tensor list = allocate(shape, int64, where);
+  backend_of(where).indexed().locate(view_of(list), {views.begin(), views.size()}, thread_state.site);
+  return {list.to(device), axes};
+}
+
+Tensor core::take(const Tensor& x, const Positions& positions) {
+  const Impl& dense = impl(x);
+  Tensor out = allocate(positions.compact_shape(dense.shape()), dense.dtype, dense.device());
+  dense.backend().indexed().take(view_of(out), dense.view(), positions.axes, data_of(positions));
+  if (Record record{out, {x}})
+    record([kept = record.hold(positions.snapshot())](Backward& b) { put(b.buffer(0), kept, b.grad(), true); });
+  return out;
+}
+
+void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
+  const Impl& self = impl(target);
+  if (positions.is_borrowed && impl(positions.list).may_overlap(self))
+    return put(target, positions.snapshot(), values, accumulate);
+  if (accumulate) require_arithmetic({target}, self.dtype, op::Add::kinds);
+  Write write(target, {values});
+  Source source(values, self.device(), self.dtype);
+  source.protect_from(self);
+  source.place_in_memory();
+  const Layout compact = source.array().layout.expanded(positions.compact_shape(self.shape()));
+  if (write.is_recorded())
+    write.record([kept = write.hold(positions.snapshot()), accumulate](Backward& b) { put_rule(b, kept, accumulate); });
+  write.run([&](const View& out) {
+    self.backend().indexed().put(out, source.array().view(compact), positions.axes, data_of(positions), accumulate);
+  });
+}
+
+}  // namespace inlay

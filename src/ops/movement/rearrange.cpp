@@ -1,0 +1,109 @@
+// Copies that move elements about: flip, tril, triu, cat and stack.
+#include <algorithm>
+
+#include "autograd/record.h"
+#include "inlay/creation.h"
+#include "ops/movement/views.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+enum class Triangle { lower, upper };
+
+// Set outside the triangle.
+Tensor outside(Triangle triangle, const Tensor& t, int64_t diagonal) {
+  const bool is_empty = t.numel() == 0;  // its sizes may then be too large to count through
+  const int64_t rows = is_empty ? 1 : t.size(-2);
+  const int64_t columns = is_empty ? 1 : t.size(-1);
+  const int64_t first = std::clamp(diagonal, -rows, columns);
+  const Tensor column = arange(columns, {.device = t.device()});
+  const Tensor column_on_diagonal = arange(first, first + rows, {.device = t.device()}).unsqueeze(1);
+  return triangle == Triangle::lower ? column > column_on_diagonal : column < column_on_diagonal;
+}
+
+// It is its own gradient rule, and so keeps no mask.
+Tensor keep_triangle(Triangle triangle, const Tensor& t, int64_t diagonal) {
+  if (t.dim() < 2) fail("needs at least 2 axes, but the shape is {}", t.shape());
+  Tensor out = t.detach().masked_fill(outside(triangle, t, diagonal), 0);
+  if (Record record{out, {t}})
+    record([triangle, diagonal](Backward& b) { b.give(0, keep_triangle(triangle, b.grad(), diagonal)); });
+  return out;
+}
+
+}  // namespace
+
+Tensor Tensor::flip(const Axes& axes, Caller caller) const {
+  const Scope scope("flip", caller);
+  const AxisSet named = axis_set(axes, impl(*this).rank());
+  const auto reverse = [&](Layout layout) {
+    for (int axis = 0; axis < layout.rank(); ++axis) {
+      if (!named.contains(axis) || layout.shape[axis] == 0) continue;
+      layout.offset += (layout.shape[axis] - 1) * layout.strides[axis];
+      layout.strides[axis] *= -1;
+    }
+    return layout;
+  };
+  return make_view(*this, reverse).clone();
+}
+
+Tensor Tensor::tril(int64_t diagonal, Caller caller) const {
+  const Scope scope("tril", caller);
+  return keep_triangle(Triangle::lower, *this, diagonal);
+}
+
+Tensor Tensor::triu(int64_t diagonal, Caller caller) const {
+  const Scope scope("triu", caller);
+  return keep_triangle(Triangle::upper, *this, diagonal);
+}
+
+Tensor cat(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
+  const Scope scope("cat", caller);
+  if (tensors.empty()) fail("needs at least one tensor");
+  const std::vector<Input> inputs(tensors.begin(), tensors.end());
+  const Impl& first = *inputs[0].tensor;
+  if (first.rank() == 0) fail("0-d tensors have no axis to join; use stack");
+  const int along = wrap_axis(axis, first.rank());
+
+  DType dtype = first.dtype;
+  std::vector<int64_t> starts = {0};
+  for (const Input& input : inputs) {
+    const Impl& part = *input.tensor;
+    if (part.rank() != first.rank() || splice(part.shape(), along, 1, {}) != splice(first.shape(), along, 1, {}))
+      fail("tensor {} has shape {}, which differs from the first's, {}, outside axis {}", starts.size() - 1,
+           part.shape(), first.shape(), along);
+    require_device(input, first.device());
+    dtype = promote_types(dtype, part.dtype);
+    starts.push_back(std::min(starts.back() + part.shape()[along], max_bytes));
+  }
+
+  Tensor out = allocate(splice(first.shape(), along, 1, {starts.back()}), dtype, first.device());
+  const Impl& whole = impl(out);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    const Layout part = whole.layout.narrowed(along, starts[i], starts[i + 1] - starts[i]);
+    whole.backend().movement().copy(whole.view(part), inputs[i].tensor->view());
+  }
+  if (Record record{out, inputs}) {
+    record([along, starts = std::move(starts)](Backward& b) {
+      for (size_t i = 0; i + 1 < starts.size(); ++i) {
+        if (b.wants(i)) b.give(i, narrow(b.grad(), along, starts[i], starts[i + 1] - starts[i]));
+      }
+    });
+  }
+  return out;
+}
+
+Tensor stack(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
+  const Scope scope("stack", caller);
+  std::vector<Tensor> parts;
+  for (const Tensor& t : tensors) {
+    if (t.shape() != tensors[0].shape())
+      fail("tensor {} has shape {}, but the first has {}", parts.size(), t.shape(), tensors[0].shape());
+    parts.push_back(t.unsqueeze(axis));
+  }
+  return cat(parts, axis);
+}
+
+}  // namespace inlay

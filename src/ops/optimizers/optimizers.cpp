@@ -1,0 +1,164 @@
+// SGD and AdamW.
+#include "inlay/optim.h"
+
+#include <cmath>
+#include <unordered_set>
+
+#include "autograd/record.h"
+#include "inlay/autograd.h"
+#include "inlay/creation.h"
+#include "kernels/optimizers.h"
+
+namespace inlay {
+
+using namespace core;
+using kernels::View;
+
+namespace {
+
+void require_range(const char* name, double value, double below = INFINITY) {
+  if (!(value >= 0 && value < below)) fail("{} must be at least 0 and below {}, not {}", name, below, value);
+}
+
+void check(const SGDOptions& options) {
+  require_range("lr", options.lr);
+  require_range("momentum", options.momentum);
+  require_range("dampening", options.dampening);
+  require_range("weight_decay", options.weight_decay);
+  if (options.nesterov && (options.momentum == 0 || options.dampening != 0))
+    fail("nesterov needs a momentum and no dampening; got {} and {}", options.momentum, options.dampening);
+}
+
+void check(const AdamWOptions& options) {
+  require_range("lr", options.lr);
+  require_range("beta1", options.beta1, 1);
+  require_range("beta2", options.beta2, 1);
+  require_range("eps", options.eps);
+  require_range("weight_decay", options.weight_decay);
+}
+
+// One parameter's part in a step, with all the memory that it will need. A step prepares every part before it runs
+// any, so that running out of memory moves no parameter.
+class Update {
+ public:
+  Update(detail::OptimizedParameter& parameter, const Tensor& grad, int moments)
+      : parameter_(parameter), first_moment_(parameter.first_moment), second_moment_(parameter.second_moment) {
+    require_writable(impl(parameter.value));
+    value_ = parameter.value.contiguous();
+    grad_ = impl(grad).may_overlap(impl(value_)) ? grad.clone() : grad.contiguous();
+    const Options wide{.dtype = computed(value_.dtype())};
+    if (moments >= 1 && !first_moment_.defined()) first_moment_ = zeros_like(value_, wide);
+    if (moments >= 2 && !second_moment_.defined()) second_moment_ = zeros_like(value_, wide);
+    impl(parameter.value).prepare_write();
+  }
+
+  void run_sgd(const SGDOptions& options) {
+    const kernels::SGDStep step{.lr = options.lr,
+                                .momentum = options.momentum,
+                                .dampening = options.dampening,
+                                .weight_decay = options.weight_decay,
+                                .nesterov = options.nesterov,
+                                .starts_velocity = !parameter_.first_moment.defined()};
+    run([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
+      if (options.momentum == 0) {
+        kernels.sgd(value, grad, nullptr, step);
+      } else {
+        kernels.sgd(value, grad, &RealNumbers(impl(first_moment_)).view(), step);
+      }
+    });
+  }
+
+  void run_adamw(const AdamWOptions& options) {
+    const auto steps = static_cast<double>(parameter_.steps + 1);
+    const kernels::AdamWStep step{.beta1 = options.beta1,
+                                  .beta2 = options.beta2,
+                                  .eps = options.eps,
+                                  .decay = 1 - options.lr * options.weight_decay,
+                                  .step_size = options.lr / (1 - std::pow(options.beta1, steps)),
+                                  .second_scale = 1 / std::sqrt(1 - std::pow(options.beta2, steps))};
+    run([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
+      kernels.adamw(value, grad, RealNumbers(impl(first_moment_)), RealNumbers(impl(second_moment_)), step);
+    });
+  }
+
+ private:
+  // Each part of a complex number has moments of its own.
+  template <class Kernel>
+  void run(const Kernel& kernel) {
+    const Impl& value = impl(value_);
+    Write(parameter_.value, {grad_}).run([&](const View& out) {
+      kernel(value.backend().optimizers(), RealNumbers(value), RealNumbers(impl(grad_)));
+      if (!parameter_.value.is_contiguous()) value.backend().movement().copy(out, value.view());
+      parameter_.first_moment = first_moment_;
+      parameter_.second_moment = second_moment_;
+      ++parameter_.steps;
+    });
+  }
+
+  detail::OptimizedParameter& parameter_;
+  Tensor value_;  // row-major, so perhaps a copy
+  Tensor grad_;
+  Tensor first_moment_;
+  Tensor second_moment_;
+};
+
+std::vector<Update> prepare_updates(std::vector<detail::OptimizedParameter>& parameters, int moments) {
+  std::vector<Update> updates;
+  for (detail::OptimizedParameter& parameter : parameters) {
+    const Tensor grad = parameter.value.grad();
+    if (grad.defined()) updates.emplace_back(parameter, grad, moments);
+  }
+  return updates;
+}
+
+}  // namespace
+
+detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller) {
+  const Scope scope(name, caller, untraced);
+  if (parameters.empty()) fail("there are no parameters to optimize");
+  std::unordered_set<const Impl*> seen;
+  for (const Tensor& parameter : parameters) {
+    const size_t index = parameters_.size();
+    if (!parameter.is_leaf())
+      fail("parameter {} is the result of {}, not a leaf; use detach().requires_grad_()", index, parameter.grad_fn());
+    if (!is_differentiable(parameter.dtype()))
+      fail("parameter {} is {}, which has no gradient", index, parameter.dtype());
+    if (impl(parameter).layout.may_overlap_itself())
+      fail("parameter {} overlaps itself, as an expanded tensor does; clone() it first", index);
+    if (!seen.insert(&impl(parameter)).second) fail("parameter {} is listed twice; list a shared weight once", index);
+    parameters_.push_back({parameter});
+  }
+}
+
+void detail::Optimizer::zero_grad(Caller caller) const {
+  for (const OptimizedParameter& parameter : parameters_) parameter.value.zero_grad(caller);
+}
+
+SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller caller)
+    : Optimizer("SGD", parameters, caller), options_(options) {
+  const Scope scope("SGD", caller, untraced);
+  check(options_);
+}
+
+void SGD::step(Caller caller) {
+  const Scope scope("SGD::step", caller);
+  check(options_);
+  const NoGrad no_grad;
+  const int moments = options_.momentum == 0 ? 0 : 1;
+  for (Update& update : prepare_updates(parameters_, moments)) update.run_sgd(options_);
+}
+
+AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller caller)
+    : Optimizer("AdamW", parameters, caller), options_(options) {
+  const Scope scope("AdamW", caller, untraced);
+  check(options_);
+}
+
+void AdamW::step(Caller caller) {
+  const Scope scope("AdamW::step", caller);
+  check(options_);
+  const NoGrad no_grad;
+  for (Update& update : prepare_updates(parameters_, 2)) update.run_adamw(options_);
+}
+
+}  // namespace inlay

@@ -1,0 +1,62 @@
+// sum, mean and the running sum.
+#include "autograd/record.h"
+#include "ops/reduction/reducing.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+DType sum_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : int64; }
+
+// The gradient of a sum, for each of its terms.
+Tensor spread(const Tensor& grad, const Shape& shape, AxisSet summed) {
+  return grad.reshape(reduced_shape(shape, summed, true)).expand(shape);
+}
+
+}  // namespace
+
+Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
+  const Scope scope("sum", caller);
+  const Reducing reducing(*this, axes, keepdim);
+  Tensor out = reducing.sum(*this, sum_dtype(dtype()));
+  if (Record record{out, {*this}})
+    record([summed = reducing.set](Backward& b) { b.give(0, spread(b.grad(), b.shape_of(0), summed)); });
+  return out;
+}
+
+Tensor Tensor::mean(const Axes& axes, bool keepdim, Caller caller) const {
+  const Scope scope("mean", caller);
+  require_inexact(*this);
+  const Reducing reducing(*this, axes, keepdim);
+  const auto count = static_cast<double>(reducing.count);
+  Tensor out = reducing.sum(*this, dtype(), count);
+  if (Record record{out, {*this}})
+    record([summed = reducing.set, count](Backward& b) { b.give(0, spread(b.grad() / count, b.shape_of(0), summed)); });
+  return out;
+}
+
+Tensor Tensor::count_nonzero(const Axes& axes, Caller caller) const {
+  const Scope scope("count_nonzero", caller);
+  return to(bool_).sum(axes);
+}
+
+Tensor Tensor::cumsum(int64_t axis, Caller caller) const {
+  const Scope scope("cumsum", caller);
+  const Impl& in = impl(*this);
+  const int along = wrap_axis(axis, in.rank());
+  require_arithmetic({*this}, in.dtype, kernels::all_kinds);
+  Tensor out = allocate(in.shape(), sum_dtype(in.dtype), in.device());
+  const Source source(*this, in.device(), impl(out).dtype);
+  if (in.rank() == 0) {
+    in.backend().movement().copy(view_of(out), source);
+  } else {
+    in.backend().reduction().cumsum(view_of(out), source, along);
+  }
+  if (Record record{out, {*this}})
+    record([along](Backward& b) { b.give(0, b.grad().flip(along).cumsum(along).flip(along)); });
+  return out;
+}
+
+}  // namespace inlay

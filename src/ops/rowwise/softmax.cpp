@@ -1,0 +1,122 @@
+// softmax, log_softmax and masked_softmax.
+#include <cmath>
+#include <optional>
+
+#include "autograd/record.h"
+#include "inlay/elementwise.h"
+#include "inlay/nn.h"
+#include "kernels/row_statistics.h"
+#include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/map.h"
+#include "ops/rowwise/rows.h"
+
+namespace inlay {
+
+using namespace core;
+using kernels::Softmax;
+
+namespace {
+
+Tensor row_sums(const Tensor& x) { return x.sum(-1, true); }
+
+Tensor composed_softmax(Softmax kind, const Tensor& given, const Tensor& mask) {
+  const Unrecorded unrecorded;
+  if (given.numel() == 0) return given.clone();
+  Tensor x = widened(given);
+  if (kind == Softmax::masked) x = x.masked_fill(mask, -INFINITY);
+  const Tensor largest = x.amax(-1, true);
+  const Tensor shifted = x - largest;
+  const Tensor terms = exp(shifted);
+  if (kind == Softmax::log) {  // see Note [Nearly certain]
+    const Tensor is_largest = shifted == 0;
+    const Tensor others = row_sums(terms.masked_fill(is_largest, 0)) + (row_sums(is_largest) - 1);
+    return (shifted - log1p(others)).to(given.dtype());
+  }
+  const Tensor y = terms / row_sums(terms);
+  if (kind == Softmax::masked) y.masked_fill_(mask | (largest == -INFINITY), 0);
+  return y.to(given.dtype());
+}
+
+// For both of these, see Note [Nearly certain].
+Tensor composed_log_softmax_gradient(const Tensor& grad, const Tensor& y) {
+  const Tensor probabilities = exp(y);
+  const Tensor is_dominant = y > kernels::dominant_log_probability;
+  const Tensor other_probabilities = row_sums(probabilities.masked_fill(is_dominant, 0));
+  const Tensor other_grads = row_sums(grad.masked_fill(is_dominant, 0));
+  const Tensor at_dominant = chain(grad, other_probabilities) - chain(other_grads, probabilities);
+  return where(is_dominant, at_dominant, grad - chain(row_sums(grad), probabilities));
+}
+
+Tensor composed_softmax_gradient(const Tensor& grad, const Tensor& y) {
+  const Tensor roughly_centred = grad - row_sums(chain(grad, y));
+  return chain(roughly_centred - row_sums(chain(roughly_centred, y)), y);
+}
+
+// `grad` and the result `y` are not in a half type.
+Tensor softmax_gradient(Softmax kind, const Tensor& grad, bool may_overwrite_grad, const Tensor& y) {
+  if (Backward::first_order()) {
+    Tensor out = may_overwrite_grad ? grad : allocate(y.shape(), y.dtype(), y.device());
+    impl(out).prepare_write();
+    if (impl(y).backend().rowwise().softmax_grad(kind, view_of(out), RowMajor(grad), RowMajor(y), Backward::absorbs()))
+      return out;
+  }
+  if (kind == Softmax::log) return composed_log_softmax_gradient(grad, y);
+  if (kind == Softmax::plain) return composed_softmax_gradient(grad, y);
+  const Tensor is_left_out = y == 0;
+  return composed_softmax_gradient(grad.masked_fill(is_left_out, 0), y).masked_fill_(is_left_out, 0);
+}
+
+// Along the last axis.
+Tensor softmax_of_rows(Softmax kind, const Tensor& x, const Tensor& mask) {
+  Tensor out = allocate(x.shape(), x.dtype(), x.device());
+  std::optional<MaskSource> left_out;
+  if (mask.defined()) left_out.emplace(mask, x.device());
+  if (!impl(out).backend().rowwise().softmax(kind, view_of(out), RowMajor(x), left_out ? &left_out->view() : nullptr))
+    out = composed_softmax(kind, x, mask);
+
+  Record record{out, {x}};
+  if (!record) return out;
+  if (is_half(x.dtype())) {  // the result has too few digits for a gradient, so it is computed again in float32
+    record([kind, x = record.save(x), mask = record.save(mask)](Backward& b) {
+      const Tensor y = softmax_of_rows(kind, widened(x.get()), mask.get());
+      b.give(0, softmax_gradient(kind, widened(b.grad()), true, y));
+    });
+  } else {
+    record([kind, y = record.save(out)](Backward& b) {
+      b.give(0, softmax_gradient(kind, b.grad(), b.owns_grad(), b.result(y)));
+    });
+  }
+  return out;
+}
+
+Tensor softmax_along(Softmax kind, const Tensor& x, const Tensor& mask, int64_t axis) {
+  require_floating(x, "the tensor");
+  const int rank = impl(x).rank();
+  const int along = wrap_axis(axis, rank);
+  if (rank == 0) return softmax_of_rows(kind, x.unsqueeze(0), mask).squeeze(0);
+  if (along == rank - 1) return softmax_of_rows(kind, x, mask);
+  const Tensor turned_mask = mask.defined() ? mask.expand(x.shape()).transpose(along, -1) : mask;
+  return softmax_of_rows(kind, x.transpose(along, -1), turned_mask).transpose(along, -1).contiguous();
+}
+
+}  // namespace
+
+Tensor softmax(const Tensor& x, int64_t axis, Caller caller) {
+  const Scope scope("softmax", caller);
+  return softmax_along(Softmax::plain, x, {}, axis);
+}
+
+Tensor log_softmax(const Tensor& x, int64_t axis, Caller caller) {
+  const Scope scope("log_softmax", caller);
+  return softmax_along(Softmax::log, x, {}, axis);
+}
+
+Tensor masked_softmax(const Tensor& x, const Tensor& mask, int64_t axis, Caller caller) {
+  const Scope scope("masked_softmax", caller);
+  if (!broadcasts_to(mask.shape(), x.shape()))
+    fail("a mask of shape {} does not broadcast to {}; line their last axes up with unsqueeze()", mask.shape(),
+         x.shape());
+  return softmax_along(Softmax::masked, x, mask, axis);
+}
+
+}  // namespace inlay

@@ -1,0 +1,30 @@
+// The rules of dtypes, all from the table in inlay/dtype.h.
+#pragma once
+
+#include <cstdint>
+
+#include "inlay/dtype.h"
+#include "kernels/number.h"
+
+namespace inlay::core {
+
+using detail::DTypeKind;
+using kernels::computed;
+using kernels::real_dtype;
+
+inline DTypeKind dtype_kind(DType dtype) { return detail::facts_of(dtype).kind; }
+inline int digits_of(DType dtype) { return detail::facts_of(dtype).digits; }
+
+inline bool is_differentiable(DType dtype) { return is_floating_point(dtype) || is_complex(dtype); }
+// float16 or bfloat16, whose arithmetic is done in float32.
+inline bool is_half(DType dtype) { return is_floating_point(dtype) && computed(dtype) != dtype; }
+// For ops whose result is not whole: bools and integers give float32.
+inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : float32; }
+
+struct IntegerRange {
+  int64_t low, high;
+};
+// Of bool or an integer dtype.
+IntegerRange range_of(DType dtype);
+
+}  // namespace inlay::core
