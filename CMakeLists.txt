@@ -38,6 +38,17 @@ list(APPEND CMAKE_INSTALL_RPATH ${openblas_folder})
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
 
+# The library and its CUDA module call each other through these headers, so each checks that the other had the same.
+file(GLOB interface_headers CONFIGURE_DEPENDS src/kernels/*.h)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${interface_headers})
+foreach(header ${interface_headers})
+  file(SHA1 ${header} header_hash)
+  string(SHA1 interface_hash "${interface_hash}${header_hash}")
+endforeach()
+string(SUBSTRING ${interface_hash} 0 8 interface_hash)
+set(module_version INLAY_MODULE_VERSION="${PROJECT_VERSION}+${interface_hash}")
+set_property(SOURCE src/tensor/backends.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})
+
 # The tests link these objects directly, to reach what the library does not export.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/kernels/cuda/")
@@ -49,7 +60,7 @@ target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cm
                           <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0")

@@ -25,7 +25,10 @@ Floats floats(const Tensor& t) { return t.to_vector<float>(); }
 
 // A machine's bandwidth drifts, so each call is timed right after a copy. Both are the second of two calls.
 double share_of_copy(const std::function<void()>& run, int64_t bytes) {
-  const auto time = [](const auto& work) { return work(), sample_us(work, synchronize, 1); };
+  const auto time = [](const auto& work) {
+    work();
+    return sample_us(work, synchronize, 1);
+  };
   const int64_t copied = 2 * copy_source.numel() * element_size(copy_source.dtype());
   std::vector<double> shares(31);
   for (double& share : shares) {
@@ -42,9 +45,10 @@ void measure(const std::string& name, const Work& run, const std::function<Float
   const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-4F * (1 + std::abs(b)); };
   if (const Floats expected = expect(); !std::ranges::equal(floats(run()), expected, close))
     throw Error(name + " is wrong");
-  const auto complete = [&] { run().numel(); };  // asking for its size completes a read that was put off
+  const auto complete = [&] { run().strides(); };  // asking for them completes a read that was put off
   std::printf("%s %.3f", name.c_str(), median_us(complete, synchronize));
-  bytes > 0 ? std::printf(" %.3f\n", share_of_copy(complete, bytes)) : std::printf("\n");
+  if (bytes > 0) std::printf(" %.3f", share_of_copy(complete, bytes));
+  std::printf("\n");
   std::fflush(stdout);
 }
 
@@ -217,11 +221,16 @@ void sweep(int64_t n) {
 
 int main(int argc, char** argv) try {
   const std::string suite = argc > 2 ? argv[2] : "";
-  if (suite != "main" && suite != "sweep") throw Error("usage: cases DEVICE main|sweep [SUBSTRING]");
+  if (suite != "main" && suite != "sweep") throw Error("usage: cases DEVICE main|sweep [SUBSTRING [ELEMENTS]]");
   on.device = argv[1];
   only = argc > 3 ? argv[3] : "";
-  const int64_t n = int64_t{1} << (on.device == Device() ? 24 : 27);
-  suite == "main" ? main_cases(n) : sweep(n / 2);
+  const int64_t usual = int64_t{1} << (on.device == Device() ? 24 : 27);
+  const int64_t n = argc > 4 ? std::stoll(argv[4]) : usual;
+  if (suite == "main") {
+    main_cases(n);
+  } else {
+    sweep(n / 2);
+  }
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -215,9 +215,10 @@ def main() -> None:
     parser.add_argument("device")
     parser.add_argument("suite", choices=["main", "sweep"])
     parser.add_argument("only", nargs="?", default="", help="run only the cases whose name holds this")
+    parser.add_argument("elements", nargs="?", type=int)
     arguments = parser.parse_args()
     peer = Peer(arguments.peer, arguments.device, arguments.only)
-    n = 2**24 if arguments.device == "cpu" else 2**27
+    n = arguments.elements or (2**24 if arguments.device == "cpu" else 2**27)
     if arguments.suite == "main":
         main_cases(peer, n)
     else:

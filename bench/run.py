@@ -45,15 +45,16 @@ def build_with_libtorch(build: Path) -> Path:
     return program
 
 
-def commands(suite: str, device: str, peers: list[str], build: Path) -> dict[str, Command]:
+def commands(suite: str, device: str, peers: list[str], build: Path, choice: list[str]) -> dict[str, Command]:
+    """`choice` is what narrows the suites of cases: a part of their names, and perhaps a number of elements."""
     if suite == "small":
         theirs: dict[str, Command] = {"libtorch": [build_with_libtorch(build)]} if "torch" in peers else {}
         return {"inlay": [build / "bench/bench_small_ops"], **theirs}
     if suite == "models":
         theirs = {"torch": [sys.executable, BENCH / "models_torch.py", device]} if "torch" in peers else {}
         return {"inlay": [build / "bench/bench_models", device], **theirs}
-    theirs = {peer: [sys.executable, BENCH / "peers.py", peer, device, suite] for peer in peers}
-    return {"inlay": [build / "bench/bench_cases", device, suite], **theirs}
+    theirs = {peer: [sys.executable, BENCH / "peers.py", peer, device, suite, *choice] for peer in peers}
+    return {"inlay": [build / "bench/bench_cases", device, suite, *choice], **theirs}
 
 
 def measure(programs: dict[str, Command], rounds: int) -> tuple[dict[str, Case], dict[str, float]]:
@@ -90,7 +91,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
-    parser.add_argument("--peers", type=lambda names: names.split(","), help="such as torch,numpy; all by default")
+    parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
+    parser.add_argument("--only", default="", help="of main and sweep, run the cases whose name holds this")
+    parser.add_argument("--elements", help="the size of those cases, a multiple of 2^20")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")
     parser.add_argument("--out", type=Path, help="where the results go; by default bench/ in the build folder")
@@ -108,9 +111,12 @@ def main() -> None:
     if (out / "results.json").exists():  # the suites that do not run now keep their figures
         earlier = Results(**json.loads((out / "results.json").read_text()))
         results = earlier if (earlier.device, earlier.machine) == (results.device, results.machine) else results
-    peers = arguments.peers or installed_peers(arguments.device)
+    peers = installed_peers(arguments.device)
+    if arguments.peers is not None:
+        peers = [peer for peer in peers if peer in arguments.peers.split(",")]
+    choice = [arguments.only, arguments.elements] if arguments.elements else [arguments.only]
     for suite in arguments.suites or SUITES:
-        programs = commands(suite, arguments.device, peers, build)
+        programs = commands(suite, arguments.device, peers, build, choice)
         results.suites[suite], of_copy = measure(programs, arguments.rounds)
         results.of_copy |= of_copy
         save(results, out)

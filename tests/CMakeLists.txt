@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
 
-file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp op_cases.cpp)
 if(INLAY_TEST_TAG)
   # Leaves out the files that have no test case with this tag, which saves a sanitizer build most of its time.
   foreach(source ${sources})
@@ -10,7 +10,8 @@ if(INLAY_TEST_TAG)
     endif()
   endforeach()
 endif()
-add_executable(inlay_tests testing.cpp reference.cpp ${sources})
+add_executable(inlay_tests testing.cpp indexing/reference.cpp ${sources})
+target_include_directories(inlay_tests PRIVATE .)
 target_link_libraries(inlay_tests PRIVATE inlay_objects Catch2::Catch2)
 # Tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(inlay_tests PRIVATE ${inlay_warnings} -O0)
@@ -23,7 +24,8 @@ function(add_suite name)
 endfunction()
 
 add_suite(cpu)
-add_suite(cuda --device cuda)
+add_suite(cpu_large [large])
+add_suite(cuda --device cuda "~[.],[gpu],[large]")
 # `cpu` uses the best instruction set that the machine has; these use the lesser ones.
 foreach(target AVX2 EMU128 SCALAR)
   add_suite(cpu_${target} --simd ${target})
@@ -33,8 +35,8 @@ if(INLAY_EXAMPLES)
   if(NOT INLAY_TEST_TAG)
     add_dependencies(inlay_tests gpt2)
   endif()
-  set_source_files_properties(gpt2_test.cpp PROPERTIES COMPILE_DEFINITIONS INLAY_GPT2_PROGRAM="$<TARGET_FILE:gpt2>")
-  add_test(NAME char_model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/char_model_test.sh $<TARGET_FILE:char_model>)
+  set_source_files_properties(examples/gpt2_test.cpp PROPERTIES COMPILE_DEFINITIONS INLAY_GPT2_PROGRAM="$<TARGET_FILE:gpt2>")
+  add_test(NAME char_model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/char_model_test.sh $<TARGET_FILE:char_model>)
 endif()
 
 add_subdirectory(cuda_emulation)

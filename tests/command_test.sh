@@ -20,6 +20,9 @@ script() {
 }
 
 expect 0 'version:*SIMD:*threads:*BLAS:*' "$inlay" info
+mkdir other_module
+echo 'extern "C" const char* inlay_cuda_version() { return "9.9"; }' | "$2" -x c++ -shared -fPIC - -o other_module/libinlay_cuda.so
+LD_LIBRARY_PATH=other_module expect 0 '*GPUs:*none:*version 9.9*one build' "$inlay" info
 expect 0 'usage:*' "$inlay" --help
 expect 2 '*no command named frob*' "$inlay" frob
 expect 2 '*name a script*' "$inlay" run -O2
@@ -58,6 +61,16 @@ sed -i 's/5/6/' archived.cpp
 "$2" -c archived.cpp && ar rcs libarchived.a archived.o
 expect 0 13 "$inlay" run --no-pch -O2 -D SEVEN=7 -L . -larchived flags.cpp
 expect_compiles 2
+# However the library is named, and wherever the linker finds it.
+mkdir "my libs"
+for answer in 1 2; do
+  echo "int from_archive() { return $answer; }" >archived.cpp
+  "$2" -c archived.cpp && ar rcs "my libs/libf.a" archived.o
+  expect 0 "$answer" "$inlay" run -D SEVEN=0 -L "my libs" -l:libf.a --no-pch flags.cpp
+  LIBRARY_PATH="$scratch/my libs" expect 0 "$answer" "$inlay" run -D SEVEN=0 -lf --no-pch flags.cpp
+done
+expect 0 2 "$inlay" run -D SEVEN=0 -L "my libs" -l:libf.a --no-pch flags.cpp
+expect_compiles 4
 mkdir bin && ln -s "$inlay" bin/inlay
 for line in '/usr/bin/env -S inlay run' '/usr/bin/env inlay' 'bin/inlay run -lm'; do
   printf '#!%s\nint main(int, char** argv) { inlay::print(__LINE__, argv[1]); }\n' "$line" >tool
@@ -65,10 +78,31 @@ for line in '/usr/bin/env -S inlay run' '/usr/bin/env inlay' 'bin/inlay run -lm'
   PATH=$scratch/bin:$PATH expect 0 '2 hello' ./tool hello
 done
 
-# A script for the CPU never loads CUDA.
+# A project may lie inside the cache folder.
+mkdir cache/project
+printf '#include "answer.h"\nint main() { inlay::print(answer); }\n' >cache/project/main.cpp
+for answer in 1 2; do
+  echo "int answer = $answer;" >cache/project/answer.h
+  expect 0 "$answer" "$inlay" run cache/project/main.cpp
+done
+
+# A script may come through a pipe, and SIGCHLD may be ignored.
+echo 'int answer = 3;' >answer.h
+expect 0 3 "$inlay" run <(cat cache/project/main.cpp)
+expect 0 4 "$inlay" run /dev/stdin < <(echo 'int main() { inlay::print(4); }')
+script ignored.cpp 'print(5);'
+expect 0 5 env --ignore-signal=CHLD "$inlay" run ignored.cpp
+
+# A save to standard output goes after what has been printed.
+script saves.cpp 'printf("before\n");' 'save_dot("/dev/stdout", ones({1}).requires_grad_() * 2);' 'print("after");'
+echo earlier >log
+"$inlay" run saves.cpp >>log
+expect 0 $'earlier\nbefore\ndigraph*}\nafter' cat log
+
+# A script for the CPU never loads CUDA, nor BLAS if it has no product.
 LD_DEBUG=libs "$inlay" run "$folder/a b.cpp" x <<<z >/dev/null 2>loaded || true
 grep -q 'init:.*libinlay\.so' loaded || fail "the loader's log does not name libinlay"
-expect 1 '' grep -E 'libcuda|libcublas|libinlay_cuda' loaded
+expect 1 '' grep -E 'libcuda|libcublas|libinlay_cuda|libopenblas' loaded
 
 # Errors are short, and name the user's line.
 script throws.cpp 'print("before");' 'zeros({2, 3})[5] = 1;'

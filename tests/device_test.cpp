@@ -1,5 +1,7 @@
 // The device under test, on awkward sizes and layouts, against the CPU on plain ones. The sizes are chosen to reach
 // every variant of the CUDA kernels. Values are small integers, so that most results must agree exactly.
+#include <algorithm>
+
 #include "testing.h"
 
 using namespace inlay;
@@ -23,7 +25,8 @@ struct Input {
   int64_t row() const { return values.dim() == 0 ? 1 : values.size(-1); }
   int64_t pitch() const {
     if (layout == Layout::padded) return row() + 16 + (16 - row() % 16) % 16;
-    return layout == Layout::ragged ? row() + 1 : layout == Layout::stepped ? 2 * row() : row();
+    if (layout == Layout::ragged) return row() + 1;
+    return layout == Layout::stepped ? 2 * row() : row();
   }
   int64_t span() const { return values.numel() / row() * pitch(); }
   Tensor new_buffer() const { return ones({span() + 2 * guard}, {.dtype = values.dtype()}); }
@@ -48,15 +51,19 @@ bool matches(const Tensor& found, const Tensor& expected, double tolerance) {
   return allclose(found.detach().to("cpu").to(wide), expected.detach().to(wide), {tolerance, tolerance, true});
 }
 
-// Compares what the program returns, and all the memory in and around its inputs.
+// Compares what the program returns, and all the memory in and around its inputs. If both sides would be the CPU on
+// row-major inputs, the expected side has gaps between its elements instead.
 void agree(const std::vector<Input>& inputs, const Program& program, double tolerance = 0) {
+  const auto is_plain = [](const Input& input) { return input.layout == Layout::plain; };
+  const bool sides_are_alike = testing::device() == Device() && std::ranges::all_of(inputs, is_plain);
   Tensors buffers, views, plain;
   for (const Input& input : inputs) {
     const Tensor buffer = input.new_buffer();
     input.view_of(buffer).copy_(input.values);
     buffers.push_back(buffer.to(testing::device()));
     views.push_back(input.view_of(buffers.back()));
-    plain.push_back(input.values.clone());
+    const Input expected_side(input.values, sides_are_alike ? Layout::stepped : Layout::plain);
+    plain.push_back(expected_side.view_of(expected_side.new_buffer()).copy_(input.values));
   }
   const Tensors found = program(views), expected = program(plain);
   for (size_t result = 0; result < expected.size(); ++result) {
@@ -86,10 +93,9 @@ Tensor patchy_mask(const Shape& shape) {
 
 Tensor trained(const Tensor& t) { return t.detach().requires_grad_(); }
 double rounding_of(DType dtype) {
-  return dtype == bfloat16                         ? 0x1p-7
-         : dtype == float16                        ? 0x1p-10
-         : dtype == float64 || dtype == complex128 ? 1e-12
-                                                   : 1e-5;
+  if (dtype == bfloat16) return 0x1p-7;
+  if (dtype == float16) return 0x1p-10;
+  return dtype == float64 || dtype == complex128 ? 1e-12 : 1e-5;
 }
 
 }  // namespace
@@ -208,6 +214,16 @@ TEST_CASE("a device counts a mask of many groups, and clears an unused source's 
   });
 }
 
+TEST_CASE("a device packs a mask that ends anywhere in a vector, a chunk or a group", "[device]") {
+  manual_seed(13);
+  for (const int64_t length : {1, 15, 16, 17, 33, 1023, 1025, 4095, 4096, 4097, 4111, 32767, 32769}) {
+    for (const Layout layout : {Layout::plain, Layout::unaligned}) {
+      CAPTURE(length, layout);
+      agree({{rand({length}) < 0.7, layout}}, [](const Tensors& t) -> Tensors { return {t[0].nonzero()}; });
+    }
+  }
+}
+
 TEST_CASE("a device reads, writes and accumulates through repeated indices as the CPU does", "[device]") {
   manual_seed(7);
   struct Case {
@@ -304,7 +320,8 @@ TEST_CASE("a device reduces and scans as the CPU does", "[device]") {
 TEST_CASE("a device's fused row ops and their gradients are the CPU's", "[device]") {
   manual_seed(10);
   for (const DType dtype : floating) {
-    for (const Shape& shape : {Shape{300, 2}, Shape{37, 11}, Shape{9, 150}, Shape{3, 1300}}) {
+    for (const Shape& shape : {Shape{300, 2}, Shape{37, 11}, Shape{9, 150}, Shape{3, 1300}, Shape{70, 8}, Shape{5, 776},
+                               Shape{3, 4096}, Shape{3, 4104}}) {
       CAPTURE(dtype, shape);
       const Options options = {.dtype = dtype};
       const Tensor incoming = randn(shape, options), mask = rand(shape) < 0.5,
@@ -354,7 +371,8 @@ TEST_CASE("a device multiplies batches of matrices as the CPU does", "[device]")
   CHECK(equal(matmul(odd, eye(64, testing::on())), odd));
 }
 
-TEST_CASE("a device draws and optimises as the CPU does", "[device]") {
+// No layout matters to these, so there is nothing to compare without a GPU.
+TEST_CASE("a device draws and optimises as the CPU does", "[.][gpu][device]") {
   for (const DType dtype : floating) {
     CAPTURE(dtype);
     const auto program = [](const Tensors& t) -> Tensors {
@@ -362,7 +380,11 @@ TEST_CASE("a device draws and optimises as the CPU does", "[device]") {
       const Tensor weight = trained(randn_like(t[0]));
       AdamW optimizer({weight}, {.lr = 0.1});
       weight.set_grad(rand_like(t[0]) + 1);
-      optimizer.step(), optimizer.step();
+      SGD descent({weight}, {.lr = 0.1, .momentum = 0.5});
+      for (int step = 0; step < 2; ++step) {
+        optimizer.step();
+        descent.step();
+      }
       const Options here = {.device = t[0].device()};
       return {weight, randint(-5, 500, {1030}, here), arange(3, 1200, here),
               linspace(-1, 2, 77, here).to(t[0].dtype())};

@@ -1,4 +1,4 @@
-// The table of op cases. Every op has a row, in one of the *_rows_test.cpp files, and op_table_test.cpp holds each row
+// The table of op cases. Every op has a row, in its family's op_cases.cpp, and op_table_test.cpp holds each row
 // to its values in every floating dtype, gradcheck at both orders, odd layouts, empty inputs, its errors, the meta
 // device, and the CPU's answer.
 #pragma once

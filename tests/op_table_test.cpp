@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compositions.h"
+
 using namespace inlay;
 using namespace testing;
 
@@ -121,13 +123,34 @@ TEST_CASE("op table: any layout, on this device, agrees with row-major on the CP
     for (const DType dtype : {float64, complex128}) {
       if (is_complex(dtype) && !row.takes_complex) continue;
       const Tensors want = result_and_gradients(row, inputs_of(row.inputs, dtype, "cpu"), plain);
-      check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), plain), want, 1e-12);
+      if (device() != Device())
+        check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), plain), want, 1e-12);
       for (const int64_t step : {1, -1, 2}) {
         INFO("step " << step);
         const auto arrange = [&](const Tensor& t) { return scrambled(t, step); };
         check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), arrange), want, 1e-12);
       }
     }
+  });
+}
+
+TEST_CASE("op table: a back end that declines its optional kernels gives the same answers") {
+  for_each_row([](const OpCase& row) {
+    for (const auto& [dtype, tolerance] : {std::pair{float64, 1e-12}, {float16, 2e-3}}) {
+      INFO(dtype);
+      const Tensors by_kernel = result_and_gradients(row, inputs_of(row.inputs, dtype), plain);
+      const OnlyCompositions declined;
+      check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), plain), by_kernel, tolerance);
+    }
+  });
+}
+
+TEST_CASE("op table: DetectAnomaly finds nothing in a finite result") {
+  for_each_row([](const OpCase& row) {
+    const Tensors inputs = inputs_of(row.inputs, float32);
+    if (!isfinite(tensor(row.expected)).all().item<bool>()) return;
+    const DetectAnomaly guard;
+    CHECK(error_of([&] { row.run(inputs).shape(); }) == "");
   });
 }
 
@@ -138,7 +161,7 @@ TEST_CASE("op table: empty inputs") {
     for (Tensor& input : inputs)
       if (input.dim() > 0 && input.size(0) == leading) input = input[":0"];
     if (!row.when_empty) {
-      CHECK_ERROR(row.run(inputs).shape(), "_test.cpp:");
+      CHECK_ERROR(row.run(inputs).shape(), "op_cases.cpp:");
       return;
     }
     const Tensors results = result_and_gradients(row, inputs, plain);
@@ -160,7 +183,7 @@ TEST_CASE("op table: errors name the cause and the line, and change nothing") {
     const Tensors inputs = inputs_of(row.bad_inputs, float32), before = inputs_of(row.bad_inputs, float32);
     const std::string message = error_of([&] { row.run(inputs).shape(); });
     CHECK(missing(message, row.bad_message) == "");
-    CHECK(missing(message, {"_test.cpp:"}) == "");
+    CHECK(missing(message, {"op_cases.cpp:"}) == "");
     CHECK(std::ranges::equal(inputs, before, [](const Tensor& a, const Tensor& b) { return equal(a, b); }));
   });
 }

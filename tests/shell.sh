@@ -5,7 +5,7 @@ root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-export root INLAY_CACHE_DIR=$scratch/cache
+export root INLAY_CACHE_DIR=${INLAY_TEST_CACHE:-$scratch/cache}
 
 fail() {
   echo "FAILED at ${BASH_SOURCE[-1]##*/}:${BASH_LINENO[-2]}: $*" >&2

@@ -9,14 +9,19 @@
 // After the line above, which configures it.
 #include <hwy/targets.h>
 
+#include <cmath>
 #include <iostream>
 
 using namespace inlay;
 
 namespace {
 
-constexpr int skipped = 77;  // CTest reports this exit status as a skip
 Device chosen_device;
+
+int skip(const std::string& reason) {
+  std::cout << "skipped: " << reason << '\n';
+  return 77;  // CTest reports this exit status as a skip
+}
 
 bool choose_simd(const std::string& name) {
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
@@ -43,6 +48,32 @@ const std::vector<DType>& all_dtypes() {
   return all;
 }
 
+Tensor slope(const std::function<Tensor(const Tensor&)>& f, const Tensor& at) {
+  const Tensor x = at.detach().requires_grad_();
+  return grad(f(x).sum(), {x})[0];
+}
+
+std::string differences(const Tensor& found, const Values& expected, double tolerance) {
+  const Values got = values(found);
+  bool agree = got.size() == expected.size();
+  for (size_t i = 0; agree && i < got.size(); ++i) {
+    const bool are_nan = std::isnan(got[i]) && std::isnan(expected[i]);
+    const bool are_same = got[i] == expected[i] || are_nan;
+    agree =
+        are_same || (std::isfinite(expected[i]) && std::abs(got[i] - expected[i]) <= tolerance * std::abs(expected[i]));
+  }
+  return agree ? "" : to_string(found, {.precision = 17}) + " is not " + to_string(tensor(expected), {.precision = 17});
+}
+
+int64_t extra_bytes(const std::function<void()>& run) {
+  synchronize();
+  reset_peak_memory(device());
+  const int64_t before = memory_stats(device()).current_bytes;
+  run();
+  synchronize();
+  return memory_stats(device()).peak_bytes - before;
+}
+
 std::string error_of(const std::function<void()>& run) {
   try {
     run();
@@ -55,8 +86,13 @@ std::string error_of(const std::function<void()>& run) {
 
 std::string missing(const std::string& text, const std::vector<std::string>& parts) {
   if (text.empty()) return "no message";
-  for (const std::string& part : parts)
-    if (text.find(part) == std::string::npos) return std::string("no '").append(part).append("' in: ").append(text);
+  // A number must not be found in the "(file:line)" that ends a message.
+  const size_t line_mark = text.rfind(".cpp:");
+  const std::string cause = line_mark != std::string::npos ? text.substr(0, text.rfind('(', line_mark)) : text;
+  for (const std::string& part : parts) {
+    const std::string& searched = part.find(".cpp") != std::string::npos ? text : cause;
+    if (searched.find(part) == std::string::npos) return std::string("no '").append(part).append("' in: ").append(text);
+  }
   return {};
 }
 
@@ -69,12 +105,12 @@ int main(int argc, char** argv) try {
     if (flag == "--device" && i + 1 < argc) {
       chosen_device = argv[++i];
     } else if (flag == "--simd" && i + 1 < argc) {
-      if (!choose_simd(argv[++i])) return std::cout << "skipped: this CPU or build lacks " << argv[i] << '\n', skipped;
+      if (!choose_simd(argv[++i])) return skip(std::string("this CPU or build lacks ") + argv[i]);
     } else {
       rest.push_back(argv[i]);
     }
   }
-  if (chosen_device.type() == Device::Type::cuda && !cuda_available()) return std::cout << "skipped: no GPU\n", skipped;
+  if (chosen_device.type() == Device::Type::cuda && !cuda_available()) return skip("no GPU");
   return Catch::Session().run(static_cast<int>(rest.size()), rest.data());
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -7,7 +7,8 @@ namespace inlay::tool {
 
 struct Script {
   std::string path;
-  Words compile_flags, link_flags;
+  Words compile_flags;
+  Words link_flags;
   bool precompiled_header = true;
 };
 

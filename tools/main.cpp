@@ -74,7 +74,8 @@ int main(int argc, char** argv) try {
   if (command == "help" || command == "--help" || command == "-h") return show_help();
   // "#!/usr/bin/env inlay" leaves no room for the word "run".
   std::error_code no_such_file;
-  const bool is_script = fs::is_regular_file(command, no_such_file) && read_file(command).value_or("").starts_with("#!");
+  const bool is_script =
+      fs::is_regular_file(command, no_such_file) && read_file(command).value_or("").starts_with("#!");
   if (is_script) return run(joined({{command}, rest}));
   return refuse("there is no command named " + command);
 } catch (const std::exception& error) {

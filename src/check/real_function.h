@@ -44,9 +44,12 @@ class RealFunction {
 
  private:
   detail::TensorsFunction f_;
-  Namer input_namer_, output_namer_;
-  detail::Tensors inputs_, outputs_;
-  Reals point_, value_;
+  Namer input_namer_;
+  Namer output_namer_;
+  detail::Tensors inputs_;
+  detail::Tensors outputs_;
+  Reals point_;
+  Reals value_;
 };
 
 }  // namespace inlay::core

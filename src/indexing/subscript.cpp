@@ -18,7 +18,8 @@ class Narrowing {
   static constexpr int new_axis = -1;
   struct Axis {
     int from;
-    int64_t size, step;
+    int64_t size;
+    int64_t step;
   };
 
   explicit Narrowing(int source_rank) { std::fill_n(start_, source_rank, 0); }

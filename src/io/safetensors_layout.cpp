@@ -18,9 +18,9 @@ struct Code {
   DType dtype;
 };
 
-constexpr Code codes[] = {
-    {"BOOL", bool_},  {"I8", int8},       {"U8", uint8},    {"I16", int16},   {"I32", int32},    {"I64", int64},
-    {"F16", float16}, {"BF16", bfloat16}, {"F32", float32}, {"F64", float64}, {"C64", complex64}};
+constexpr Code codes[] = {{"BOOL", bool_},  {"I8", int8},     {"U8", uint8},     {"I16", int16},
+                          {"I32", int32},   {"I64", int64},   {"F16", float16},  {"BF16", bfloat16},
+                          {"F32", float32}, {"F64", float64}, {"C64", complex64}};
 
 const Json& field(const Json& entry, const char* name) {
   if (!entry.contains(name)) refuse("\"{}\" is missing", name);

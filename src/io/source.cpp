@@ -54,13 +54,11 @@ void Source::refuse_format(std::string_view format) const {
   const std::string start = text(0, 32);
   if (start.empty()) refuse("the file is empty");
   // Before the signatures, since the first bytes of a safetensors file are a length, and may look like any of them.
-  if (looks_like_safetensors())
-    refuse("not {}: it is a safetensors file; use load_safetensors", format);
+  if (looks_like_safetensors()) refuse("not {}: it is a safetensors file; use load_safetensors", format);
   for (const auto& [signature, what] : signatures)
     if (start.starts_with(signature)) refuse("not {}: it is {}", format, what);
   const bool is_pickle = start[0] == '\x80' && start[1] >= 2 && start[1] <= 5;
-  if (is_pickle)
-    refuse("not {}: it is a Python pickle; save the data with numpy.save or safetensors", format);
+  if (is_pickle) refuse("not {}: it is a Python pickle; save the data with numpy.save or safetensors", format);
   refuse("not {}: it starts with {}", format, excerpt(start.substr(0, 16)));
 }
 

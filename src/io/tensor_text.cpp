@@ -26,7 +26,9 @@ void align_right(Words& words) {
 }
 
 struct Digits {
-  std::string whole, fraction, exponent;
+  std::string whole;
+  std::string fraction;
+  std::string exponent;
 };
 
 // The fewest digits that identify x in its dtype, but no more than `precision` after the point.
@@ -133,7 +135,8 @@ Words element_words(const Tensor& tensor, int precision) {
 // A CPU copy of the elements that a summary shows: the two ends of each axis that is longer than both together.
 Tensor corners(const Tensor& tensor, int64_t edge) {
   struct Part {
-    Tensor from, to;
+    Tensor from;
+    Tensor to;
   };
   Shape shown;
   for (const int64_t size : tensor.shape()) shown.push_back(size - edge > edge ? 2 * edge : size);

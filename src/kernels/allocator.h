@@ -72,7 +72,11 @@ class Allocator {
   }
 
   std::string device_name_;
-  std::atomic<int64_t> current_ = 0, peak_ = 0, total_ = 0, granted_ = 0, refused_ = 0;
+  std::atomic<int64_t> current_ = 0;
+  std::atomic<int64_t> peak_ = 0;
+  std::atomic<int64_t> total_ = 0;
+  std::atomic<int64_t> granted_ = 0;
+  std::atomic<int64_t> refused_ = 0;
 };
 
 // Memory that a kernel needs for the length of a call. A kernel takes all of it before it writes anything.

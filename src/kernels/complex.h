@@ -105,7 +105,8 @@ INLAY_HD Complex<T> cos(Complex<T> z) {
 
 template <class T>
 INLAY_HD Complex<T> tanh(Complex<T> z) {
-  const T sine = std::sin(z.im), cosine = std::cos(z.im);
+  const T sine = std::sin(z.im);
+  const T cosine = std::cos(z.im);
   if (std::fabs(z.re) > 20) return {std::copysign(T{1}, z.re), 4 * sine * cosine * std::exp(-2 * std::fabs(z.re))};
   const T sinh = std::sinh(z.re);
   const T scale = sinh * sinh + cosine * cosine;

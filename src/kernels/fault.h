@@ -26,6 +26,11 @@ inline std::string describe(const Site& site, const std::string& what) {
 struct Fault {
   enum class Kind : int { index_out_of_range, class_out_of_range, wrong_value_count, source_too_short };
 
+  // For the two kinds that compare counts: a source may be longer than needed, but a list of values may not.
+  constexpr bool is_acceptable_count() const {
+    return kind == Kind::source_too_short ? given >= wanted : given == wanted;
+  }
+
   Kind kind;
   int axis;
   int64_t given;   // the index, or the number of values
@@ -34,7 +39,8 @@ struct Fault {
 };
 
 inline std::string describe(const Fault& fault) {
-  const std::string given = std::to_string(fault.given), wanted = std::to_string(fault.wanted);
+  const std::string given = std::to_string(fault.given);
+  const std::string wanted = std::to_string(fault.wanted);
   switch (fault.kind) {
     case Fault::Kind::index_out_of_range:
       return describe(fault.site, "index " + given + " is out of range for axis " + std::to_string(fault.axis) +

@@ -19,14 +19,17 @@ class GpuBackend : public Backend {
   virtual void drop_mark(void* mark) noexcept = 0;
 };
 
-// The CUDA module exports `extern "C" CudaModule* inlay_cuda_module()`. Nothing that it gives is ever destroyed, and
-// all of it may be used from several threads at once.
+// The CUDA module exports two C functions. inlay_cuda_version() must give the library's own INLAY_MODULE_VERSION, and
+// then inlay_cuda_gpus() gives this. Nothing that it gives is ever destroyed, and all of it may be used from several
+// threads at once.
 class CudaModule {
  public:
   virtual ~CudaModule() = default;
-  // 0, with the reason in `why_none`, if there is no driver or no usable GPU.
+  // 0, with the reason in `why_none`, if there is no driver or no GPU.
   virtual int device_count(std::string& why_none) = 0;
-  // Called once for each GPU that is used.
+  // Throws unless a kernel runs on that GPU, and leaves no context there.
+  virtual void try_kernel(int index) = 0;
+  // Called once for each GPU that is used. Throws unless a kernel runs on it.
   virtual GpuBackend& open(int index) = 0;
   // Makes every kernel wait, and throw its fault at once.
   virtual void set_blocking(bool blocking) = 0;

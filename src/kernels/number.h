@@ -31,7 +31,8 @@ struct BFloat16 {
 template <class T>
 struct Complex {
   using Part = T;
-  T re, im;
+  T re;
+  T im;
 };
 
 template <class T>

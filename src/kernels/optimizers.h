@@ -7,7 +7,10 @@
 namespace inlay::kernels {
 
 struct SGDStep {
-  double lr, momentum, dampening, weight_decay;
+  double lr;
+  double momentum;
+  double dampening;
+  double weight_decay;
   bool nesterov;
   bool starts_velocity;  // the velocity has no value yet
 
@@ -25,7 +28,9 @@ struct SGDStep {
 };
 
 struct AdamWStep {
-  double beta1, beta2, eps;
+  double beta1;
+  double beta2;
+  double eps;
   double decay;         // 1 - lr * weight_decay
   double step_size;     // lr / (1 - beta1^t)
   double second_scale;  // 1 / sqrt(1 - beta2^t)

@@ -15,9 +15,11 @@ struct PickedAxes {
 };
 
 struct PickPlan {
-  Loop<2> outer, inner;  // the operands are dense, then compact
-  Loop<1> cells;         // position -> offset in dense
-  Loop<1> list;          // entry -> offset in compact
+  // the operands are dense, then compact
+  Loop<2> outer;
+  Loop<2> inner;
+  Loop<1> cells;  // position -> offset in dense
+  Loop<1> list;   // entry -> offset in compact
 };
 
 inline PickPlan plan_picks(const View& dense, const View& compact, PickedAxes axes) {

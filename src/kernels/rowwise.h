@@ -12,7 +12,9 @@ namespace inlay::kernels {
 enum class Softmax { plain, log, masked };
 
 struct LayerNormGrads {
-  const View *in, *weight, *bias;
+  const View* in;
+  const View* weight;
+  const View* bias;
 };
 
 class RowwiseKernels {

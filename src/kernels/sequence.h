@@ -17,9 +17,14 @@ struct Sequence {
   };
 
   Kind kind;
-  int64_t first = 0, count = 0;
-  double start = 0, step = 0, stop = 0;
-  uint64_t seed = 0, stream = 0;  // each random op draws from a stream of its own
+  int64_t first = 0;
+  int64_t count = 0;
+  double start = 0;
+  double step = 0;
+  double stop = 0;
+  // each random op draws from a stream of its own
+  uint64_t seed = 0;
+  uint64_t stream = 0;
 };
 
 struct RandomBlock {

@@ -15,22 +15,41 @@ namespace inlay {
 namespace core {
 namespace {
 
+// Null, with the reason in `why_none`, unless there is a module of this library's version.
+kernels::CudaModule* load_module(std::string& why_none) {
+  void* library = dlopen("libinlay_cuda.so", RTLD_NOW | RTLD_LOCAL);
+  if (library == nullptr) {
+    why_none = fmt::format("inlay's CUDA module was not built, or does not load ({})", dlerror());
+    return nullptr;
+  }
+  const auto version_of = reinterpret_cast<const char* (*)()>(dlsym(library, "inlay_cuda_version"));
+  const std::string_view version = version_of != nullptr ? version_of() : "0.1";  // which did not say
+  if (version != INLAY_MODULE_VERSION) {
+    why_none = fmt::format("libinlay_cuda.so is of version {}, and the library of {}; install both from one build",
+                           version, INLAY_MODULE_VERSION);
+    return nullptr;
+  }
+  return reinterpret_cast<kernels::CudaModule* (*)()>(dlsym(library, "inlay_cuda_gpus"))();
+}
+
 struct Cuda {
-  Cuda() {
-    void* library = dlopen("libinlay_cuda.so", RTLD_NOW | RTLD_LOCAL);
-    void* entry = library != nullptr ? dlsym(library, "inlay_cuda_module") : nullptr;
-    if (entry == nullptr) {
-      why_none = fmt::format("inlay's CUDA module was not built, or does not load ({})", dlerror());
-      return;
-    }
-    module = reinterpret_cast<kernels::CudaModule* (*)()>(entry)();
+  Cuda() : module(load_module(why_none)) {
+    if (module == nullptr) return;
     gpus = std::vector<std::atomic<kernels::GpuBackend*>>(module->device_count(why_none));
     if (const char* blocking = std::getenv("INLAY_CUDA_BLOCKING"))
       module->set_blocking(std::string_view(blocking) == "1");
   }
 
-  kernels::CudaModule* module = nullptr;
+  kernels::GpuBackend& open(int index) {
+    if (gpus[index] == nullptr) {
+      const std::lock_guard lock(opening);
+      if (gpus[index] == nullptr) gpus[index] = &module->open(index);
+    }
+    return *gpus[index];
+  }
+
   std::string why_none;
+  kernels::CudaModule* module;
   std::vector<std::atomic<kernels::GpuBackend*>> gpus;  // null until used
   std::mutex opening;
 };
@@ -38,7 +57,10 @@ struct Cuda {
 std::atomic<Cuda*> loaded_cuda = nullptr;
 
 Cuda& cuda() {
-  static Cuda* const once = loaded_cuda = new Cuda;
+  static Cuda* const once = [] {
+    loaded_cuda = new Cuda;
+    return loaded_cuda.load();
+  }();
   return *once;
 }
 
@@ -47,11 +69,35 @@ kernels::GpuBackend& gpu(Device device) {
   const size_t index = device.index();
   if (state.gpus.empty()) fail("{} cannot be used: {}", device, state.why_none);
   if (index >= state.gpus.size()) fail("there is no {}; the last GPU is cuda:{}", device, state.gpus.size() - 1);
-  if (state.gpus[index] == nullptr) {
-    const std::lock_guard lock(state.opening);
-    if (state.gpus[index] == nullptr) state.gpus[index] = &state.module->open(device.index());
+  try {
+    return state.open(device.index());
+  } catch (const OutOfMemoryError&) {
+    throw;
+  } catch (const Error& error) {
+    fail("{} cannot be used: {}", device, error.what());
   }
-  return *state.gpus[index];
+}
+
+// Empty if a kernel runs on some GPU.
+std::string why_no_kernel_runs() {
+  Cuda& state = cuda();
+  if (state.gpus.empty()) return state.why_none;
+  if (!gpus_in_use().empty()) return "";
+  std::string first_reason;
+  for (int index = 0; index < std::ssize(state.gpus); ++index) {
+    try {
+      // Of several GPUs, the program may never use this one, and must not hold memory on it.
+      if (state.gpus.size() > 1) {
+        state.module->try_kernel(index);
+      } else {
+        state.open(index);
+      }
+      return "";
+    } catch (const Error& error) {
+      if (first_reason.empty()) first_reason = error.what();
+    }
+  }
+  return first_reason;
 }
 
 }  // namespace
@@ -71,14 +117,17 @@ std::vector<kernels::GpuBackend*> gpus_in_use() {
   return used;
 }
 
-const std::string& why_no_gpu() { return cuda().why_none; }
+const std::string& why_no_gpu() {
+  static const auto* const reason = new std::string(why_no_kernel_runs());
+  return *reason;
+}
 
 }  // namespace core
 
-int cuda_device_count() { return static_cast<int>(core::cuda().gpus.size()); }
+int cuda_device_count() { return core::why_no_gpu().empty() ? static_cast<int>(core::cuda().gpus.size()) : 0; }
 
 void set_cuda_blocking(bool blocking) {
-  if (cuda_available()) core::cuda().module->set_blocking(blocking);
+  if (kernels::CudaModule* module = core::cuda().module) module->set_blocking(blocking);
 }
 
 }  // namespace inlay

@@ -81,7 +81,11 @@ std::string build_info() {
   if (!cuda_available()) return text + fmt::format("GPUs:    none: {}\n", why_no_gpu());
   for (int index = 0; index < cuda_device_count(); ++index) {
     const std::string name = fmt::format("cuda:{}", index);
-    text += fmt::format("{}:  {}\n", name, static_cast<kernels::GpuBackend&>(backend_of(name)).description());
+    try {
+      text += fmt::format("{}:  {}\n", name, static_cast<kernels::GpuBackend&>(backend_of(name)).description());
+    } catch (const Error& error) {
+      text += fmt::format("{}\n", error.what());
+    }
   }
   return text;
 }

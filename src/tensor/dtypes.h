@@ -22,7 +22,8 @@ inline bool is_half(DType dtype) { return is_floating_point(dtype) && computed(d
 inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : float32; }
 
 struct IntegerRange {
-  int64_t low, high;
+  int64_t low;
+  int64_t high;
 };
 // Of bool or an integer dtype.
 IntegerRange range_of(DType dtype);

@@ -12,7 +12,8 @@ namespace inlay::core {
 
 // From `begin` up to but not including `end`.
 struct Interval {
-  int64_t begin = 0, end = 0;
+  int64_t begin = 0;
+  int64_t end = 0;
 
   bool empty() const { return begin >= end; }
   bool meets(Interval other) const { return std::max(begin, other.begin) < std::min(end, other.end); }
@@ -20,7 +21,8 @@ struct Interval {
 
 // Strides and the offset count elements.
 struct Layout {
-  Shape shape, strides;
+  Shape shape;
+  Shape strides;
   int64_t offset = 0;
 
   static Layout row_major(const Shape& shape) {

@@ -1,13 +1,15 @@
 # The CUDA back end's own sources, compiled by GCC against a stand-in for CUDA. It shows nothing about a GPU's speed,
 # and is built only on request: see "The emulation" in docs/cuda.md.
-file(GLOB back_end CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cu)
+file(GLOB_RECURSE back_end CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cu)
+file(GLOB host_side CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cpp)
+set_source_files_properties(${host_side} PROPERTIES COMPILE_DEFINITIONS ${module_version})
 set(checks -fsanitize=kernel-address,alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero
            -fno-sanitize-recover=all -fsanitize-recover=kernel-address --param=asan-stack=0 --param=asan-globals=0
            --param=asan-instrumentation-with-call-threshold=0)
 set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;${checks}")
 
-add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${PROJECT_SOURCE_DIR}/src/kernels/cuda/backend.cpp
-            libraries.cpp memory.cpp runtime.cpp threads.cpp)
+add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
+            driver.cpp libraries.cpp memory.cpp runtime.cpp threads.cpp)
 target_include_directories(inlay_cuda_emulation PRIVATE include ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(inlay_cuda_emulation PRIVATE cxx_std_20)
 # A fortified longjmp refuses to change stacks.
@@ -19,14 +21,26 @@ target_link_options(inlay_cuda_emulation PRIVATE LINKER:-soname,libcublas.so.0
 set_target_properties(inlay_cuda_emulation PROPERTIES OUTPUT_NAME inlay_cuda CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulation)
 
+# It is the driver too.
+add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1)
+
 add_executable(inlay_emulation_tests EXCLUDE_FROM_ALL protocol.cpp)
 target_link_libraries(inlay_emulation_tests PRIVATE inlay ${CMAKE_DL_LIBS} Threads::Threads
                       $<IF:$<VERSION_LESS:${Catch2_VERSION},3>,Catch2::Catch2,Catch2::Catch2WithMain>)
 target_compile_options(inlay_emulation_tests PRIVATE ${inlay_warnings} -O0)
 
 set(emulated ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:inlay_cuda_emulation>)
-add_custom_target(test_cuda_emulation USES_TERMINAL WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
-                  COMMAND ${emulated} $<TARGET_FILE:inlay_emulation_tests>
-                  COMMAND ${emulated} $<TARGET_FILE:inlay_tests> --device cuda
+set(protocol $<TARGET_FILE:inlay_emulation_tests>)
+add_custom_target(test_cuda_protocol VERBATIM USES_TERMINAL WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                  COMMAND ${emulated} ${protocol}
+                  COMMAND ${emulated} ${protocol} [second_gpu]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=old_driver ${protocol} [old_driver]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=no_pools ${protocol} [no_pools]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=one_gpu ${protocol} [one_gpu])
+add_dependencies(test_cuda_protocol inlay_cuda_emulation inlay_emulation_tests)
+
+add_custom_target(test_cuda_emulation VERBATIM USES_TERMINAL WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+                  COMMAND ${emulated} $<TARGET_FILE:inlay_tests> --device cuda "~[.],[gpu]"
                   COMMAND ${CMAKE_COMMAND} -E echo "That was an emulation on the CPU. No GPU was tested.")
-add_dependencies(test_cuda_emulation inlay_cuda_emulation inlay_emulation_tests inlay_tests)
+add_dependencies(test_cuda_emulation test_cuda_protocol inlay_tests)

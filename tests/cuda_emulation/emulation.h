@@ -6,10 +6,18 @@
 
 namespace emulation {
 
+inline constexpr int device_count = 2;
+
 // What the back end has asked for so far. The module exports `inlay_emulation_counts`, which returns these.
 struct Counts {
-  int64_t launches, waits;
+  int64_t launches;
+  int64_t waits;
+  int64_t allocations;  // from the system, as opposed to a pool's cache
+  int64_t contexts[device_count];
 };
+
+// Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools" or "one_gpu".
+bool pretends(const char* kind);
 
 [[noreturn]] void fail(const char* what, const void* address = nullptr);
 
@@ -28,15 +36,20 @@ Index thread_in_block();
 Index block_in_grid();
 Index blocks_in_grid();
 void barrier();
+bool barrier_with_vote(bool vote);
 uint64_t value_of_lane(unsigned mask, uint64_t mine, int lane);
 unsigned lanes_with_value(unsigned mask, uint64_t mine);
 
+// ---- driver.cpp: contexts ----
+
+// The GPU of this thread's context. As in CUDA, a thread that has none is given the primary context of GPU 0.
+int current_device();
+void use_primary_context(int device);
+
 // ---- memory.cpp: device memory, and a check on every access that a kernel makes ----
 
-inline constexpr int device_count = 2;
 inline constexpr size_t device_bytes = size_t{16} << 30;
 
-int& current_device();
 void* allocate(int device, size_t bytes);  // null if there is no room
 void release(void* block);
 size_t used_bytes(int device);
@@ -60,7 +73,9 @@ struct Running {
   const Kernel* kernel;
   const std::byte* stacks;
   size_t stack_bytes;
-  uint64_t block_start, phase;  // the phase moves on at each block and barrier
+  // the phase moves on at each block and barrier
+  uint64_t block_start;
+  uint64_t phase;
 };
 Running& running();
 Counts& counts();

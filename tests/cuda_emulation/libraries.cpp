@@ -38,7 +38,8 @@ struct Matrix {
 
   std::byte* data;
   DType dtype;
-  int64_t row_step, column_step;
+  int64_t row_step;
+  int64_t column_step;
 };
 
 }  // namespace
@@ -59,9 +60,11 @@ cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation
   if (handle->device != emulation::current_device()) fail("a cuBLAS handle is for another GPU");
   if (a_stride < 0 || b_stride < 0 || c_stride < 0) fail("a batch stride is negative");
   if ((compute == CUBLAS_COMPUTE_64F) != (c_type == CUDA_R_64F || c_type == CUDA_C_64F)) fail("a wrong compute type");
-  Matrix left(a, a_type, a_form, m, k, lda), right(b, b_type, b_form, k, n, ldb),
-      out(c, c_type, CUBLAS_OP_N, m, n, ldc);
-  const Wide scale = load_as<Wide>(alpha, computed(out.dtype)), kept = load_as<Wide>(beta, computed(out.dtype));
+  Matrix left(a, a_type, a_form, m, k, lda);
+  Matrix right(b, b_type, b_form, k, n, ldb);
+  Matrix out(c, c_type, CUBLAS_OP_N, m, n, ldc);
+  const Wide scale = load_as<Wide>(alpha, computed(out.dtype));
+  const Wide kept = load_as<Wide>(beta, computed(out.dtype));
   const int64_t width = element_size(out.dtype);
   const emulation::AsDevice device;
   for (; count > 0;

@@ -21,7 +21,8 @@ extern "C" const std::byte __ehdr_start[], __bss_start[], _end[];  // NOLINT: th
 namespace emulation {
 namespace {
 
-constexpr size_t block_alignment = 256, address_range = 4 * device_bytes;
+constexpr size_t block_alignment = 256;
+constexpr size_t address_range = 4 * device_bytes;
 enum ByteState : uint8_t { unallocated, fresh, written };
 
 bool within(const void* address, const void* start, size_t bytes) {
@@ -36,13 +37,16 @@ std::byte* reserve_addresses() {
 }
 
 struct Heap {
-  size_t top = block_alignment, used = 0;
+  size_t top = block_alignment;
+  size_t used = 0;
   std::unordered_map<size_t, std::deque<std::byte*>> freed;  // by room; the oldest is reused first
 };
 
 struct SharedAccess {
-  uint64_t write_phase, read_phase;
-  unsigned writer, reader;
+  uint64_t write_phase;
+  uint64_t read_phase;
+  unsigned writer;
+  unsigned reader;
   bool several_readers;
 };
 
@@ -75,11 +79,14 @@ void check_shared(const std::byte* address, bool write) {
   if ((last.write_phase == phase && last.writer != thread) || (write && read_by_other))
     fail("two threads used shared memory with no barrier between", address);
   if (write) {
-    last.write_phase = phase, last.writer = thread;
+    last.write_phase = phase;
+    last.writer = thread;
   } else {
     if (last.write_phase < kernel_state.block_start)
       fail("a block read shared memory that it had not written", address);
-    last.several_readers = read_by_other, last.read_phase = phase, last.reader = thread;
+    last.several_readers = read_by_other;
+    last.read_phase = phase;
+    last.reader = thread;
   }
 }
 
@@ -120,11 +127,6 @@ void fail(const char* what, const void* address) {
 
 Running& running() { return kernel_state; }
 
-int& current_device() {
-  thread_local int device = 0;
-  return device;
-}
-
 AsDevice::AsDevice() {
   memory.mutex.lock();
   memory.active_device = current_device();
@@ -144,7 +146,10 @@ void* allocate(int device, size_t bytes) {
   const size_t room = room_for(bytes);
   std::deque<std::byte*>& freed = heap.freed[room];
   if (heap.used + bytes > device_bytes || (freed.empty() && heap.top + room > address_range)) return nullptr;
-  if (freed.empty()) freed.push_back(memory.data + device * address_range + heap.top), heap.top += room;
+  if (freed.empty()) {
+    freed.push_back(memory.data + device * address_range + heap.top);
+    heap.top += room;
+  }
   std::byte* block = freed.front();
   freed.pop_front();
   std::memset(block, 0xff, bytes);  // NaN, -1, and no bool

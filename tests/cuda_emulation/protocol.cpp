@@ -6,6 +6,8 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <fstream>
+#include <map>
 #include <thread>
 
 #include "../testing.h"
@@ -26,22 +28,30 @@ emulation::Counts cost_of(const std::function<void()>& run) {
   const emulation::Counts before = counts();
   run();
   const emulation::Counts after = counts();
-  return {after.launches - before.launches, after.waits - before.waits};
+  return {after.launches - before.launches, after.waits - before.waits, after.allocations - before.allocations, {}};
 }
 
 int64_t waits_in(const std::function<void()>& run) { return cost_of(run).waits; }
 
 struct Operands {
-  Options on = {.device = "cuda"}, trainable = {.device = "cuda", .requires_grad = true};
-  Tensor t = randn({7, 9}, on), mask = t > 0, rows = t[{":", 0}] > 0, ids = randint(0, 7, {4}, on);
-  Tensor x = randn({7, 9}, trainable), value = tensor(2.0, trainable), row = randn({9}, trainable);
+  Options on = {.device = "cuda"};
+  Options trainable = {.device = "cuda", .requires_grad = true};
+  Tensor t = randn({7, 9}, on);
+  Tensor mask = t > 0;
+  Tensor rows = t[{":", 0}] > 0;
+  Tensor ids = randint(0, 7, {4}, on);
+  Tensor x = randn({7, 9}, trainable);
+  Tensor value = tensor(2.0, trainable);
+  Tensor row = randn({9}, trainable);
   Tensor values = randn({mask.sum().item<int64_t>()}, trainable);
 };
 
 }  // namespace
 
 TEST_CASE_METHOD(Operands, "emulated: a small masked assignment is one launch and no wait") {
-  const Tensor on_gpu = value.detach(), on_cpu = tensor(3.0), plain_row = row.detach();
+  const Tensor on_gpu = value.detach();
+  const Tensor on_cpu = tensor(3.0);
+  const Tensor plain_row = row.detach();
   const std::function<void()> writes[] = {[&] { t[mask] = 1; },      [&] { t[mask] = on_gpu; },
                                           [&] { t[mask] = on_cpu; }, [&] { t[rows] = plain_row; },
                                           [&] { t[mask] += 1; },     [&] { t[rows] *= 2; }};
@@ -81,6 +91,64 @@ TEST_CASE_METHOD(Operands, "emulated: a masked read waits once, and its gradient
   CHECK(waits_in([&] { loss = x.masked_select(mask).sum(); }) == 1);
   CHECK(waits_in([&] { loss.backward(); }) == 0);
   CHECK(waits_in([&] { x[ids].sum().backward(); }) == 0);
+}
+
+TEST_CASE_METHOD(Operands, "emulated: the table of waits in docs/indexing.md is true") {
+  const Tensor list = values.detach();
+  const Tensor first = t[{":", 0}] == t[{0, 0}];
+  const Tensor columns = t[0] == t[{0, 0}];
+  Tensor out;
+  const std::map<std::string, std::function<void()>> forms = {
+      {"t[1]", [&] { out = t[1]; }},
+      {"t[ids]", [&] { out = t[ids]; }},
+      {"t[ids] = v", [&] { t[ids] = row.detach(); }},
+      {"t[ids] += v", [&] { t[ids] += row.detach(); }},
+      {"t[mask] = v", [&] { t[mask] = list; }},
+      {"t[mask] += number", [&] { t[mask] += 1; }},
+      {"masked_fill", [&] { out = t.masked_fill(mask, 1); }},
+      {"masked_scatter", [&] { out = t.masked_scatter(mask, list); }},
+      {"where", [&] { out = where(mask, t, 0); }},
+      {"t[mask]", [&] { t[mask].size(0); }},
+      {"masked_select", [&] { out = t.masked_select(mask); }},
+      {"nonzero", [&] { out = mask.nonzero(); }},
+      {"t[mask] += tensor", [&] { t[mask] += list; }},
+      {"t[{mask, ids}]",
+       [&] {
+         out = t[{first, ids}];
+       }},
+      {"t[{mask, other_mask}]", [&] {
+         out = t[{first, columns}];
+       }}};
+
+  std::ifstream page("docs/indexing.md");
+  std::string line;
+  while (std::getline(page, line) && line != "| Form | Waits for the GPU |") {
+  }
+  std::getline(page, line);
+  size_t checked = 0;
+  while (std::getline(page, line) && !line.empty()) {
+    const int64_t waits = std::stoi(line.substr(line.rfind(" | ") + 3));
+    for (size_t open = line.find('`'); open != std::string::npos;) {
+      const size_t close = line.find('`', open + 1);
+      const std::string form = line.substr(open + 1, close - open - 1);
+      CAPTURE(form);
+      CHECK(waits_in(forms.at(form)) == waits);
+      ++checked;
+      open = line.find('`', close + 1);
+    }
+  }
+  CHECK(checked == forms.size());
+}
+
+TEST_CASE_METHOD(Operands, "emulated: a loop that waits keeps its memory") {
+  const auto pass = [&] {
+    empty({int64_t{1} << 26}, on);
+    synchronize();
+  };
+  pass();
+  CHECK(cost_of(pass).allocations == 0);
+  empty_cache();
+  CHECK(cost_of(pass).allocations == 1);
 }
 
 TEST_CASE_METHOD(Operands, "emulated: a training step never waits") {
@@ -143,4 +211,34 @@ TEST_CASE("emulated: threads use two GPUs at once") {
   }
   for (std::thread& thread : threads) thread.join();
   for (const double result : results) CHECK(result == 21 * 16);
+}
+
+// Each of these needs a process that has not yet used a GPU.
+
+TEST_CASE("emulated: a program that uses only cuda:1 leaves no context on GPU 0", "[.][second_gpu]") {
+  CHECK(cuda_device_count() == 2);
+  std::thread([] { ones({2}, {.device = "cuda:1"}).sum().item<int>(); }).join();
+  const Tensor t = ones({4, 4}, {.device = "cuda:1"});
+  t[t > 0] = 2;
+  t.index_put_(tensor({0, 0}), 1, true);
+  CHECK(matmul(t, t).max().item<int>() == 40);
+  const Trace trace;
+  synchronize();
+  empty_cache();
+  CHECK(counts().contexts[0] == 0);
+  CHECK(counts().contexts[1] == 1);
+}
+
+TEST_CASE("emulated: a GPU on which no kernel runs is not available", "[.][old_driver]") {
+  CHECK(!cuda_available());
+  CHECK(build_info().find("none: the CUDA module has no code") != std::string::npos);
+  CHECK_THROWS_AS(ones({1}, {.device = "cuda"}), Error);
+}
+
+TEST_CASE("emulated: a GPU with no memory pools works", "[.][no_pools][one_gpu]") {
+  REQUIRE(cuda_available());
+  CHECK((ones({100}, {.device = "cuda"}) * 2).sum().item<int>() == 200);
+  empty_cache();
+  CHECK(memory_stats("cuda").cached_bytes == 0);
+  CHECK(counts().contexts[0] == 1);
 }

@@ -1,6 +1,10 @@
 // The stand-in for CUDA's runtime calls.
 #include <cuda_runtime.h>
 
+#include <cstdlib>
+#include <mutex>
+#include <string_view>
+
 using emulation::AsDevice, emulation::counts, emulation::current_device, emulation::touch;
 
 emulation::Counts& emulation::counts() {
@@ -8,10 +12,25 @@ emulation::Counts& emulation::counts() {
   return totals;
 }
 
-extern "C" [[gnu::visibility("default")]] emulation::Counts inlay_emulation_counts() {
-  const AsDevice lock;
-  return counts();
+extern "C" [[gnu::visibility("default")]] emulation::Counts inlay_emulation_counts() { return counts(); }
+
+bool emulation::pretends(const char* kind) {
+  const char* pretence = std::getenv("INLAY_EMULATION_PRETEND");
+  return pretence != nullptr && std::string_view(pretence) == kind;
 }
+
+// It keeps the account of a real pool, but every block is new, so that a use after a free shows.
+struct Pool {
+  void shrink_to(size_t bytes) {
+    const std::lock_guard lock(mutex);
+    reserved = std::max(std::min(reserved, bytes), emulation::used_bytes(device));
+  }
+
+  int device = 0;
+  size_t threshold = 0;
+  size_t reserved = 0;
+  std::mutex mutex;
+};
 
 namespace {
 
@@ -21,7 +40,11 @@ cudaError_t give(T* out, Value value) {
   return cudaSuccess;
 }
 
+Pool pools[emulation::device_count];
+
 cudaError_t wait() {
+  Pool& pool = pools[current_device()];
+  pool.shrink_to(pool.threshold);
   const AsDevice lock;
   return give(&counts().waits, counts().waits + 1);
 }
@@ -29,13 +52,20 @@ cudaError_t wait() {
 }  // namespace
 
 const char* cudaGetErrorString(cudaError_t status) {
+  if (status == cudaErrorUnsupportedPtxVersion) return "the PTX is too new";
   return status == cudaErrorNoDevice ? "no such GPU" : "out of memory";
 }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
-cudaError_t cudaGetDeviceCount(int* count) { return give(count, emulation::device_count); }
-cudaError_t cudaGetDevice(int* device) { return give(device, current_device()); }
+cudaError_t cudaGetDeviceCount(int* count) {
+  return give(count, emulation::pretends("one_gpu") ? 1 : emulation::device_count);
+}
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr /*attribute*/, int /*device*/) {
+  return give(value, emulation::pretends("no_pools") ? 0 : 1);
+}
 cudaError_t cudaSetDevice(int device) {
-  return device < emulation::device_count ? give(&current_device(), device) : cudaErrorNoDevice;
+  if (device >= emulation::device_count) return cudaErrorNoDevice;
+  emulation::use_primary_context(device);
+  return cudaSuccess;
 }
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int /*device*/) {
   return give(properties, cudaDeviceProp{"an emulation on the CPU, not a GPU", 0, 0});
@@ -45,21 +75,43 @@ cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes) {
   return give(total_bytes, emulation::device_bytes);
 }
 
-// The pool caches nothing.
-cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
-  return give(pool, new cudaMemPoolProps(*properties));
+cudaError_t cudaMalloc(void** block, size_t bytes) {
+  *block = emulation::allocate(current_device(), bytes);
+  return *block != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
 }
-cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t /*pool*/, cudaMemPoolAttr /*attribute*/, void* /*value*/) {
+cudaError_t cudaFree(void* block) {
+  emulation::release(block);
+  return wait();
+}
+
+cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (emulation::pretends("no_pools")) emulation::fail("created a pool on a GPU that has none");
+  pools[properties->location.id].device = properties->location.id;
+  return give(pool, &pools[properties->location.id]);
+}
+cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attribute*/, void* value) {
+  return give(&pool->threshold, *static_cast<uint64_t*>(value));
+}
+cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, int64_t* value) {
+  const std::lock_guard lock(pool->mutex);
+  const bool wants_reserved = attribute == cudaMemPoolAttrReservedMemCurrent;
+  return give(value, static_cast<int64_t>(wants_reserved ? pool->reserved : emulation::used_bytes(pool->device)));
+}
+cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t kept) {
+  pool->shrink_to(kept);
   return cudaSuccess;
 }
-cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr /*attribute*/, int64_t* value) {
-  return give(value, static_cast<int64_t>(emulation::used_bytes(pool->location.id)));
-}
-cudaError_t cudaMemPoolTrimTo(cudaMemPool_t /*pool*/, size_t /*kept*/) { return cudaSuccess; }
 cudaError_t cudaMallocFromPoolAsync(void** block, size_t bytes, cudaMemPool_t pool, cudaStream_t /*stream*/) {
-  if (pool->location.id != current_device()) emulation::fail("allocated on another GPU's stream");
-  *block = emulation::allocate(pool->location.id, bytes);
-  return *block != nullptr ? cudaSuccess : cudaErrorMemoryAllocation;
+  if (pool->device != current_device()) emulation::fail("allocated on another GPU's stream");
+  const std::lock_guard lock(pool->mutex);
+  const cudaError_t status = cudaMalloc(block, bytes);
+  const size_t used = emulation::used_bytes(pool->device);
+  if (used > pool->reserved) {
+    pool->reserved = used;
+    const AsDevice counting;
+    ++counts().allocations;
+  }
+  return status;
 }
 cudaError_t cudaFreeAsync(void* block, cudaStream_t /*stream*/) {
   emulation::release(block);

@@ -10,7 +10,8 @@
 namespace emulation {
 namespace {
 
-constexpr unsigned warp_size = 32, most_threads = 1024;
+constexpr unsigned warp_size = 32;
+constexpr unsigned most_threads = 1024;
 constexpr size_t stack_bytes = 64 * 1024 + 64;  // not a power of two, so that the stacks do not share cache sets
 
 enum class State { finished, at_barrier, at_warp_operation };
@@ -27,8 +28,11 @@ struct Scheduler {
   std::array<Fiber, most_threads> fibers;
   std::array<uint64_t, warp_size> exchanged = {};
   std::jmp_buf resume = {};
-  unsigned thread = 0, block = 0, blocks = 0;
+  unsigned thread = 0;
+  unsigned block = 0;
+  unsigned blocks = 0;
   bool backwards = false;
+  int votes = 0;
 };
 Scheduler& scheduler = *new Scheduler;
 
@@ -112,6 +116,16 @@ Index thread_in_block() { return {scheduler.thread}; }
 Index block_in_grid() { return {scheduler.block}; }
 Index blocks_in_grid() { return {scheduler.blocks}; }
 void barrier() { give_way(State::at_barrier); }
+
+bool barrier_with_vote(bool vote) {
+  if (scheduler.thread == 0) scheduler.votes = 0;
+  barrier();
+  scheduler.votes += vote ? 1 : 0;
+  barrier();
+  const bool any = scheduler.votes > 0;
+  barrier();
+  return any;
+}
 
 uint64_t value_of_lane(unsigned mask, uint64_t mine, int lane) {
   exchange(mask, mine);

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # The character model learns a small text, and refuses what is not one. usage: char_model_test.sh PROGRAM
-# shellcheck source=shell.sh
-source "$(dirname "$0")/shell.sh"
+# shellcheck source=../shell.sh
+source "$(dirname "$0")/../shell.sh"
 
 # A byte order mark, CRLF, a blank line, characters of two and three bytes, and no last line break. All that is left to
 # guess is which of two lines comes next: log(2) in 3.5 characters, or 0.2.

@@ -79,6 +79,11 @@ Tensor tensor_of(const Grid<double>& grid, DType dtype) {
   return tensor(grid.items).reshape(grid.shape).to(dtype).to(device());
 }
 
+Sizes sizes_of(const Tensor& t) {
+  const Shape shape = t.shape();
+  return {shape.begin(), shape.end()};
+}
+
 std::vector<Index> indices_of(const std::vector<Item>& key, DType integers) {
   const auto bound = [](std::optional<int64_t> n) { return n ? Bound(*n) : Bound(); };
   std::vector<Index> indices;
@@ -110,7 +115,15 @@ class Program {
     const Pair target = dice_.any_of(live_);
     const int64_t choice = dice_.between(0, 9);
     INFO("choice " << choice << " on " << target.real);
-    choice == 0 ? permute_axes(target) : choice < 4 ? read(target) : choice < 8 ? write(target) : masked_op(target);
+    if (choice == 0) {
+      permute_axes(target);
+    } else if (choice < 4) {
+      read(target);
+    } else if (choice < 8) {
+      write(target);
+    } else {
+      masked_op(target);
+    }
     for (const auto& [real, model] : live_) {
       REQUIRE(real.shape() == Shape(model.cells.shape));
       REQUIRE(values(real) == model.values().items);
@@ -214,8 +227,8 @@ class Program {
             if (set[i] != 0) target.model.storage->at(cells.items[i]) = items[scatters ? next++ : i];
         },
         [&] {
-          scatters ? target.real.masked_scatter_(mask.real, value.real)
-                   : target.real.masked_fill_(mask.real, value.real);
+          if (scatters) target.real.masked_scatter_(mask.real, value.real);
+          if (!scatters) target.real.masked_fill_(mask.real, value.real);
         });
   }
 
@@ -224,31 +237,81 @@ class Program {
   std::vector<Pair> live_;
 };
 
-// The same program for the same seed, whatever the values. Steps that inlay refuses are left out.
+// Which steps of the program below must be refused, worked out from shapes by the model.
+class Predictor {
+ public:
+  Predictor(const Tensor& target, const std::vector<Item>& key, const Tensor& other)
+      : shape_(sizes_of(target)),
+        other_(sizes_of(other)),
+        loses_imaginary_part_(is_complex(other.dtype()) && !is_complex(target.dtype())) {
+    const Shape strides = target.strides();
+    for (size_t axis = 0; axis < shape_.size(); ++axis)
+      is_expanded_ |= strides[axis] == 0 && shape_[axis] > 1 && count(shape_) > 0;
+    try {
+      picked_ = subscript(Grid<int64_t>{shape_, Sizes(count(shape_))}, key).shape;
+    } catch (const Refused&) {
+      picked_.reset();
+    }
+  }
+
+  bool can_combine() const { return common(shape_, other_).has_value(); }
+  bool can_expand(const Sizes& to) const { return common(shape_, to) == to; }
+  bool can_read() const { return picked_.has_value(); }
+  bool can_write() const { return can_read() && !is_expanded_; }
+  bool can_update() const { return can_write() && !loses_imaginary_part_ && common(other_, *picked_) == picked_; }
+  bool can_assign() const {
+    if (!can_write()) return false;
+    Sizes value = other_;
+    while (value.size() > picked_->size() && value[0] == 1) value.erase(value.begin());
+    return common(value, *picked_) == picked_;
+  }
+
+ private:
+  static std::optional<Sizes> common(const Sizes& a, const Sizes& b) try {
+    return common_shape(a, b);
+  } catch (const Refused&) {
+    return std::nullopt;
+  }
+
+  Sizes shape_;
+  Sizes other_;
+  bool loses_imaginary_part_;
+  bool is_expanded_ = false;
+  std::optional<Sizes> picked_;
+};
+
+// The same program for the same seed, whatever the values. Each step must be refused if and only if the model says so.
 std::vector<Tensor> differentiable_program(uint64_t seed, const Tensor& x, const Tensor& w) {
   Dice dice(seed);
   // The second is a root whose strides are not row-major, so its views have windows that differ from their layouts.
   const Tensor unusual = zeros_like(x.transpose()).transpose().detach();
   std::vector<Tensor> live = {x, unusual.copy_(x * w)};
   for (int step = 0; step < 7; ++step) {
-    const Tensor t = dice.any_of(live), other = dice.one_in(2) ? w : dice.any_of(live);
-    const Shape shape = t.shape();
-    const auto key = indices_of(dice.key(Sizes(shape.begin(), shape.end()), dice.one_in(2)), int64);
+    const Tensor t = dice.any_of(live);
+    const Tensor other = dice.one_in(2) ? w : dice.any_of(live);
+    const std::vector<Item> items = dice.key(sizes_of(t), dice.one_in(2));
+    const auto key = indices_of(items, int64);
     const Sizes axes = dice.permutation(t.dim());
+    const Predictor model(t, items, other);
+    const bool complex = is_complex(t.dtype());
+    const std::pair<bool, std::function<void()>> steps[] = {
+        {true, [&] { live.push_back(t.permute(axes)); }},
+        {true, [&] { live.push_back(t.permute(axes).reshape({-1})); }},
+        {model.can_combine(), [&] { live.push_back(sin(t) * other); }},
+        {complex || model.can_expand({2, 2, 3}),
+         [&] {
+           live.push_back(complex ? imag(t) : t.expand({2, 2, 3}));
+         }},
+        {model.can_assign(), [&] { t[key] = other; }},
+        {model.can_update(), [&] { t[key] *= other; }},
+        {model.can_write(), [&] { t[key] = exp(t[key] / 4); }},
+        {model.can_assign(), [&] { t.index_put_(key, other, true); }},
+        {model.can_read(), [&] { live.push_back(t[key]); }},
+        {model.can_read(), [&] { live.push_back(t[key]); }}};
     const int64_t choice = dice.between(0, 9);
-    error_of([&] {
-      switch (choice) {
-        case 0: return live.push_back(t.permute(axes));
-        case 1: return live.push_back(t.permute(axes).reshape({-1}));
-        case 2: return live.push_back(sin(t) * other);
-        case 3: return live.push_back(is_complex(t.dtype()) ? imag(t) : t.expand({2, 2, 3}));
-        case 4: return t[key] = other;
-        case 5: return t[key] *= other;
-        case 6: return t[key] = exp(t[key] / 4);
-        case 7: return void(t.index_put_(key, other, true));
-        default: return live.push_back(t[key]);
-      }
-    });
+    const std::string error = error_of(steps[choice].second);
+    INFO("step " << step << ", choice " << choice << ": " << error);
+    REQUIRE(error.empty() == steps[choice].first);
   }
   return live;
 }

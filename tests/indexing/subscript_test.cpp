@@ -164,7 +164,7 @@ TEST_CASE("one bad index is found anywhere in a long list") {
   for (const int at : {0, 2048, 99'999}) {
     const Tensor t = ones({5}, on()), index = zeros({100'000}, on(int64));
     index[at] = 5;
-    CHECK_ERROR(t[index] = 7, "5", "out of range");
+    CHECK_ERROR(t[index] = 7, "5 is", "out of range");
     CHECK(values(t) == Values(5, 1));
     index[at] = -1;
     t[index] = 7;
@@ -232,7 +232,8 @@ TEST_CASE("a fault in the data leaves the target alone, and the next op works") 
   const Tensor t = zeros({3}, on());
   CHECK_ERROR(t[make({0, 77})] = 1, "77", "subscript_test.cpp:" + std::to_string(__LINE__));
   CHECK_ERROR(t[make({0, -4})] += 1, "-4");
-  CHECK_ERROR(t[t < 1] = ones({41}, on()), "41", "3", "subscript_test.cpp:" + std::to_string(__LINE__));
+  CHECK_ERROR(t[t < 1] = ones({41}, on()), "41 values", "3 positions",
+              "subscript_test.cpp:" + std::to_string(__LINE__));
   CHECK_ERROR(t.masked_scatter_(t < 1, ones({2}, on())), "has 2", "selects 3");
   t[0] = 1;
   CHECK(values(t) == Values{1, 0, 0});

@@ -155,6 +155,39 @@ TEST_CASE("safetensors files are read and written with their metadata") {
   CHECK_ERROR(save_safetensors(scratch / "out", {{"\xff", grid(int8)}}), "UTF-8");
 }
 
+TEST_CASE("a safetensors header may start with white space, and name dtypes that inlay lacks") {
+  const Scratch scratch;
+  const std::string metadata = R"("__metadata__":{"step":"7"})";
+  for (const std::string space : {" ", "\n", "\t\r\n  "}) {
+    const std::string path = scratch.file(safetensors(space + '{' + entry("a", "[2]", "[0,2]") + '}', "12"));
+    CHECK_VALUES(load_safetensors(path).at("a"), {'1', '2'});
+    CHECK_ERROR(load_npy(path), "use load_safetensors");
+  }
+  CHECK_ERROR(load_safetensors(scratch.file(safetensors(" [{}]"))), "must be a JSON object");
+
+  const std::string foreign = R"("b":{"dtype":"F6_E2M3","shape":[4],"data_offsets":[2,5]})";
+  const std::string header = '{' + foreign + ',' + entry("a", "[2]", "[0,2]") + ',' + metadata + '}';
+  const std::string path = scratch.file(safetensors(header, "12345"));
+  CHECK(load_safetensors_metadata(path).at("step") == "7");
+  CHECK_ERROR(load_safetensors(path), "\"b\"", "F6_E2M3");
+  CHECK_ERROR(load_safetensors_metadata(scratch.file(safetensors(header, "1234"))), "truncated");
+}
+
+TEST_CASE("a save to an open descriptor adds to what it holds") {
+  const Scratch scratch;
+  const int log = open((scratch / "log").c_str(), O_WRONLY | O_CREAT, 0600);
+  fs::create_symlink("/dev/fd/" + std::to_string(log), scratch / "link");
+  std::string expected;
+  for (const std::string& path :
+       {"/dev/fd/" + std::to_string(log), "/proc/self/fd/" + std::to_string(log), scratch / "link"}) {
+    REQUIRE(write(log, "line\n", 5) == 5);
+    save_npy(path, grid(int8));
+    expected += "line\n" + contents(fixture("int8.npy"));
+  }
+  close(log);
+  CHECK(contents(scratch / "log") == expected);
+}
+
 TEST_CASE("a file of another kind is refused by what it is") {
   const Cases cases = {{"", "empty"},
                        {"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n", "Git LFS"},

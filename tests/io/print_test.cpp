@@ -96,3 +96,10 @@ TEST_CASE("streams and fmt take a precision") {
   CHECK(fmt::format("{} {:>8} {}", third.shape(), third.dtype(), third.device()) == "[1]  float32 cpu");
   CHECK_THROWS_AS(fmt::format(fmt::runtime("{:d}"), third), fmt::format_error);
 }
+
+TEST_CASE("a line may be as long as its width allows") {
+  const std::string text =
+      to_string(ones({200'000}, {.dtype = int64}), {.threshold = INT64_MAX, .linewidth = INT32_MAX});
+  CHECK(text.size() == 600'008);
+  CHECK(text.find('\n') == std::string::npos);
+}

@@ -1,4 +1,4 @@
-// Past 2^31 and 2^32 elements. It needs about 14 GB, so it runs only when asked: inlay_tests "[huge]".
+// Past 2^31 elements, which CTest runs once, and past 2^32, which needs about 14 GB: inlay_tests "[huge]".
 #include "testing.h"
 
 using namespace inlay;
@@ -78,4 +78,20 @@ TEST_CASE("masked and indexed ops past 2^32 elements", "[.][huge]") {
     CHECK(view.sum().item<int64_t>() == 15);
     t.zero_();
   }
+}
+
+// One tensor of 2 GiB is the data and the mask.
+TEST_CASE("each family of kernels passes 2^31 elements", "[.][large]") {
+  constexpr int64_t count = (int64_t{1} << 31) + 4096;
+  const Tensor t = zeros({count}, on(bool_));
+  const Tensor places = make({int64_t{3}, middle, count - 1});
+  t[places] = true;
+  CHECK(integers(t.nonzero()) == Integers{3, middle, count - 1});
+  CHECK(t.sum().item<int64_t>() == 3);
+  CHECK(t["4:"].argmax().item<int64_t>() == middle - 4);
+  t[t] = make({true, false, true});
+  CHECK(integers(t[places]) == Integers{1, 0, 1});
+  t.add_(make(true));
+  t.reshape({-1, 1024}).masked_fill_(arange(1024, on(int64)) == 1023, false);
+  CHECK(integers(t[{{middle, count - 2, count - 1}}]) == Integers{1, 1, 0});
 }

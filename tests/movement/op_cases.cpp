@@ -1,4 +1,4 @@
-// The op table: views, copies and sums. The expected values are PyTorch's, or NumPy's where the two differ.
+// The op table: views and copies. The expected values are PyTorch's, or NumPy's where the two differ.
 #include "op_table.h"
 
 using namespace inlay;
@@ -7,7 +7,6 @@ using namespace testing;
 namespace {
 
 using X = const Tensors&;
-constexpr bool T = true, F = false;  // NOLINT(readability-identifier-naming)
 constexpr auto refused = std::nullopt;
 const Literal mixed = {-1.25, 0.375, 2.25};
 const Literal other = {0.5, -2., 1.5};
@@ -15,13 +14,6 @@ const Literal grid = {{1., 2., 3.}, {4., 5., 6.}};
 
 // clang-format off
 const OpRows rows = {
-    {.name = "sum", .run = [](X x) { return x[0].sum(); },
-     .inputs = {grid}, .expected = 21., .when_empty = Shape(), .takes_complex = true},
-    {.name = "sum over an axis", .run = [](X x) { return x[0].sum(-1, true); },
-     .inputs = {grid}, .expected = {{6.}, {15.}}, .when_empty = {{0, 1}}, .takes_complex = true},
-    {.name = "count_nonzero", .run = [](X x) { return x[0].count_nonzero(1); },
-     .inputs = {{{0., 2., 3.}, {0., 0., 6.}}}, .expected = {2, 1}, .when_empty = {{0}},
-     .bad_inputs = {mixed}, .bad_message = {"axis 1"}},
     {.name = "clone", .run = [](X x) { return x[0].clone(); },
      .inputs = {grid}, .expected = {{1., 2., 3.}, {4., 5., 6.}}, .when_empty = {{0, 3}}, .takes_complex = true},
     {.name = "contiguous", .run = [](X x) { return x[0].transpose().contiguous(); },
@@ -59,7 +51,7 @@ const OpRows rows = {
      .inputs = {grid}, .expected = {{3., 6.}, {24., 30.}}, .when_empty = {{0, 2}}, .takes_complex = true},
     {.name = "split by sizes", .run = [](X x) { return x[0].split({1, 2}, -1).at(1); },
      .inputs = {grid}, .expected = {{2., 3.}, {5., 6.}}, .when_empty = {{0, 2}},
-     .bad_inputs = {{1., 2., 3., 4.}}, .bad_message = {"3", "[4]"}, .takes_complex = true},
+     .bad_inputs = {{1., 2., 3., 4.}}, .bad_message = {"add up to 3", "[4]"}, .takes_complex = true},
     {.name = "unbind", .run = [](X x) { const auto parts = x[0].unbind(1); return parts.at(0) * parts.at(2); },
      .inputs = {grid}, .expected = {3., 24.}, .when_empty = {{0}}, .takes_complex = true},
     {.name = "flip", .run = [](X x) { return x[0].flip({0, 1}); },

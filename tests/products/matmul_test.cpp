@@ -2,6 +2,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <thread>
+
 #include "testing.h"
 
 using namespace inlay;
@@ -108,4 +111,21 @@ TEST_CASE("a product in a forked child does not hang") {
   int status = -1;
   REQUIRE(waitpid(child, &status, 0) == child);
   CHECK(status == 0);
+}
+
+// Debian's OpenBLAS is built for 64.
+TEST_CASE("products work with more threads than OpenBLAS was built for") {
+  const Tensor a = ones({384, 384}, {.dtype = float64});
+  const auto is_right = [&](const Tensor& left) { return (matmul(left, a) == 384).all().item<bool>(); };
+  const int before = num_threads();
+  set_num_threads(192);
+  CHECK(is_right(a.expand({16, 384, 384})));
+
+  set_num_threads(1);
+  std::atomic<int> right = 0;
+  std::vector<std::thread> callers(200);
+  for (std::thread& caller : callers) caller = std::thread([&] { right += is_right(a) ? 1 : 0; });
+  for (std::thread& caller : callers) caller.join();
+  CHECK(right == 200);
+  set_num_threads(before);
 }

@@ -140,6 +140,35 @@ TEST_CASE("a backward pass that runs out of memory at any point changes no gradi
   CHECK(bytes_in_use() == before);
 }
 
+TEST_CASE("an optimizer step that runs out of memory at any point moves no parameter") {
+  const auto check_steps = [](const auto& make_optimizer) {
+    std::vector<Tensor> parameters;
+    Tensor saves_them;
+    std::optional<decltype(make_optimizer(parameters))> optimizer;
+    const auto prepare = [&] {
+      parameters = {leaf({1, 2}), make({{1, 2}, {1, 2}}, float16).transpose().detach().requires_grad_(), leaf({1, 2})};
+      for (const Tensor& parameter : parameters) parameter.set_grad(ones_like(parameter));
+      saves_them = parameters[0] * parameters[2];
+      optimizer.emplace(make_optimizer(parameters));
+    };
+    prepare();
+    const Tensor start = cat({parameters[0], parameters[1].flatten(), parameters[2]});
+    optimizer->step();
+    const Tensor after_one_step = cat({parameters[0], parameters[1].flatten(), parameters[2]});
+    const auto check = [&] {
+      CHECK(equal(cat({parameters[0], parameters[1].flatten(), parameters[2]}), start));
+      optimizer->step();
+      CHECK(equal(cat({parameters[0], parameters[1].flatten(), parameters[2]}), after_one_step));
+    };
+    CHECK(fail_each_allocation(
+              prepare, [&] { optimizer->step(); }, check) >= 5);
+  };
+  check_steps([](const std::vector<Tensor>& parameters) {
+    return SGD(parameters, {.lr = 0.5, .momentum = 0.5, .dampening = 0.5});
+  });
+  check_steps([](const std::vector<Tensor>& parameters) { return AdamW(parameters, {.lr = 0.5}); });
+}
+
 TEST_CASE("an undefined or moved-from tensor throws") {
   Tensor source = make({1.0});
   const Tensor t = std::move(source);

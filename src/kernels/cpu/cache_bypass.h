@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "inlay/dtype.h"
 
@@ -13,10 +14,18 @@ namespace inlay::kernels::cpu {
 enum class Reach { near, far, beyond_cache };
 
 constexpr Reach reach_of(int64_t bytes_touched) {
-  return bytes_touched >= int64_t{24} << 20 ? Reach::beyond_cache : bytes_touched >= 3 << 19 ? Reach::far : Reach::near;
+  constexpr int64_t kib = 1024;
+  if (bytes_touched >= 24 * kib * kib) return Reach::beyond_cache;
+  return bytes_touched >= 1536 * kib ? Reach::far : Reach::near;
 }
 // For an output that is read again at once.
 constexpr Reach without_bypass(Reach reach) { return reach == Reach::near ? reach : Reach::far; }
+
+// The one loop that repeats an element. `out` need not be aligned.
+template <class T>
+void repeat_element(std::byte* out, T element, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) std::memcpy(out + i * sizeof(T), &element, sizeof(T));
+}
 
 // One thread's share of an op. Streamed stores are unordered, so it ends with a fence.
 class Streaming {
@@ -30,10 +39,25 @@ class Streaming {
   Reach reach() const { return reach_; }
   bool on() const { return reach_ == Reach::beyond_cache; }
   void copy(std::byte* out, const std::byte* in, int64_t bytes) const;
-  // Repeats one element.
-  void fill(std::byte* out, const std::byte* element, DType dtype, int64_t bytes) const;
+  // Repeats one element, of a type or of a dtype.
+  template <class T>
+  void fill(std::byte* out, T element, int64_t count) const {
+    const auto bytes = static_cast<int64_t>(count * sizeof(T));
+    if (bytes <= longest_short_run) {
+      repeat_element(out, element, count);
+      return;
+    }
+    std::byte pattern[pattern_bytes];
+    repeat_element(pattern, element, pattern_bytes / sizeof(T));
+    fill_from_pattern(out, pattern, bytes);
+  }
+  void fill(std::byte* out, const std::byte* element, DType dtype, int64_t count) const;
 
  private:
+  static constexpr int64_t longest_short_run = 512;  // in bytes; it is not worth aligning to cache lines
+  static constexpr int64_t pattern_bytes = 128;      // two cache lines
+  void fill_from_pattern(std::byte* out, const std::byte* pattern, int64_t bytes) const;
+
   Reach reach_;
 };
 

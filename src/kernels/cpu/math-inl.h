@@ -36,7 +36,8 @@ HWY_INLINE V polynomial(V x, const std::array<double, N>& coefficients) {
 // exp(x) = 2^n * (1 + fraction). `shifted` is n + Series::rounder, whose low bits are n's.
 template <class T>
 struct ExpParts {
-  Vec<T> shifted, fraction;
+  Vec<T> shifted;
+  Vec<T> fraction;
 
   HWY_INLINE explicit ExpParts(Vec<T> x) {
     using S = Series<T>;
@@ -59,7 +60,8 @@ HWY_INLINE V exp(V x) {
   const V highest = splat<T>(S::exp_highest);
   const ExpParts<T> parts(hn::IfThenZeroElse(vanishes, hn::IfThenElse(x > highest, highest, x)));
   // 2^n goes in as two factors, since alone it may be out of range where the result is not.
-  const auto both = parts.exponent(2 * S::bias), half = hn::ShiftRight<1>(both);
+  const auto both = parts.exponent(2 * S::bias);
+  const auto half = hn::ShiftRight<1>(both);
   const V first = from_bits<T>(hn::ShiftLeft<S::digits>(half));
   const V second = from_bits<T>(hn::ShiftLeft<S::digits>(both - half));
   return hn::IfThenZeroElse(vanishes, hn::MulAdd(parts.fraction, first, first) * second);
@@ -68,7 +70,9 @@ HWY_INLINE V exp(V x) {
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V log(V x) {
   using S = Series<T>;
-  const V one = splat<T>(1), infinity = splat<T>(INFINITY), unit = splat<T>(S::unit);
+  const V one = splat<T>(1);
+  const V infinity = splat<T>(INFINITY);
+  const V unit = splat<T>(S::unit);
   const auto subnormal = x < splat<T>(std::numeric_limits<T>::min());
   // x = 2^n * (1 + f), with 1 + f between the roots of 1/2 and 2.
   const auto root = bits_of(splat<T>(0.7071067811865476));
@@ -78,7 +82,8 @@ HWY_INLINE V log(V x) {
   const V n = from_bits<T>(hn::Or(biased, bits_of(unit))) -
               hn::IfThenElse(subnormal, splat<T>(S::unit + S::bias + S::digits), splat<T>(S::unit + S::bias));
   // log(1 + f) = 2 atanh(s), and 2s = f - s * f.
-  const V s = f / (f + splat<T>(2)), square = s * s;
+  const V s = f / (f + splat<T>(2));
+  const V square = s * s;
   const V rest = hn::NegMulAdd(s, hn::NegMulAdd(square, polynomial(square, S::log), f), n * splat<T>(S::ln2_low));
   const V result = hn::MulAdd(n, splat<T>(S::ln2_high), f + rest);
   const V zero = splat<T>(0);
@@ -88,14 +93,16 @@ HWY_INLINE V log(V x) {
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V log1p(V x) {
-  const V one = splat<T>(1), sum = x + one;
+  const V one = splat<T>(1);
+  const V sum = x + one;
   const V lost = (x - (sum - one)) / sum;  // what rounding the sum took from its logarithm
   return hn::IfThenElse(sum == one, x, log(sum) + hn::IfThenZeroElse(hn::IsNaN(lost), lost));
 }
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V tanh(V x) {
-  const V size = hn::Abs(x), saturated = splat<T>(20);
+  const V size = hn::Abs(x);
+  const V saturated = splat<T>(20);
   const ExpParts<T> parts(hn::IfThenElse(size > saturated, saturated, size) * splat<T>(2));
   const V power = from_bits<T>(hn::ShiftLeft<Series<T>::digits>(parts.exponent(Series<T>::bias)));
   const V expm1 = hn::MulAdd(power, parts.fraction, power - splat<T>(1));
@@ -104,7 +111,8 @@ HWY_INLINE V tanh(V x) {
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V sigmoid(V x) {
-  const V one = splat<T>(1), small = exp(hn::Neg(hn::Abs(x)));
+  const V one = splat<T>(1);
+  const V small = exp(hn::Neg(hn::Abs(x)));
   return hn::IfThenElse(x < splat<T>(0), small, one) / (one + small);
 }
 
@@ -112,7 +120,8 @@ HWY_INLINE V sigmoid(V x) {
 
 template <bool Cosine, class T>
 HWY_NOINLINE Vec<T> redo_huge_angles(Vec<T> x, Vec<T> result) {
-  T angles[lanes<T>], results[lanes<T>];
+  T angles[lanes<T>];
+  T results[lanes<T>];
   const WholeVector<T> all{0};
   all.store(x, angles);
   all.store(result, results);
@@ -125,7 +134,8 @@ template <bool Cosine, class V, class T = LaneOf<V>>
 HWY_INLINE V sine_or_cosine(V x) {
   using S = Series<T>;
   constexpr int top = 8 * sizeof(T) - 1;
-  const V size = hn::Abs(x), one = splat<T>(1);
+  const V size = hn::Abs(x);
+  const V one = splat<T>(1);
   const V shifted = hn::MulAdd(size, splat<T>(0.6366197723675814), splat<T>(S::rounder));
   V r = size;
   for (const double part : S::half_pi) r = hn::NegMulAdd(shifted - splat<T>(S::rounder), splat<T>(part), r);
@@ -144,13 +154,16 @@ HWY_INLINE V sine_or_cosine(V x) {
 // For size >= 0, exp(size^2 / 2) times the normal distribution's tail beyond it.
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V scaled_tail(V size) {
-  const V pivot = splat<T>(Series<T>::tail_pivot), inverse = splat<T>(1) / (size + pivot);
+  const V pivot = splat<T>(Series<T>::tail_pivot);
+  const V inverse = splat<T>(1) / (size + pivot);
   return polynomial((size - pivot) * inverse, Series<T>::tail) * inverse;
 }
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE V erf(V x) {
-  const V limit = splat<T>(6), size = hn::IfThenElse(hn::Abs(x) > limit, limit, hn::Abs(x)), square = size * size;
+  const V limit = splat<T>(6);
+  const V size = hn::IfThenElse(hn::Abs(x) > limit, limit, hn::Abs(x));
+  const V square = size * size;
   const V tail = exp(hn::Neg(square)) * scaled_tail(size * splat<T>(1.4142135623730951));
   const V near = hn::MulAdd(size, polynomial(square, Series<T>::erf), size);
   return hn::CopySign(hn::IfThenElse(size < splat<T>(0.75), near, hn::NegMulAdd(tail, splat<T>(2), splat<T>(1))), x);

@@ -93,7 +93,8 @@ class BlockCache {
 
  private:
   struct Free {
-    Free *newer, *older;
+    Free* newer;
+    Free* older;
     int64_t bytes;
   };
   static constexpr int64_t free_allowance = int64_t{64} << 20;
@@ -115,7 +116,10 @@ class BlockCache {
 
   std::mutex mutex_;
   Free ring_{&ring_, &ring_, 0};
-  int64_t cached_ = 0, blocks_ = 0, in_use_ = 0, most_in_use_ = 0;
+  int64_t cached_ = 0;
+  int64_t blocks_ = 0;
+  int64_t in_use_ = 0;
+  int64_t most_in_use_ = 0;
   const int64_t limit_ = std::min(int64_t{4} << 30, sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 8);
 };
 

@@ -20,7 +20,8 @@ class ScratchArray {
 
  private:
   Scratch<std::byte> block_;
-  int64_t shape_[max_rank], strides_[max_rank];
+  int64_t shape_[max_rank];
+  int64_t strides_[max_rank];
   View view_;
 };
 

@@ -21,7 +21,8 @@ constexpr std::array<double, N> series_of(Term term) {
 template <class T>
 struct Series {
   static constexpr bool single = std::is_same_v<T, float>;
-  static constexpr int digits = std::numeric_limits<T>::digits - 1, bias = std::numeric_limits<T>::max_exponent - 1;
+  static constexpr int digits = std::numeric_limits<T>::digits - 1;
+  static constexpr int bias = std::numeric_limits<T>::max_exponent - 1;
   static constexpr double unit = single ? 0x1p23 : 0x1p52;  // from here to twice this, a T counts in ones
   static constexpr double rounder = 1.5 * unit;             // so adding this rounds to an integer
 
@@ -29,7 +30,8 @@ struct Series {
   static constexpr double ln2_high = single ? 0x1.62ep-1 : 0x1.62e42feep-1;
   static constexpr double ln2_low = single ? 3.1946184945309415e-05 : 1.9082149292705877e-10;
   // Just beyond where exp becomes 0 and infinity.
-  static constexpr double exp_lowest = single ? -104 : -746, exp_highest = single ? 89 : 710;
+  static constexpr double exp_lowest = single ? -104 : -746;
+  static constexpr double exp_highest = single ? 89 : 710;
 
   // Up to huge_angle, three parts of pi / 2 leave a remainder that is right to the last digit.
   static constexpr double huge_angle = single ? 0x1p17 : 0x1p30;
@@ -52,7 +54,8 @@ struct Series {
 
   // A Chebyshev fit of (x + pivot) * exp(x^2 / 2) * erfc(x / sqrt(2)) / 2 in (x - pivot) / (x + pivot), for x from 0 to
   // tail_end, where the normal distribution's tail has underflowed.
-  static constexpr double tail_pivot = single ? 3 : 4, tail_end = single ? 15 : 39;
+  static constexpr double tail_pivot = single ? 3 : 4;
+  static constexpr double tail_end = single ? 15 : 39;
   static constexpr auto tail = [] {
     if constexpr (single) {
       return std::array{0.729083682,   -0.509332185,  0.230018268,     -0.0472577911,   -0.0104676931,

@@ -10,9 +10,10 @@ template <int Bytes>
 void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
   // The inner loop takes the longer way, or else the way in which the side that is not a buffer is consecutive.
   const auto is_turned = [](const Tile& t) { return t.row_step != 0 && std::abs(t.row_step) < std::abs(t.step); };
-  const bool down =
-      width < short_row / 2 ? height > width : height >= short_row / 2 && (is_turned(from) || is_turned(to));
-  if (down) {
+  const bool is_narrow = width < short_row / 2;
+  const bool columns_are_runs = height >= short_row / 2 && (is_turned(from) || is_turned(to));
+  const bool goes_down = is_narrow ? height > width : columns_are_runs;
+  if (goes_down) {
     std::swap(width, height);
     std::swap(to.step, to.row_step);
     std::swap(from.step, from.row_step);
@@ -23,10 +24,7 @@ void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
     if (to.step == 1 && from.step == 1) {
       std::memmove(out, in, width * Bytes);
     } else if (to.step == 1 && from.step == 0) {
-      std::byte value[Bytes];
-      std::memcpy(value, in, Bytes);
-#pragma GCC unroll 4
-      for (int64_t i = 0; i < width; ++i) std::memcpy(out + i * Bytes, value, Bytes);
+      repeat_element(out, *reinterpret_cast<const Raw<Bytes>*>(in), width);
     } else if (to.step == 1 && from.step == -1) {
       for (int64_t i = 0; i < width; ++i) std::memcpy(out + i * Bytes, in - i * Bytes, Bytes);
     } else {
@@ -40,7 +38,8 @@ void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
 }
 
 [[gnu::noinline]] void cast_tile(const Tile& to, const Tile& from, int64_t width, int64_t height) {
-  TileBuffer before, after;
+  TileBuffer before;
+  TileBuffer after;
   const Tile in = from.is_direct(from.dtype, width, height) ? from : before.packed(from.dtype, width);
   const Tile out = to.is_direct(to.dtype, width, height) ? to : after.packed(to.dtype, width);
   const Cast cast = find_cast(to.dtype, from.dtype);
@@ -57,19 +56,14 @@ void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
 
 void move_tile(const Tile& to, const Tile& from, int64_t width, int64_t height) {
   const bool packed = to.is_packed(width, height) && from.is_packed(width, height);
-  if (to.dtype != from.dtype)
-    return packed ? find_cast(to.dtype, from.dtype)(to.data, from.data, width * height)
-                  : cast_tile(to, from, width, height);
-  if (packed && height > 1) {
+  if (to.dtype != from.dtype && packed) {
+    find_cast(to.dtype, from.dtype)(to.data, from.data, width * height);
+  } else if (to.dtype != from.dtype) {
+    cast_tile(to, from, width, height);
+  } else if (packed && height > 1) {
     std::memmove(to.data, from.data, width * height * element_size(to.dtype));
-    return;
-  }
-  switch (element_size(to.dtype)) {
-    case 1: return move_elements<1>(to, from, width, height);
-    case 2: return move_elements<2>(to, from, width, height);
-    case 4: return move_elements<4>(to, from, width, height);
-    case 8: return move_elements<8>(to, from, width, height);
-    default: return move_elements<16>(to, from, width, height);
+  } else {
+    with_width(to.dtype, [&]<class T>(T) { move_elements<sizeof(T)>(to, from, width, height); });
   }
 }
 

@@ -41,7 +41,8 @@ decltype(auto) with_width(DType dtype, const F& f) {
 struct Tile {
   std::byte* data;
   DType dtype;
-  int64_t step, row_step;  // in elements
+  int64_t step;  // in elements
+  int64_t row_step;
 
   std::byte* row(int64_t index) const { return data + index * row_step * element_size(dtype); }
   bool is_packed(int64_t width, int64_t height) const {
@@ -71,7 +72,9 @@ class Staging {
     const Tile staged = buffer_.packed(type, width);
     if (from.data != source_ || width != width_ || height > height_) {
       move_tile(staged, from, width, height);
-      source_ = from.data, width_ = width, height_ = height;
+      source_ = from.data;
+      width_ = width;
+      height_ = height;
     }
     return staged;
   }
@@ -79,14 +82,17 @@ class Staging {
  private:
   TileBuffer buffer_;
   const std::byte* source_ = nullptr;
-  int64_t width_ = 0, height_ = 0;
+  int64_t width_ = 0;
+  int64_t height_ = 0;
 };
 
 // A tile that is written where it lies if an inner loop can, and else in a buffer that is moved there at the end.
 class Output {
  public:
   Tile open(const Tile& tile, DType type, int64_t width, int64_t height, bool load) {
-    tile_ = tile, width_ = width, height_ = height;
+    tile_ = tile;
+    width_ = width;
+    height_ = height;
     working_ = tile.is_direct(type, width, height) ? tile : buffer_.packed(type, width);
     if (load && is_staged()) move_tile(working_, tile, width, height);
     return working_;
@@ -99,8 +105,10 @@ class Output {
 
  private:
   TileBuffer buffer_;
-  Tile tile_, working_;
-  int64_t width_, height_;
+  Tile tile_;
+  Tile working_;
+  int64_t width_;
+  int64_t height_;
 };
 
 // Casts consecutive elements to another dtype.
@@ -110,8 +118,10 @@ Cast find_cast(DType to, DType from);
 // The number of elements of a row-major view, or -1 for any other.
 inline int64_t flat_count(const View& view) {
   int64_t count = 1;
-  for (int axis = view.rank - 1; axis >= 0; count *= view.shape[axis--])
+  for (int axis = view.rank - 1; axis >= 0; --axis) {
     if (view.strides[axis] != count && view.shape[axis] != 1) return -1;
+    count *= view.shape[axis];
+  }
   return count;
 }
 
@@ -121,7 +131,8 @@ class Tiling {
  public:
   struct Piece {
     Tile operand[N];
-    int64_t width, height;
+    int64_t width;
+    int64_t height;
   };
 
   explicit Tiling(const std::array<const View*, N>& views) : views_(views), grid_(plan_loop<N>(views, Order::memory)) {
@@ -147,7 +158,8 @@ class Tiling {
     int64_t offset[N] = {};
     for (int axis = 0; axis < grid_.rank && index > 0; ++axis) {
       const int64_t rest = index < grid_.size[axis] ? 0 : index / grid_.size[axis];
-      int64_t at = std::exchange(index, rest) - rest * grid_.size[axis];
+      int64_t at = index - rest * grid_.size[axis];
+      index = rest;
       if (axis == 0) {
         at *= width_;
         piece.width = std::min(width_, columns_ - at);
@@ -183,7 +195,10 @@ class Tiling {
   Loop<N> grid_;  // its sizes count tiles, and its strides elements
   int cross_ = 0;
   bool transposes_ = false;
-  int64_t columns_, rows_, width_, height_;
+  int64_t columns_;
+  int64_t rows_;
+  int64_t width_;
+  int64_t height_;
 };
 
 }  // namespace inlay::kernels::cpu

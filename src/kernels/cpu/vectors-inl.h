@@ -45,7 +45,8 @@ struct WholeVector {
 template <class T>
 struct PartialVector {
   static constexpr hn::ScalableTag<T> d{};
-  int64_t at, count;
+  int64_t at;
+  int64_t count;
 
   // The lanes beyond the end are 0.
   HWY_INLINE Vec<T> load(const T* row) const {

@@ -43,8 +43,11 @@ void for_each_step(const Loop<N>& loop, int64_t begin, int64_t end, const Body& 
 // Calls body(offset_at), with a function that has no test and no division in the usual case.
 template <class Body>
 void with_offsets(const Loop<1>& loop, const Body& body) {
-  if (loop.rank == 1) return body([step = loop.stride[0][0]](int64_t position) { return position * step; });
-  body([&](int64_t position) { return offset_at(loop, position); });
+  if (loop.rank == 1) {
+    body([step = loop.stride[0][0]](int64_t position) { return position * step; });
+  } else {
+    body([&](int64_t position) { return offset_at(loop, position); });
+  }
 }
 
 }  // namespace inlay::kernels::cpu

@@ -1,19 +1,21 @@
 // Starting a kernel, and what its threads do together.
 #pragma once
 
-#include "kernels/cuda/backend.h"
+#include "kernels/cuda/gpu.h"
 #include "kernels/functors.h"
 
 namespace inlay::kernels::cuda {
 
-inline constexpr int warp_size = 32, block_shift = 8, block_size = 1 << block_shift;
+inline constexpr int warp_size = 32;
+inline constexpr int block_shift = 8;
+inline constexpr int block_size = 1 << block_shift;
 inline constexpr unsigned whole_warp = 0xffffffff;
 
 INLAY_HD int64_t ceil_div(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // Queues at least `threads` threads, in blocks of block_size.
 template <class... Parameters, class... Arguments>
-void launch(CudaBackend& gpu, void (*kernel)(Parameters...), int64_t threads, const Arguments&... arguments) {
+void launch(Gpu& gpu, void (*kernel)(Parameters...), int64_t threads, const Arguments&... arguments) {
   static_assert((sizeof(Parameters) + ...) <= 4000, "CUDA passes a kernel at most 4 KB");
   if (threads == 0) return;
   const int64_t blocks = ceil_div(threads, block_size);
@@ -23,7 +25,7 @@ void launch(CudaBackend& gpu, void (*kernel)(Parameters...), int64_t threads, co
   config.gridDim = static_cast<unsigned>(blocks);
   config.blockDim = block_size;
   config.stream = stream();
-  const OnDevice here(gpu.index());
+  const InContext here(gpu.context());
   gpu.queued(cudaLaunchKernelEx(&config, kernel, arguments...));
 }
 
@@ -34,29 +36,44 @@ __device__ inline int64_t thread_index() { return int64_t{blockIdx.x} * block_si
 __device__ inline int64_t thread_count() { return int64_t{gridDim.x} * block_size; }
 __device__ inline int lane_index() { return static_cast<int>(threadIdx.x % warp_size); }
 
+// The value of the lane whose number differs from this one's in the bit `distance`.
 template <class T>
 __device__ T exchange(T value, int distance) {
-  if constexpr (is_complex_v<T>) {
-    return {exchange(value.re, distance), exchange(value.im, distance)};
-  } else {
+  if constexpr (std::is_arithmetic_v<T>) {
     return __shfl_xor_sync(whole_warp, value, distance);
+  } else {
+    uint32_t words[sizeof(T) / 4];
+    memcpy(words, &value, sizeof value);
+    for (uint32_t& word : words) word = __shfl_xor_sync(whole_warp, word, distance);
+    memcpy(&value, words, sizeof value);
+    return value;
   }
 }
 
 // Combines the values of each team of adjacent threads in a fixed order, and gives all of them the result. A team is
-// a power of two up to a warp, or the block. Every thread of the block must call this.
+// a power of two. Every thread of the block must call this.
 template <class Combine, class T>
 __device__ T across_team(T value, int team) {
-  for (int distance = 1; distance < warp_size && distance < team; distance *= 2)
-    value = Combine::apply(value, exchange(value, distance));
+#pragma unroll
+  for (int distance = 1; distance < warp_size; distance *= 2) {
+    if (distance < team) value = Combine::apply(value, exchange(value, distance));
+  }
   if (team <= warp_size) return value;
+
   __shared__ T warps[block_size / warp_size];
   __syncthreads();  // an earlier call may still be reading
   if (lane_index() == 0) warps[threadIdx.x / warp_size] = value;
   __syncthreads();
-  value = warps[0];
-  for (int warp = 1; warp < block_size / warp_size; ++warp) value = Combine::apply(value, warps[warp]);
+  const unsigned first = (threadIdx.x & ~(team - 1)) / warp_size;
+  value = warps[first];
+#pragma unroll 1
+  for (int warp = 1; warp < team / warp_size; ++warp) value = Combine::apply(value, warps[first + warp]);
   return value;
+}
+
+template <class T>
+T* data_or_null(const View* view) {
+  return view != nullptr ? view->as<T>() : nullptr;
 }
 
 // Calls f with a value of the element type, if its kind is one of `Kinds`. It is not instantiated for others, or int4.
@@ -66,10 +83,5 @@ void with_type_of_kind(DType type, F&& f) {
     if constexpr ((kind_of_v<T> & Kinds) != 0 && !std::is_same_v<T, Int4>) f(tag);
   });
 }
-
-// Long sums are kept in 64 bits, which makes them accurate in any order.
-template <class T>
-using WideSum = std::conditional_t<is_complex_v<T>, Complex<double>,
-                                   std::conditional_t<std::is_floating_point_v<Computed<T>>, double, int64_t>>;
 
 }  // namespace inlay::kernels::cuda

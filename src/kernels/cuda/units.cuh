@@ -25,11 +25,11 @@ __device__ T& at(std::byte* address) {
 
 template <class T, int V>
 struct Pack {
-  __device__ static Pack load(std::byte* from) {
+  __device__ static Pack load(const void* from) {
     if constexpr (V == 1) {
-      return {{at<T>(from)}};
+      return {{*static_cast<const T*>(from)}};
     } else {
-      return bit_cast<Pack>(at<Raw<sizeof(T) * V>>(from));
+      return bit_cast<Pack>(*static_cast<const Raw<sizeof(T) * V>*>(from));
     }
   }
   __device__ static Pack repeat(T value) {
@@ -158,7 +158,8 @@ struct Vector {
       const int first = 4 * j / Width;
       if constexpr (Width < 4) {
         const uint32_t ones = flags.bytes.word[first / 4] * 0xff;
-        const uint32_t chosen = Width == 1 ? ones : __byte_perm(ones, 0, first % 4 == 0 ? 0x1100 : 0x3322);
+        const uint32_t doubling_two_bytes = first % 4 == 0 ? 0x1100 : 0x3322;
+        const uint32_t chosen = Width == 1 ? ones : __byte_perm(ones, 0, doubling_two_bytes);
         data.word[j] = (set.word[j] & chosen) | (clear.word[j] & ~chosen);
       } else {
         data.word[j] = flags[first] ? set.word[j] : clear.word[j];

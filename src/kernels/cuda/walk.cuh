@@ -9,7 +9,8 @@
 
 namespace inlay::kernels::cuda {
 
-inline constexpr int vector_bytes = 16, sector_bytes = 32;
+inline constexpr int vector_bytes = 16;
+inline constexpr int sector_bytes = 32;
 
 inline int ceil_log2(int64_t n) { return n <= 1 ? 0 : static_cast<int>(std::bit_width(static_cast<uint64_t>(n - 1))); }
 inline int floor_log2(int64_t n) { return ceil_log2(n + 1) - (n > 0 ? 1 : 0); }
@@ -49,6 +50,14 @@ struct Walk {
       if (axis + 1 < walk.rank) walk.size[axis] = Divider::by(loop.size[first_axis + axis]);
       for (int k = 0; k < N; ++k) walk.stride[axis][k] = loop.stride[first_axis + axis][first_operand + k] * widths[k];
     }
+    return walk;
+  }
+
+  // One axis, along which every operand takes the same step.
+  static Walk evenly(int64_t step) {
+    Walk walk = {};
+    walk.rank = 1;
+    for (int64_t& stride : walk.stride[0]) stride = step;
     return walk;
   }
 
@@ -98,21 +107,28 @@ struct Lines {
   int64_t threads() const { return count * stretches.divisor << shift; }
 
   struct Share {
-    int64_t line, first;
+    int64_t line;
+    int64_t first;
     int units;  // 0 for a spare thread
   };
   __device__ Share share() const {
-    int64_t line = 0, stretch = thread_index() >> shift;
-    if (count > 1) line = stretch, stretch = stretches.split_off(line);
+    int64_t line = 0;
+    int64_t stretch = thread_index() >> shift;
+    if (count > 1) {
+      line = stretch;
+      stretch = stretches.split_off(line);
+    }
     const int last_lane = (1 << shift) - 1;
     const int64_t first = stretch * (units_per_thread << shift) + (threadIdx.x & last_lane);
     const int64_t left = line < count && first < length ? (length - first + last_lane) >> shift : 0;
     return {line, first, left < units_per_thread ? static_cast<int>(left) : units_per_thread};
   }
 
-  int64_t count, length;
+  int64_t count;
+  int64_t length;
   Divider stretches;
-  int shift, units_per_thread;
+  int shift;
+  int units_per_thread;
 };
 
 // A thread's units in each operand of an elementwise kernel.
@@ -133,7 +149,10 @@ struct Tiles {
   __device__ Cursor<N> cursor() const {
     const Lines::Share share = lines.share();
     Cursor<N> cursor;
-    for (int k = 0; k < N; ++k) cursor.at[k] = data[k] + share.first * step[k], cursor.jump[k] = jump[k];
+    for (int k = 0; k < N; ++k) {
+      cursor.at[k] = data[k] + share.first * step[k];
+      cursor.jump[k] = jump[k];
+    }
     if (share.units > 0) outer.advance(cursor.at, share.line);
     cursor.units = share.units;
     return cursor;
@@ -141,7 +160,9 @@ struct Tiles {
 
   Lines lines;
   std::byte* data[N];
-  int64_t step[N], jump[N];  // in bytes: to the line's next unit, and to the thread's
+  // in bytes: to the line's next unit, and to the thread's
+  int64_t step[N];
+  int64_t jump[N];
   Walk<N> outer;
 };
 
@@ -204,7 +225,8 @@ class Elementwise {
   Loop<N> loop_;
   std::array<std::byte*, N> data_;
   std::array<int64_t, N> widths_;
-  int64_t vector_, in_vectors_ = 0;
+  int64_t vector_;
+  int64_t in_vectors_ = 0;
 };
 
 }  // namespace inlay::kernels::cuda

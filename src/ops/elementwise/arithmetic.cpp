@@ -11,7 +11,8 @@ namespace core {
 namespace {
 
 struct Operation {
-  const char *name, *in_place_name;
+  const char* name;
+  const char* in_place_name;
   Op op;
   unsigned kinds;
 };

@@ -91,7 +91,8 @@ Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {});
 
 // The batch axes of a product, by whether its result is summed over them.
 struct BatchAxes {
-  Shape kept, summed;
+  Shape kept;
+  Shape summed;
 };
 
 // An operand as [kept axes..., the summed axes and `inner` as one, `outer`], which is a view if it is row-major.

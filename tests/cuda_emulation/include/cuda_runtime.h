@@ -30,6 +30,7 @@ inline constexpr struct {
 } gridDim = {};
 
 inline void __syncthreads() { emulation::barrier(); }
+inline int __syncthreads_or(int vote) { return emulation::barrier_with_vote(vote != 0); }
 inline void __threadfence() {}
 inline void __threadfence_system() {}
 inline int __popc(unsigned x) { return __builtin_popcount(x); }
@@ -77,7 +78,15 @@ inline unsigned atomicInc(unsigned* at, unsigned last) { return std::exchange(*a
 
 // ---- On the host ----
 
-enum cudaError_t { cudaSuccess, cudaErrorMemoryAllocation, cudaErrorInsufficientDriver, cudaErrorNoDevice };
+enum cudaError_t {
+  cudaSuccess,
+  cudaErrorMemoryAllocation,
+  cudaErrorInsufficientDriver,
+  cudaErrorNoDevice,
+  cudaErrorNoKernelImageForDevice,
+  cudaErrorUnsupportedPtxVersion
+};
+enum cudaDeviceAttr { cudaDevAttrMemoryPoolsSupported };
 enum cudaMemcpyKind { cudaMemcpyHostToDevice, cudaMemcpyDeviceToHost, cudaMemcpyDeviceToDevice };
 enum cudaMemPoolAttr {
   cudaMemPoolAttrReleaseThreshold,
@@ -90,7 +99,8 @@ enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice, cudaHostAllocMapp
 struct cudaMemPoolProps {
   int allocType;
   struct {
-    int type, id;
+    int type;
+    int id;
   } location;
 };
 struct cudaPointerAttributes {
@@ -98,19 +108,21 @@ struct cudaPointerAttributes {
 };
 struct cudaDeviceProp {
   const char* name;
-  int major, minor;
+  int major;
+  int minor;
 };
 struct cudaLaunchConfig_t {
-  unsigned gridDim, blockDim;
+  unsigned gridDim;
+  unsigned blockDim;
   cudaStream_t stream;
 };
-using cudaMemPool_t = cudaMemPoolProps*;
+using cudaMemPool_t = struct Pool*;
 using cudaEvent_t = std::chrono::steady_clock::time_point*;
 
 const char* cudaGetErrorString(cudaError_t status);
 cudaError_t cudaGetLastError();
 cudaError_t cudaGetDeviceCount(int* count);
-cudaError_t cudaGetDevice(int* device);
+cudaError_t cudaDeviceGetAttribute(int* value, cudaDeviceAttr attribute, int device);
 cudaError_t cudaSetDevice(int device);
 cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int device);
 cudaError_t cudaMemGetInfo(size_t* free_bytes, size_t* total_bytes);
@@ -119,6 +131,8 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribut
 cudaError_t cudaMemPoolGetAttribute(cudaMemPool_t pool, cudaMemPoolAttr attribute, int64_t* value);
 cudaError_t cudaMemPoolTrimTo(cudaMemPool_t pool, size_t kept);
 cudaError_t cudaMallocFromPoolAsync(void** block, size_t bytes, cudaMemPool_t pool, cudaStream_t stream);
+cudaError_t cudaMalloc(void** block, size_t bytes);
+cudaError_t cudaFree(void* block);
 cudaError_t cudaFreeAsync(void* block, cudaStream_t stream);
 cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream);
@@ -133,8 +147,7 @@ cudaError_t cudaEventDestroy(cudaEvent_t event);
 
 template <class T>
 cudaError_t cudaMalloc(T** block, size_t bytes) {
-  *block = static_cast<T*>(emulation::allocate(emulation::current_device(), bytes));
-  return cudaSuccess;
+  return cudaMalloc(reinterpret_cast<void**>(block), bytes);
 }
 template <class T>
 cudaError_t cudaHostAlloc(T** block, size_t bytes, unsigned /*flags*/) {
@@ -146,6 +159,7 @@ cudaError_t cudaHostAlloc(T** block, size_t bytes, unsigned /*flags*/) {
 template <class... Parameters, class... Arguments>
 cudaError_t cudaLaunchKernelEx(const cudaLaunchConfig_t* config, void (*kernel)(Parameters...),
                                const Arguments&... arguments) {
+  if (emulation::pretends("old_driver")) return cudaErrorUnsupportedPtxVersion;
   const auto call = [kernel, ... parameters = Parameters(arguments)] { kernel(parameters...); };
   const auto run = [](const void* closure) { (*static_cast<decltype(&call)>(closure))(); };
   emulation::run_grid(config->gridDim, config->blockDim, {run, &call, sizeof call});

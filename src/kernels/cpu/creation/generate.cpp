@@ -29,13 +29,17 @@ HWY_INLINE void make_normal(float* first, float* second, int64_t count) {
 
 // The vector form of `generated`, for the sequences that take one 32-bit word for each element. It fills whole groups.
 void draw_floats(const Sequence& sequence, int64_t first_group, int64_t groups, float* out) {
-  const uint64_t seed = sequence.seed, stream = sequence.stream;
-  const bool coin = sequence.kind == Sequence::Kind::bernoulli, normal = sequence.kind == Sequence::Kind::normal;
+  const uint64_t seed = sequence.seed;
+  const uint64_t stream = sequence.stream;
+  const bool coin = sequence.kind == Sequence::Kind::bernoulli;
+  const bool normal = sequence.kind == Sequence::Kind::normal;
   const int digits = coin || normal ? 24 : static_cast<int>(sequence.count);
-  const float grid = std::ldexp(1.0F, -digits), heads = coin ? static_cast<float>(sequence.start) : 0;
+  const float grid = std::ldexp(1.0F, -digits);
+  const float heads = coin ? static_cast<float>(sequence.start) : 0;
   const double threshold = std::ceil(sequence.step * 0x1p32) - 0x1p31;
   for (int64_t done = 0; done < groups; done += batch) {
-    const int64_t count = std::min(batch, groups - done), padded = ceil_div(count, lanes<float>) * lanes<float>;
+    const int64_t count = std::min(batch, groups - done);
+    const int64_t padded = ceil_div(count, lanes<float>) * lanes<float>;
     uint32_t words[sequence_group][batch];
     float values[sequence_group][batch];
     for (int64_t i = 0; i < padded; ++i) {

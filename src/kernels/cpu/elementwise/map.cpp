@@ -73,7 +73,7 @@ const View& input(std::span<const View> in, size_t k) { return in[std::min(k, in
     const std::byte* from[max_arity] = {};
     for (size_t k = 0; k < in.size(); ++k) {
       from[k] = steps[k] != 0 ? in[k].data : repeated[k];
-      if (steps[k] == 0) Streaming(Reach::near).fill(repeated[k], in[k].data, in[k].dtype, page * in[k].width());
+      if (steps[k] == 0) Streaming(Reach::near).fill(repeated[k], in[k].data, in[k].dtype, page);
     }
     const int64_t stride = streaming.on() || has_number ? page : count;
     for (int64_t at = begin; at < end; at += stride) {

@@ -21,23 +21,31 @@ HWY_INLINE V absorbing_mul(V g, V d) {
 
 template <class V>
 struct CurvePoint {
-  V cdf, density;
+  V cdf;
+  V density;
 };
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE CurvePoint<V> point_on(op::NormalCurve, V x) {
-  const V end = splat<T>(Series<T>::tail_end), size = hn::IfThenElse(hn::Abs(x) > end, end, hn::Abs(x));
+  const V end = splat<T>(Series<T>::tail_end);
+  const V size = hn::IfThenElse(hn::Abs(x) > end, end, hn::Abs(x));
   // exp magnifies the rounding error of the square, so that is put back.
-  const V half = size * splat<T>(-0.5), exponent = half * size, rough = math::exp(exponent);
-  const V bell = hn::MulAdd(rough, hn::MulSub(half, size, exponent), rough), tail = bell * math::scaled_tail(size);
+  const V half = size * splat<T>(-0.5);
+  const V exponent = half * size;
+  const V rough = math::exp(exponent);
+  const V bell = hn::MulAdd(rough, hn::MulSub(half, size, exponent), rough);
+  const V tail = bell * math::scaled_tail(size);
   return {hn::IfThenElse(x < splat<T>(0), tail, splat<T>(1) - tail), bell * splat<T>(0.3989422804014327)};
 }
 
 template <class V, class T = LaneOf<V>>
 HWY_INLINE CurvePoint<V> point_on(op::TanhCurve, V x) {
-  const V one = splat<T>(1), linear = splat<T>(op::TanhCurve::linear), square = x * x;
+  const V one = splat<T>(1);
+  const V linear = splat<T>(op::TanhCurve::linear);
+  const V square = x * x;
   const V small = math::exp(hn::Neg(hn::Abs(x)) * hn::MulAdd(square, splat<T>(op::TanhCurve::cubic), linear));
-  const V body = one / (one + small), tail = small * body;
+  const V body = one / (one + small);
+  const V tail = small * body;
   return {hn::IfThenElse(x < splat<T>(0), tail, body),
           absorbing_mul(tail * body, hn::MulAdd(square, splat<T>(3 * op::TanhCurve::cubic), linear))};
 }
@@ -84,7 +92,9 @@ HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
 // Of floats only: the logarithm needs more digits than the result has, and a double has them.
 [[maybe_unused]] void run_power(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
   constexpr int64_t block = 256;
-  double bases[block], exponents[block], powers[block];
+  double bases[block];
+  double exponents[block];
+  double powers[block];
   for (int64_t at = 0; at < count; at += block) {
     const int64_t length = std::min(block, count - at);
     std::copy_n(static_cast<const float*>(a) + at, length, bases);
@@ -93,9 +103,14 @@ HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
       part.store(math::log(hn::Abs(part.load(bases))) * part.load(exponents), powers);
     });
     for_each_vector<double>(length, [&](auto part) HWY_ATTR {
-      const Vec<double> x = part.load(bases), y = part.load(exponents), logarithm = part.load(powers);
-      const Vec<double> half = y * splat<double>(0.5), size = math::exp(logarithm), one = splat<double>(1);
-      const auto whole = hn::Floor(y) == y, odd = hn::AndNot(hn::Floor(half) == half, whole);
+      const Vec<double> x = part.load(bases);
+      const Vec<double> y = part.load(exponents);
+      const Vec<double> logarithm = part.load(powers);
+      const Vec<double> half = y * splat<double>(0.5);
+      const Vec<double> size = math::exp(logarithm);
+      const Vec<double> one = splat<double>(1);
+      const auto whole = hn::Floor(y) == y;
+      const auto odd = hn::AndNot(hn::Floor(half) == half, whole);
       const auto imaginary = hn::AndNot(whole, hn::And(x<splat<double>(0), x> splat<double>(-HUGE_VAL)));
       const auto unit = hn::Or(hn::Or(y == splat<double>(0), x == one), hn::And(hn::Abs(x) == one, hn::IsInf(y)));
       const Vec<double> power = hn::IfThenElse(odd, hn::CopySign(size, x), size);

@@ -19,21 +19,26 @@ constexpr int64_t ahead = 32;
 template <class T, Transfer How>
 struct Move {
   using Element = T;
-  static constexpr bool adds = How == Transfer::add_to_dense, to_dense = How == Transfer::to_dense;
+  static constexpr bool adds = How == Transfer::add_to_dense;
+  static constexpr bool to_dense = How == Transfer::to_dense;
 
   void one(T& dense, T& compact) const {
     if constexpr (adds) {
       dense = op::Add::apply(dense, compact);
+    } else if constexpr (to_dense) {
+      dense = compact;
     } else {
-      (to_dense ? dense : compact) = to_dense ? compact : dense;
+      compact = dense;
     }
   }
   void run(T* dense, T* compact, int64_t length) const {
     share(length, [&](const Streaming& own, int64_t at, int64_t count) {
       if constexpr (adds) {
         add(dense + at, dense + at, compact + at, nullptr, count);
+      } else if constexpr (to_dense) {
+        own.copy(dense[at].bytes, compact[at].bytes, count * sizeof(T));
       } else {
-        own.copy((to_dense ? dense : compact)[at].bytes, (to_dense ? compact : dense)[at].bytes, count * sizeof(T));
+        own.copy(compact[at].bytes, dense[at].bytes, count * sizeof(T));
       }
     });
   }
@@ -41,38 +46,37 @@ struct Move {
   void repeat(T* dense, T entry, int64_t length) const {
     if constexpr (!to_dense) {
       for (int64_t i = 0; i < length; ++i) one(dense[i], entry);
-    } else if (length * sizeof(T) < 512) {
-      for (int64_t i = 0; i < length; ++i) std::memcpy(dense + i, &entry, sizeof(T));
     } else {
-      share(length, [&, entry](const Streaming& own, int64_t at, int64_t count) {
-        own.fill(dense[at].bytes, entry.bytes, dtype, count * sizeof(T));
-      });
+      share(length,
+            [&, entry](const Streaming& own, int64_t at, int64_t count) { own.fill(dense[at].bytes, entry, count); });
     }
   }
   // One huge row may be all the work that there is. If threads are busy with others, OpenMP starts no more.
   template <class Body>
   void share(int64_t length, const Body& body) const {
-    if (length * sizeof(T) < 1 << 20) return body(streaming, 0, length);
+    if (length * sizeof(T) < 1 << 20) {
+      body(streaming, 0, length);
+      return;
+    }
     parallel_for(length, sizeof(T), [&](int64_t at, int64_t end) { body(Streaming(streaming.reach()), at, end - at); });
   }
 
   const Streaming& streaming;
-  DType dtype;
   MapFunction add = nullptr;
 };
 
 template <class Body>
 void with_move(Transfer transfer, DType dtype, const Streaming& streaming, const Body& body) {
-  if (transfer == Transfer::add_to_dense) {
-    return with_type(dtype, [&]<class T>(T) {
+  if (transfer == Transfer::to_dense) {
+    with_width(dtype, [&]<class T>(T) { body(Move<T, Transfer::to_dense>{streaming}); });
+  } else if (transfer == Transfer::to_compact) {
+    with_width(dtype, [&]<class T>(T) { body(Move<T, Transfer::to_compact>{streaming}); });
+  } else {
+    with_type(dtype, [&]<class T>(T) {
       if constexpr (computes_in<op::Add, T>)
-        body(Move<T, Transfer::add_to_dense>{streaming, dtype, find_loop(op_of<op::Add>, dtype).run});
+        body(Move<T, Transfer::add_to_dense>{streaming, find_loop(op_of<op::Add>, dtype).run});
     });
   }
-  with_width(dtype, [&]<class T>(T) {
-    transfer == Transfer::to_dense ? body(Move<T, Transfer::to_dense>{streaming, dtype})
-                                   : body(Move<T, Transfer::to_compact>{streaming, dtype});
-  });
 }
 
 // Cells of Size to 2 * Size consecutive bytes, each as two moves that may overlap.
@@ -80,37 +84,53 @@ template <int Size, bool ToDense, class T>
 void move_short_cells(const CellBatch& batch, T* dense, T* compact, int64_t bytes) {
   for (int64_t k = 0, count = batch.count; k < count; ++k) {
     if (k + ahead < count) prefetch(dense + batch.dense[k + ahead]);
-    auto *to = reinterpret_cast<std::byte*>(dense + batch.dense[k]),
-         *from = reinterpret_cast<std::byte*>(compact + batch.compact[k]);
+    auto* to = reinterpret_cast<std::byte*>(dense + batch.dense[k]);
+    auto* from = reinterpret_cast<std::byte*>(compact + batch.compact[k]);
     if (!ToDense) std::swap(to, from);
     std::memcpy(to, from, Size);
     std::memcpy(to + bytes - Size, from + bytes - Size, Size);
   }
 }
 
+// For cells of at most 64 bytes.
+template <bool ToDense, class T>
+auto short_cell_mover(int64_t bytes) {
+  if (bytes <= 4) return move_short_cells<2, ToDense, T>;
+  if (bytes <= 8) return move_short_cells<4, ToDense, T>;
+  if (bytes <= 16) return move_short_cells<8, ToDense, T>;
+  if (bytes <= 32) return move_short_cells<16, ToDense, T>;
+  return move_short_cells<32, ToDense, T>;
+}
+
 template <class M, class T = typename M::Element>
 void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* dense, T* compact) {
-  const int64_t count = batch.count, width = inner.size[0], dense_step = inner.stride[0][0],
-                compact_step = inner.stride[0][1];
+  const int64_t count = batch.count;
+  const int64_t width = inner.size[0];
+  const int64_t dense_step = inner.stride[0][0];
+  const int64_t compact_step = inner.stride[0][1];
   const auto bytes = static_cast<int64_t>(width * sizeof(T));
   if constexpr (!M::adds) {
     if (inner.rank == 1 && dense_step == 1 && compact_step == 1 && bytes <= 64) {
-      return (bytes <= 4    ? move_short_cells<2, M::to_dense, T>
-              : bytes <= 8  ? move_short_cells<4, M::to_dense, T>
-              : bytes <= 16 ? move_short_cells<8, M::to_dense, T>
-              : bytes <= 32 ? move_short_cells<16, M::to_dense, T>
-                            : move_short_cells<32, M::to_dense, T>)(batch, dense, compact, bytes);
+      short_cell_mover<M::to_dense, T>(bytes)(batch, dense, compact, bytes);
+      return;
     }
   }
+  const bool rows_are_runs = dense_step == 1 && compact_step == 1 && bytes > 32;
+  const bool repeats_one_entry = dense_step == 1 && compact_step == 0 && (M::adds || M::to_dense);
   const auto row = [&](T* cells, T* entries) {
-    if (dense_step == 1 && compact_step == 1 && bytes > 32) return move.run(cells, entries, width);
-    if (dense_step == 1 && compact_step == 0 && (M::adds || M::to_dense)) return move.repeat(cells, *entries, width);
+    if (rows_are_runs) {
+      move.run(cells, entries, width);
+    } else if (repeats_one_entry) {
+      move.repeat(cells, *entries, width);
+    } else {
 #pragma GCC unroll 1
-    for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);
+      for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);
+    }
   };
   for (int64_t k = 0; k < count; ++k) {
     if (k + ahead < count && bytes < 1024) prefetch(dense + batch.dense[k + ahead]);
-    T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
+    T* cell = dense + batch.dense[k];
+    T* entry = compact + batch.compact[k];
     if (inner.rank == 1) {
       row(cell, entry);
     } else {
@@ -131,10 +151,12 @@ void move_elements(const M& move, const CellBatch& batch, T* dense, T* compact) 
 template <class M, class T = typename M::Element>
 void move_columns(const M& move, const CellBatch& batch, T* dense, T* compact, const int64_t* steps, int64_t length) {
   constexpr int64_t block = 64;
-  const int64_t dense_step = steps[0], compact_step = steps[1];
+  const int64_t dense_step = steps[0];
+  const int64_t compact_step = steps[1];
   for (int64_t first = 0; first < length; first += block) {
     for (int64_t k = 0; k < batch.count; ++k) {
-      T *cell = dense + batch.dense[k], *entry = compact + batch.compact[k];
+      T* cell = dense + batch.dense[k];
+      T* entry = compact + batch.compact[k];
 #pragma GCC unroll 4
       for (int64_t i = first, last = std::min(length, first + block); i < last; ++i)
         move.one(cell[i * dense_step], entry[i * compact_step]);
@@ -158,7 +180,9 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
   for (; first + block + ahead <= end; first += block) {
     const int64_t* at = positions + first;
     for (int64_t k = 0; is_far && k < block; ++k) prefetch(dense + std::max<int64_t>(at[k + ahead], 0) * dense_step);
-    if (M::adds && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; })) {
+    const bool adds_to_one_cell =
+        M::adds && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; });
+    if (adds_to_one_cell) {
       T sum = dense[*at * dense_step];  // in a register, instead of waiting for each store
       for (int64_t k = first; k < first + block; ++k) move.one(sum, compact[k * compact_step]);
       dense[*at * dense_step] = sum;
@@ -176,9 +200,8 @@ CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Tr
     : dense_(dense), compact_(compact), plan_(plan_picks(dense, compact, axes)), transfer_(transfer) {
   // The columns of a transposed view are runs in memory, and so are better taken as rows.
   const int64_t* steps = plan_.outer.stride[0];
-  if (plan_.inner.count == 1 && is_turned() && plan_.outer.rank == 1 && steps[0] == 1 &&
-      (steps[1] == 0 || steps[1] == 1))
-    std::swap(plan_.outer, plan_.inner);
+  const bool columns_are_runs = plan_.outer.rank == 1 && steps[0] == 1 && (steps[1] == 0 || steps[1] == 1);
+  if (plan_.inner.count == 1 && is_turned() && columns_are_runs) std::swap(plan_.outer, plan_.inner);
 }
 
 void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const {
@@ -187,13 +210,20 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
     using T = typename M::Element;
     const int64_t* steps = plan_.outer.stride[0];
     for_each_run(plan_.outer, begin, end, [&](const int64_t* at, int64_t length) {
-      T *dense = dense_.as<T>() + at[0], *compact = compact_.as<T>() + at[1];
-      if (plan_.inner.count == 1 && (batch.count < 8 || is_turned()))
-        return move_columns(move, batch, dense, compact, steps, length);
+      T* dense = dense_.as<T>() + at[0];
+      T* compact = compact_.as<T>() + at[1];
+      if (plan_.inner.count == 1 && (batch.count < 8 || is_turned())) {
+        move_columns(move, batch, dense, compact, steps, length);
+        return;
+      }
       for (int64_t i = 0; i < length; ++i) {
-        T *cells = dense + i * steps[0], *entries = compact + i * steps[1];
-        plan_.inner.count == 1 ? move_elements(move, batch, cells, entries)
-                               : move_rows(move, plan_.inner, batch, cells, entries);
+        T* cells = dense + i * steps[0];
+        T* entries = compact + i * steps[1];
+        if (plan_.inner.count == 1) {
+          move_elements(move, batch, cells, entries);
+        } else {
+          move_rows(move, plan_.inner, batch, cells, entries);
+        }
       }
     });
   });
@@ -202,12 +232,17 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
 void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
   with_move(transfer_, dense_.dtype, Streaming(0), [&]<class M>(const M& move) {
     using T = typename M::Element;
-    const int64_t dense_step = plan_.cells.stride[0][0], compact_step = plan_.list.stride[0][0];
+    const int64_t dense_step = plan_.cells.stride[0][0];
+    const int64_t compact_step = plan_.list.stride[0][0];
     const auto run = [&](auto cell_step, auto entry_step) {
       move_listed(move, positions, begin, end, dense_.as<T>(), cell_step, compact_.as<T>(), entry_step, !is_cached());
     };
     constexpr std::integral_constant<int64_t, 1> one;
-    dense_step == 1 && compact_step == 1 ? run(one, one) : run(dense_step, compact_step);
+    if (dense_step == 1 && compact_step == 1) {
+      run(one, one);
+    } else {
+      run(dense_step, compact_step);
+    }
   });
 }
 

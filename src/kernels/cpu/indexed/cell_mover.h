@@ -13,7 +13,8 @@ struct CellBatch {
   static constexpr int64_t capacity = 2048;
 
   int64_t count = 0;
-  int64_t dense[capacity], compact[capacity];
+  int64_t dense[capacity];
+  int64_t compact[capacity];
 };
 
 enum class Transfer { to_compact, to_dense, add_to_dense };
@@ -42,7 +43,8 @@ class CellMover {
   bool is_cached() const { return plan_.cells.count * cell_bytes() <= int64_t{1} << 20; }
 
  private:
-  View dense_, compact_;
+  View dense_;
+  View compact_;
   PickPlan plan_;
   Transfer transfer_;
 };

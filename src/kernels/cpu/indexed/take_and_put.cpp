@@ -28,10 +28,13 @@ uint64_t fault_bit(uint64_t position, uint64_t size) { return position | (size -
 
 // out = out * size + index, or just the index if it is the first. False if one is out of range.
 bool append_index(uint64_t* out, const int64_t* index, int64_t count, const AxisIndex& along, bool first) {
-  const auto size = static_cast<uint64_t>(along.size), wrap = along.wraps ? size : 0;
+  const auto size = static_cast<uint64_t>(along.size);
+  const auto wrap = along.wraps ? size : 0;
   uint64_t faults = 0;
   const auto position_at = [&](int64_t i) {
-    const auto given = static_cast<uint64_t>(index[i]), position = given + (-(given >> 63) & wrap);
+    const auto given = static_cast<uint64_t>(index[i]);
+    const uint64_t ones_if_negative = -(given >> 63);
+    const uint64_t position = given + (ones_if_negative & wrap);
     faults |= fault_bit(position, size);
     return position;
   };
@@ -86,36 +89,46 @@ void move_entries(const CellMover& mover, const int64_t* positions, int64_t begi
 // For entries that name distinct cells, or that are only read.
 void move_in_any_order(const CellMover& mover, const int64_t* positions) {
   const PickPlan& plan = mover.plan();
-  parallel_grid(plan.outer.count, plan.list.count, 2 * mover.cell_bytes() + 16,
-                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
-                  if (mover.is_flat()) return mover.move_flat(positions, begin, end);
-                  const Streaming streaming(2 * plan.outer.count * plan.list.count * mover.cell_bytes());
-                  move_entries(mover, positions, begin, end, first, last, streaming, [](int64_t) { return true; });
-                });
+  const auto move = [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+    if (mover.is_flat()) {
+      mover.move_flat(positions, begin, end);
+      return;
+    }
+    const Streaming streaming(2 * plan.outer.count * plan.list.count * mover.cell_bytes());
+    move_entries(mover, positions, begin, end, first, last, streaming, [](int64_t) { return true; });
+  };
+  parallel_grid(plan.outer.count, plan.list.count, 2 * mover.cell_bytes() + 16, move);
 }
 
 // Each cell belongs to one thread, which goes through the entries in order. So duplicates land as they would serially.
 void move_in_order(const CellMover& mover, const int64_t* positions) {
   const PickPlan& plan = mover.plan();
-  const int64_t entries = plan.list.count, cell_bytes = mover.cell_bytes();
+  const int64_t entries = plan.list.count;
+  const int64_t cell_bytes = mover.cell_bytes();
   // Sorting single elements among owners costs more than it saves, unless they are far out in memory.
-  if (mover.is_flat() && (plan.cells.count * cell_bytes < int64_t{12} << 20 || thread_count() == 1))
-    return mover.move_flat(positions, 0, entries);
+  const bool is_near = plan.cells.count * cell_bytes < int64_t{12} << 20;
+  if (mover.is_flat() && (is_near || thread_count() == 1)) {
+    mover.move_flat(positions, 0, entries);
+    return;
+  }
   // Every owner reads every position, so small cells are worth only a few.
   const int64_t owners = std::min<int64_t>(thread_count(), 4 + cell_bytes / 16);
-  const int neighbours =
-      std::bit_width(static_cast<uint64_t>(1024 / cell_bytes));  // that share an owner, as a power of 2
-  parallel_grid(plan.outer.count, owners, entries * (2 * cell_bytes + 16) / owners,
-                [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
-                  const Streaming never(0);
-                  if (end - begin == owners)
-                    return move_entries(mover, positions, 0, entries, first, last, never, [](int64_t) { return true; });
-                  move_entries(mover, positions, 0, entries, first, last, never, [=](int64_t position) {
-                    const uint64_t owner =
-                        (static_cast<uint64_t>(position >> neighbours) * golden >> 32) * owners >> 32;
-                    return owner - begin < static_cast<uint64_t>(end - begin);
-                  });
-                });
+  // Neighbours within about a kilobyte share an owner.
+  const int neighbour_bits = std::bit_width(static_cast<uint64_t>(1024 / cell_bytes));
+  const auto move = [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
+    const auto is_ours = [=](int64_t position) {
+      const uint64_t hash = static_cast<uint64_t>(position >> neighbour_bits) * golden >> 32;
+      const uint64_t owner = hash * owners >> 32;
+      return owner - begin < static_cast<uint64_t>(end - begin);  // begin <= owner < end, with no branch
+    };
+    const Streaming never(Reach::near);
+    if (end - begin == owners) {
+      move_entries(mover, positions, 0, entries, first, last, never, [](int64_t) { return true; });
+    } else {
+      move_entries(mover, positions, 0, entries, first, last, never, is_ours);
+    }
+  };
+  parallel_grid(plan.outer.count, owners, entries * (2 * cell_bytes + 16) / owners, move);
 }
 
 // Sums each cell in float32, at its last entry, and rounds once.
@@ -151,10 +164,10 @@ void CpuIndexed::locate(const View& out, std::span<const AxisIndex> indices, con
         const Tile from = staging.bring(tile[1], int64, width, height);
         const bool whole = tile[0].is_packed(width, height) && from.is_packed(width, height);
         for (int64_t row = 0; row < (whole ? 1 : height); ++row) {
-          if (!append_index(reinterpret_cast<uint64_t*>(tile[0].row(row)),
-                            reinterpret_cast<const int64_t*>(from.row(row)), whole ? width * height : width, along,
-                            &along == indices.data()))
-            outside = true;
+          auto* positions = reinterpret_cast<uint64_t*>(tile[0].row(row));
+          const auto* given = reinterpret_cast<const int64_t*>(from.row(row));
+          const bool is_first = &along == indices.data();
+          if (!append_index(positions, given, whole ? width * height : width, along, is_first)) outside = true;
         }
       }
     });
@@ -195,13 +208,16 @@ void CpuIndexed::put(const View& dense, const View& compact, PickedAxes axes, co
   if (compact.numel() == 0) return;
   const CellMover mover(dense, compact, axes, accumulate ? Transfer::add_to_dense : Transfer::to_dense);
   const PickPlan& plan = mover.plan();
-  if (accumulate && dense.dtype != computed(dense.dtype))
-    return accumulate_halves(dense, compact, axes, positions, plan);
-  if (accumulate || mover.cell_bytes() < 512) return move_in_order(mover, positions);
-  // For long rows it pays to find the writes that would only be overwritten.
-  const Scratch<int64_t> winners(backend(), plan.list.count);
-  keep_last(winners.data(), positions, plan.list.count, plan.cells.count);
-  move_in_any_order(mover, winners.data());
+  if (accumulate && dense.dtype != computed(dense.dtype)) {
+    accumulate_halves(dense, compact, axes, positions, plan);
+  } else if (accumulate || mover.cell_bytes() < 512) {
+    move_in_order(mover, positions);
+  } else {
+    // For long rows it pays to find the writes that would only be overwritten.
+    const Scratch<int64_t> winners(backend(), plan.list.count);
+    keep_last(winners.data(), positions, plan.list.count, plan.cells.count);
+    move_in_any_order(mover, winners.data());
+  }
 }
 
 }  // namespace inlay::kernels::cpu

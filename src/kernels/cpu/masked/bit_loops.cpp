@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "kernels/cpu/targets.h"
 
@@ -26,8 +25,10 @@ HWY_INLINE void move(std::byte* to, int64_t to_index, const std::byte* from, int
 template <int W>
 void blend(std::byte* out, const std::byte* in, const std::byte* value, bool repeats, const Bits& bits, Reach reach) {
   const auto value_at = [value, keep = repeats ? 0 : ~int64_t{0}](int64_t at) HWY_ATTR { return value + (at & keep); };
-  if (out == in && bits.is_sparse())
-    return each_set(bits, [=](int64_t, int64_t i) HWY_ATTR { move<W>(out, i, value_at(i * W), 0); });
+  if (out == in && bits.is_sparse()) {
+    each_set(bits, [=](int64_t, int64_t i) HWY_ATTR { move<W>(out, i, value_at(i * W), 0); });
+    return;
+  }
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
@@ -42,11 +43,14 @@ void blend(std::byte* out, const std::byte* in, const std::byte* value, bool rep
     // A line that has just been loaded gains nothing from bypassing the cache.
     const bool stream_mixed = stream && out != in;
     if (!is_clustered(bits)) done = stream_mixed ? mix(bits, 0, true) : mix(bits, 0, false);
-    for (const hn::CappedTag<uint8_t, 32> whole; done + 64 <= bits.length; done += 64) {
+    const hn::CappedTag<uint8_t, 32> whole;
+    for (; done + 64 <= bits.length; done += 64) {
       const uint64_t* word = bits.words + done / 64;
-      if (*word + 1 > 1) {
+      const bool set = *word != 0;
+      const bool is_there_already = (set ? value : in) == out;
+      if (is_mixed(*word)) {
         mix({word, 64, 0}, done * W, stream_mixed);
-      } else if (const bool set = *word != 0; (set ? value : in) != out) {
+      } else if (!is_there_already) {
         for (int64_t at = done * W; at < (done + 64) * W; at += vector_bytes)
           store(load(whole, set ? value_at(at) : in + at), whole, out + at, stream);
       }
@@ -60,10 +64,11 @@ template <int W>
 void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const Bits& bits, Reach reach) {
   const bool only_set = rest == nullptr || rest == dense;
   if (only_set && bits.is_sparse()) {
-    return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR {
+    each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR {
       if (compact != nullptr) move<W>(compact, k, dense, at);
       if (rest != nullptr) std::memset(rest + at * W, 0, W);
     });
+    return;
   }
   Outlet outlet(compact, bits.set * W, reach == Reach::beyond_cache);
   std::byte* end = outlet.begin();
@@ -73,7 +78,8 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
     const typename G::D d;
     const auto pick = [&](const std::byte* from, size_t mask) HWY_ATTR {
       const auto v = load(d, from);
-      store(G::shuffle(v, G::tables.compress[mask]), d, std::exchange(end, end + G::bytes_set(mask)), false);
+      store(G::shuffle(v, G::tables.compress[mask]), d, end, false);
+      end += G::bytes_set(mask);
       return hn::AndNot(G::set(mask), v);
     };
     const bool stream = !only_set && can_stream(rest, reach);
@@ -102,14 +108,17 @@ void compress(std::byte* compact, std::byte* rest, const std::byte* dense, const
 
 template <int W>
 void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool keep, Reach reach) {
-  if (keep && bits.is_sparse())
-    return each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR { move<W>(dense, at, compact, k); });
+  if (keep && bits.is_sparse()) {
+    each_set(bits, [=](int64_t k, int64_t at) HWY_ATTR { move<W>(dense, at, compact, k); });
+    return;
+  }
   int64_t done = 0;
   if constexpr (has_vectors) {
     using G = Group<W>;
     const typename G::D d;
     const auto spread = [&](size_t mask) HWY_ATTR {
-      const auto entries = load(d, std::exchange(compact, compact + G::bytes_set(mask)));
+      const auto entries = load(d, compact);
+      compact += G::bytes_set(mask);
       return hn::And(G::set(mask), G::shuffle(entries, G::tables.expand[mask]));
     };
     if (keep) {
@@ -125,7 +134,8 @@ void expand(std::byte* dense, const std::byte* compact, const Bits& bits, bool k
   constexpr std::byte zero[W] = {};
   for (int64_t i = done; i < bits.length; ++i) {
     const bool set = is_set(bits, i);
-    move<W>(dense, i, set ? compact : keep ? dense + i * W : zero, 0);
+    const std::byte* if_clear = keep ? dense + i * W : zero;
+    move<W>(dense, i, set ? compact : if_clear, 0);
     compact += set ? W : 0;
   }
 }
@@ -147,12 +157,16 @@ double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, Reach
     using G = Group<width>;
     const typename G::D d;
     const hn::Repartition<T, typename G::D> reals;
-    auto even = hn::Zero(reals), odd = even;
+    // Two sums take turns, so that an addition need not wait for the one before.
+    auto even = hn::Zero(reals);
+    auto odd = even;
     const bool stream = rest != grad && can_stream(rest, reach);
     done = G::each(bits, grad, reach, rest == nullptr || rest == grad, [&](int64_t at, size_t mask) HWY_ATTR {
-      const auto v = load(d, grad + at), set = G::set(mask);
+      const auto v = load(d, grad + at);
+      const auto set = G::set(mask);
       const auto next = hn::Add(even, hn::BitCast(reals, hn::And(set, v)));
-      even = odd, odd = next;
+      even = odd;
+      odd = next;
       if (rest != nullptr) store(hn::AndNot(set, v), d, rest + at, stream);
     });
     T parts[G::size];

@@ -10,7 +10,12 @@
 
 namespace inlay::kernels::cpu {
 
-inline constexpr int64_t chunk_length = tile_capacity, chunk_words = chunk_length / 64;
+inline constexpr int64_t chunk_length = tile_capacity;
+inline constexpr int64_t chunk_words = chunk_length / 64;
+
+constexpr uint64_t without_lowest_bit(uint64_t word) { return word & (word - 1); }
+// Whether it has both set and clear bits.
+constexpr bool is_mixed(uint64_t word) { return word != 0 && word != ~uint64_t{0}; }
 
 // At most chunk_length elements of a mask. The bits past its length are 0.
 struct Bits {

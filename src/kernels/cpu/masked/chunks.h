@@ -19,7 +19,8 @@ struct Chunks {
   }
   int64_t set() const { return before[count]; }
 
-  int64_t length, count;
+  int64_t length;
+  int64_t count;
   uint64_t* words;
   int64_t* before;
 };

@@ -6,11 +6,12 @@
 #define INLAY_GROUPS_INL_H
 #endif
 
+#include "kernels/cpu/targets.h"
+// After the line above, which configures it.
 #include <hwy/highway.h>
 
 #include <algorithm>
 #include <cstring>
-#include <utility>
 
 #include "kernels/cpu/masked/bit_loops.h"
 
@@ -35,7 +36,10 @@ template <class D>
 HWY_INLINE void store(hn::Vec<D> v, D d, std::byte* to, bool stream) {
   auto* lanes = reinterpret_cast<hn::TFromD<D>*>(to);
   if constexpr (hn::MaxLanes(d) * sizeof(hn::TFromD<D>) >= 16) {
-    if (stream) return hn::Stream(v, d, lanes);
+    if (stream) {
+      hn::Stream(v, d, lanes);
+      return;
+    }
   }
   hn::StoreU(v, d, lanes);
 }
@@ -53,10 +57,12 @@ HWY_INLINE bool can_stream(const std::byte* out, Reach reach) {
 // has no Expand, and its Compress is slow for narrow lanes.
 template <int W>
 struct Group {
-  static constexpr int bytes = std::min(8 * W, W >= 4 ? vector_bytes : 16), size = bytes / W;
+  static constexpr int bytes = std::min(8 * W, W >= 4 ? vector_bytes : 16);
+  static constexpr int size = bytes / W;
   // AVX2 shuffles bytes only within 16, but 4-byte lanes across all 32.
   using Lane = std::conditional_t<bytes == 32, uint32_t, uint8_t>;
-  static constexpr int lanes = bytes / sizeof(Lane), lanes_each = W / sizeof(Lane);
+  static constexpr int lanes = bytes / sizeof(Lane);
+  static constexpr int lanes_each = W / sizeof(Lane);
   using D = hn::FixedTag<Lane, lanes>;
   using V = hn::Vec<D>;
 
@@ -66,12 +72,15 @@ struct Group {
         for (int lane = 0, taken = 0; lane < lanes; ++lane) {
           if ((mask >> lane / lanes_each & 1) == 0) continue;
           compress[mask][taken] = static_cast<int8_t>(lane);
-          expand[mask][lane] = static_cast<int8_t>(taken++);
+          expand[mask][lane] = static_cast<int8_t>(taken);
+          ++taken;
           set[mask][lane] = -1;
         }
       }
     }
-    alignas(32) int8_t compress[1 << size][lanes] = {}, expand[1 << size][lanes] = {}, set[1 << size][lanes] = {};
+    alignas(32) int8_t compress[1 << size][lanes] = {};
+    alignas(32) int8_t expand[1 << size][lanes] = {};
+    alignas(32) int8_t set[1 << size][lanes] = {};
   };
   static constexpr Tables tables{};
 
@@ -135,8 +144,13 @@ class Outlet {
     if (whole == 0) return end;
     if (skipped_ > 0) std::memcpy(list_, begin(), 64 - skipped_);
     const int64_t first = skipped_ > 0 ? 64 : 0;
-    (stream_ ? write_lines<true> : write_lines<false>)(list_ + (first - skipped_), buffer_ + first, whole - first);
-    list_ += whole - std::exchange(skipped_, 0);
+    if (stream_) {
+      write_lines<true>(list_ + (first - skipped_), buffer_ + first, whole - first);
+    } else {
+      write_lines<false>(list_ + (first - skipped_), buffer_ + first, whole - first);
+    }
+    list_ += whole - skipped_;
+    skipped_ = 0;
     std::memcpy(buffer_, buffer_ + whole, 64);
     return end - whole;
   }

@@ -12,13 +12,19 @@ namespace {
 
 // Copies `length` bytes of a mask from the `first` in row-major order, taking short rows several at a time.
 void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first, int64_t length) {
-  for (const int64_t end = first + length, row = loop.size[0]; first < end;) {
+  const int64_t end = first + length;
+  const int64_t row = loop.size[0];
+  while (first < end) {
     const int64_t width = std::min(end - first, row - first % row);
-    const int64_t height =
-        width < row || loop.rank == 1 ? 1 : std::min((end - first) / row, loop.size[1] - first / row % loop.size[1]);
+    int64_t height = 1;
+    if (width == row && loop.rank > 1) {
+      const int64_t rows_left_on_axis = loop.size[1] - first / row % loop.size[1];
+      height = std::min((end - first) / row, rows_left_on_axis);
+    }
     const Tile from{mask.data + offset_at(loop, first), bool_, loop.stride[0][0], height > 1 ? loop.stride[1][0] : 0};
     move_tile({out, bool_, 1, width}, from, width, height);
-    out += width * height, first += width * height;
+    out += width * height;
+    first += width * height;
   }
 }
 
@@ -30,7 +36,8 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
   parallel_for(chunks.count, chunk_length * (is_dense ? 1 : 4), [&](int64_t begin, int64_t end) {
     std::byte gathered[chunk_length];
     for (int64_t chunk = begin; chunk < end; ++chunk) {
-      const int64_t first = chunk * chunk_length, length = chunks.length_of(chunk);
+      const int64_t first = chunk * chunk_length;
+      const int64_t length = chunks.length_of(chunk);
       if (!is_dense) gather(gathered, mask, loop, first, length);
       chunks.before[chunk + 1] =
           pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length, reach).set;
@@ -42,16 +49,23 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
 // The positions rise, so a division is needed only on reaching another row.
 void write_coordinates(int64_t* out, int64_t first, std::span<const uint16_t> positions,
                        std::span<const int64_t> shape) {
-  if (shape.size() == 1) return void(std::ranges::transform(positions, out, [=](int64_t at) { return first + at; }));
+  if (shape.size() == 1) {
+    std::ranges::transform(positions, out, [=](int64_t at) { return first + at; });
+    return;
+  }
   const size_t last = shape.size() - 1;
   const int64_t columns = shape[last];
-  int64_t row[max_rank], row_start = -columns;
+  int64_t row[max_rank];
+  int64_t row_start = -columns;
   for (const uint16_t at : positions) {
     const int64_t position = first + at;
     if (position - row_start >= columns) {
       int64_t rest = position / columns;
       row_start = rest * columns;
-      for (size_t axis = last - 1; axis > 0; rest /= shape[axis--]) row[axis] = rest % shape[axis];
+      for (size_t axis = last - 1; axis > 0; --axis) {
+        row[axis] = rest % shape[axis];
+        rest /= shape[axis];
+      }
       row[0] = rest;
     }
     *out++ = row[0];
@@ -69,15 +83,19 @@ int64_t CpuPacked::packed_bytes(int64_t length) {
 void CpuPacked::pack(const PackedMask& packed, const View& mask) {
   const Chunks chunks(packed);
   chunks.before[0] = 0;
-  if (chunks.count != 1 || flat_count(mask) < 0) return pack_chunks(chunks, mask);
-  chunks.before[1] = mask_loops().pack(chunks.words, mask.data, chunks.length, Reach::near).set;
+  if (chunks.count == 1 && flat_count(mask) >= 0) {
+    chunks.before[1] = mask_loops().pack(chunks.words, mask.data, chunks.length, Reach::near).set;
+  } else {
+    pack_chunks(chunks, mask);
+  }
 }
 
 int64_t CpuPacked::count_set(const PackedMask& packed) { return Chunks(packed).set(); }
 
 void CpuPacked::require_count(const PackedMask& packed, int64_t given, Fault::Kind kind, const Site& site) {
   const int64_t set = count_set(packed);
-  if (kind == Fault::Kind::source_too_short ? given < set : given != set) raise({kind, 0, given, set, site});
+  const Fault fault{kind, 0, given, set, site};
+  if (!fault.is_acceptable_count()) raise(fault);
 }
 
 void CpuPacked::nonzero(const View& out, const PackedMask& packed, std::span<const int64_t> shape) {

@@ -27,7 +27,8 @@ HWY_INLINE uint64_t pack_eight(const std::byte* mask) {
 inline Bits pack(uint64_t* words, const std::byte* mask, int64_t length, Reach reach) {
   const hn::CappedTag<uint8_t, 32> d;
   const auto* bytes = reinterpret_cast<const uint8_t*>(mask);
-  int64_t set = 0, i = 0;
+  int64_t set = 0;
+  int64_t i = 0;
 #pragma GCC unroll 4
   for (; has_vectors && i + 64 <= length; i += 64) {
     uint64_t word = 0;
@@ -37,7 +38,8 @@ inline Bits pack(uint64_t* words, const std::byte* mask, int64_t length, Reach r
       hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, bytes + i + part), hn::Zero(d)), reinterpret_cast<uint8_t*>(&clear));
       word |= clear << part;
     }
-    set += std::popcount(words[i / 64] = ~word);
+    words[i / 64] = ~word;
+    set += std::popcount(~word);
   }
   for (; i < length; i += 64) {
     const int64_t left = std::min<int64_t>(64, length - i);
@@ -45,7 +47,8 @@ inline Bits pack(uint64_t* words, const std::byte* mask, int64_t length, Reach r
     int64_t bit = 0;
     for (; bit + 8 <= left; bit += 8) word |= pack_eight(mask + i + bit) << bit;
     for (; bit < left; ++bit) word |= uint64_t{bytes[i + bit] != 0} << bit;
-    set += std::popcount(words[i / 64] = word);
+    words[i / 64] = word;
+    set += std::popcount(word);
   }
   return {words, length, set};
 }
@@ -57,11 +60,14 @@ inline int64_t count(const uint64_t* words, int64_t length) {
 }
 
 inline Bits slice(uint64_t* words, const uint64_t* all, int64_t first, int64_t length) {
-  all += first / 64, first %= 64;
+  const uint64_t* from = all + first / 64;
+  const int64_t shift = first % 64;
   int64_t set = 0;
   for (int64_t w = 0; w * 64 < length; ++w) {
-    const uint64_t word = all[w] >> first | all[w + 1] << 1 << (63 - first);
-    set += std::popcount(words[w] = word & ~uint64_t{0} >> std::max<int64_t>(w * 64 + 64 - length, 0));
+    const uint64_t from_next_word = from[w + 1] << 1 << (63 - shift);  // in two steps, as a shift by 64 is undefined
+    const uint64_t within_length = ~uint64_t{0} >> std::max<int64_t>(w * 64 + 64 - length, 0);
+    words[w] = (from[w] >> shift | from_next_word) & within_length;
+    set += std::popcount(words[w]);
   }
   return {words, length, set};
 }
@@ -74,7 +80,8 @@ inline void decode(SetPositions& positions, const Bits& bits) {
     static constexpr auto table = [] {
       std::array<std::array<uint16_t, 8>, 256> places{};
       for (unsigned mask = 0; mask < 256; ++mask)
-        for (unsigned left = mask, k = 0; left != 0; left &= left - 1) places[mask][k++] = std::countr_zero(left);
+        for (unsigned left = mask, k = 0; left != 0; left = without_lowest_bit(left))
+          places[mask][k++] = std::countr_zero(left);
       return places;
     }();
     const hn::CappedTag<uint16_t, 8> d;
@@ -92,7 +99,10 @@ inline void decode(SetPositions& positions, const Bits& bits) {
     uint64_t word = bits.words[first / 64];
     uint16_t* const end = out + std::popcount(word);
     do {
-      for (int k = 0; k < 3; ++k, word &= word - 1) *out++ = static_cast<uint16_t>(first + std::countr_zero(word));
+      for (int k = 0; k < 3; ++k) {
+        *out++ = static_cast<uint16_t>(first + std::countr_zero(word));
+        word = without_lowest_bit(word);
+      }
     } while (word != 0);
     out = end;
   }
@@ -109,7 +119,7 @@ HWY_INLINE void each_set(const Bits& bits, const Visit& visit) {
 // Whether nearly every word is all set or all clear, as under a causal mask or one of whole rows.
 inline bool is_clustered(const Bits& bits) {
   int64_t mixed = 0;
-  for (int64_t w = 0; w < bits.length / 64; ++w) mixed += bits.words[w] + 1 > 1 ? 1 : 0;
+  for (int64_t w = 0; w < bits.length / 64; ++w) mixed += is_mixed(bits.words[w]) ? 1 : 0;
   return mixed * 256 < bits.length;
 }
 

@@ -13,13 +13,22 @@ namespace {
 bool move_few(const View& dense, const View& compact, const Chunks& chunks, Transfer transfer) {
   if (chunks.count != 1 || chunks.set() > 64 || compact.rank != 1 || flat_count(dense) != chunks.length) return false;
   with_width(dense.dtype, [&]<class T>(T) {
-    T *const cells = dense.as<T>(), *const entries = compact.as<T>();
+    T* cells = dense.as<T>();
+    T* entries = compact.as<T>();
     const uint64_t* words = chunks.words;
     const int64_t step = compact.strides[0];
-    for (int64_t first = 0, done = 0, set = chunks.set(); done < set; first += 64) {
-      for (uint64_t word = words[first / 64]; word != 0; word &= word - 1) {
-        T &cell = cells[first + std::countr_zero(word)], &entry = entries[done++ * step];
-        transfer == Transfer::to_dense ? cell = entry : entry = cell;
+    const int64_t set = chunks.set();
+    int64_t done = 0;
+    for (int64_t first = 0; done < set; first += 64) {
+      for (uint64_t word = words[first / 64]; word != 0; word = without_lowest_bit(word)) {
+        T& cell = cells[first + std::countr_zero(word)];
+        T& entry = entries[done * step];
+        if (transfer == Transfer::to_dense) {
+          cell = entry;
+        } else {
+          entry = cell;
+        }
+        ++done;
       }
     }
   });
@@ -46,17 +55,23 @@ bool is_flat(const PickPlan& plan, const Chunks& chunks) {
 template <class Body>
 void for_each_chunk(const View& dense, const PickPlan& plan, const Chunks& chunks, bool whole, int passes,
                     const Body& body) {
-  const int64_t width = dense.width(), bytes_touched = passes * dense.numel() * width;
-  const int64_t all = 2 * width * chunks.length, scattered = 256 * chunks.set();
+  const int64_t width = dense.width();
+  const int64_t bytes_touched = passes * dense.numel() * width;
+  const int64_t all = 2 * width * chunks.length;
+  const int64_t scattered = 256 * chunks.set();
   const int64_t cost = (whole ? all : std::min(all, scattered)) / chunks.count;
   parallel_grid(plan.outer.count, chunks.count, cost, [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
     const Streaming streaming(bytes_touched);
     int64_t position = first * chunks.length;
     for_each_step(plan.outer, first, last, [&](const int64_t* at) {
-      for (int64_t chunk = begin, skipped = begin * chunk_length; chunk < end; ++chunk, skipped += chunk_length) {
-        body(
-            Run{dense.data + (at[0] + skipped) * width, chunks[chunk], position + skipped, at[1], chunks.before[chunk]},
-            streaming.reach());
+      for (int64_t chunk = begin; chunk < end; ++chunk) {
+        const int64_t skipped = chunk * chunk_length;
+        const Run run{.cells = dense.data + (at[0] + skipped) * width,
+                      .bits = chunks[chunk],
+                      .position = position + skipped,
+                      .list = at[1],
+                      .before = chunks.before[chunk]};
+        body(run, streaming.reach());
       }
       position += chunks.length;
     });
@@ -73,7 +88,7 @@ bool for_each_tile(const View& dense, PickedAxes axes, const CellMover& mover, c
     return false;
   const View cells = dense.axes(axes.first, axes.first + axes.count);
   int64_t row_major[max_rank];
-  for (int64_t axis = cells.rank - 1, stride = 1; axis >= 0; stride *= cells.shape[axis--]) row_major[axis] = stride;
+  write_row_major_strides(row_major, cells.shape, cells.rank);
   const View order{dense.data, bool_, cells.rank, cells.shape, row_major};  // never read: its offsets are the positions
   const Tiling<2> tiling({&order, &cells});
   if (const auto [tile, width, height] = tiling[0]; width < short_row && !tile[0].is_packed(width, height))
@@ -91,7 +106,8 @@ bool for_each_tile(const View& dense, PickedAxes axes, const CellMover& mover, c
         const Tile rows = staging.open(tile[1], dense.dtype, width, height, true);
         const bool joined = rows.is_packed(width, height) && tile[0].is_packed(width, height);
         for (int64_t row = 0; row < (joined ? 1 : height); ++row) {
-          const int64_t position = tile[0].row(row) - order.data, chunk = position / chunk_length;
+          const int64_t position = tile[0].row(row) - order.data;
+          const int64_t chunk = position / chunk_length;
           const int64_t before =
               chunks.before[chunk] + loops.count(chunks.words + chunk * chunk_words, position % chunk_length);
           const Bits bits = loops.slice(words, chunks.words, position, joined ? width * height : width);
@@ -107,12 +123,16 @@ bool for_each_tile(const View& dense, PickedAxes axes, const CellMover& mover, c
 void move_set_cells(const CellMover& mover, const Chunks& chunks) {
   const PickPlan& plan = mover.plan();
   const auto decode = mask_loops().decode;
-  const int64_t bytes = plan.outer.count * chunks.set() * mover.cell_bytes(), step = plan.list.stride[0][0];
+  const int64_t bytes = plan.outer.count * chunks.set() * mover.cell_bytes();
+  const int64_t step = plan.list.stride[0][0];
   const auto move = [&](int64_t first, int64_t last, int64_t begin, int64_t end) {
     const Streaming streaming(2 * bytes);
     SetPositions positions;
     CellBatch batch;
-    const auto flush = [&] { mover(batch, first, last, streaming), batch.count = 0; };
+    const auto flush = [&] {
+      mover(batch, first, last, streaming);
+      batch.count = 0;
+    };
     int64_t chunk = std::upper_bound(chunks.before, chunks.before + chunks.count, begin) - chunks.before - 1;
     for (int64_t entry = begin; entry < end; ++chunk) {
       const int64_t count = std::min(end, chunks.before[chunk + 1]) - entry;
@@ -126,7 +146,8 @@ void move_set_cells(const CellMover& mover, const Chunks& chunks) {
           batch.compact[held + k] = (entry + k) * step;
         }
       });
-      batch.count += count, entry += count;
+      batch.count += count;
+      entry += count;
     }
     flush();
   };
@@ -138,14 +159,15 @@ void move_set_cells(const CellMover& mover, const Chunks& chunks) {
 struct Zeros {
   Zeros(const View& dense, PickedAxes axes, int64_t entries) {
     int64_t* end = std::copy_n(dense.shape, axes.first, shape);
-    *end++ = entries;
-    end = std::copy(dense.shape + axes.first + axes.count, dense.shape + dense.rank, end);
+    *end = entries;
+    end = std::copy(dense.shape + axes.first + axes.count, dense.shape + dense.rank, end + 1);
     view = {element, dense.dtype, static_cast<int>(end - shape), shape, strides};
   }
   View number() const { return {view.data, view.dtype}; }
 
   alignas(16) std::byte element[16] = {};
-  int64_t shape[max_rank + 1], strides[max_rank + 1] = {};
+  int64_t shape[max_rank + 1];
+  int64_t strides[max_rank + 1] = {};
   View view;
 };
 
@@ -154,19 +176,24 @@ struct Zeros {
   const CellMover mover(dense, compact, axes, Transfer::to_dense);
   const PickPlan& plan = mover.plan();
   const BitLoops& loops = mask_loops().of(dense.dtype);
-  const int64_t width = dense.width(), step = plan.list.stride[0][0];
+  const int64_t width = dense.width();
+  const int64_t step = plan.list.stride[0][0];
   const auto expand = [&](const Run& run, Reach reach) {
     const int64_t set = run.bits.set;
     if (set == 0 && keep) return;
     alignas(64) std::byte staged[sizeof(TileBuffer) + overrun_bytes];
     std::byte* from = compact.data + (run.list + run.before * step) * width;
-    if (step != 1 || (chunks.set() - run.before - set) * width < overrun_bytes) {
+    const bool would_overrun_list = (chunks.set() - run.before - set) * width < overrun_bytes;
+    if (step != 1 || would_overrun_list) {
       if (set > 0) move_tile({staged, dense.dtype, 1, 0}, {from, dense.dtype, step, 0}, set, 1);
       from = staged;
     }
     loops.expand(run.cells, from, run.bits, keep, reach);
   };
-  if (is_flat(plan, chunks)) return for_each_chunk(dense, plan, chunks, !keep, 1, expand);
+  if (is_flat(plan, chunks)) {
+    for_each_chunk(dense, plan, chunks, !keep, 1, expand);
+    return;
+  }
   if (for_each_tile(dense, axes, mover, chunks, true, expand)) return;
   if (!keep) backend().movement().copy(dense, Zeros(dense, axes, 0).number());
   move_set_cells(mover, chunks);
@@ -179,14 +206,19 @@ struct Zeros {
   const PickPlan& plan = mover.plan();
   const BitLoops& loops = mask_loops().of(dense.dtype);
   const int64_t width = dense.width();
-  const bool flat = is_flat(plan, chunks), in_place = rest != nullptr && rest->data == dense.data;
+  const bool flat = is_flat(plan, chunks);
+  const bool in_place = rest != nullptr && rest->data == dense.data;
   const auto compress = [&](const Run& run, Reach reach) {
-    std::byte* left = rest == nullptr || !flat ? nullptr : in_place ? run.cells : rest->data + run.position * width;
+    std::byte* left = nullptr;
+    if (rest != nullptr && flat) left = in_place ? run.cells : rest->data + run.position * width;
     if (run.bits.set == 0 && (left == nullptr || in_place)) return;
     loops.compress(compact != nullptr ? compact->data + (run.list + run.before) * width : nullptr, left, run.cells,
                    run.bits, reach);
   };
-  if (flat) return for_each_chunk(dense, plan, chunks, rest != nullptr && !in_place, 2, compress);
+  if (flat) {
+    for_each_chunk(dense, plan, chunks, rest != nullptr && !in_place, 2, compress);
+    return;
+  }
   if (compact != nullptr && !for_each_tile(dense, axes, mover, chunks, false, compress)) move_set_cells(mover, chunks);
   if (rest != nullptr && !in_place) backend().movement().copy(*rest, dense);
   if (rest != nullptr) merge_many(*rest, zeros.view, axes, chunks, true);

@@ -31,7 +31,11 @@ void write_lines(std::byte* out, const std::byte* in, int64_t in_step, int64_t l
     for (size_t i = 0; i < 64; i += hn::Lanes(d)) {
       const auto bytes = hn::LoadU(d, reinterpret_cast<const uint8_t*>(in + i));
       auto* to = reinterpret_cast<uint8_t*>(out + i);
-      stream ? hn::Stream(bytes, d, to) : hn::Store(bytes, d, to);
+      if (stream) {
+        hn::Stream(bytes, d, to);
+      } else {
+        hn::Store(bytes, d, to);
+      }
     }
   }
 }
@@ -51,7 +55,8 @@ constexpr int64_t line_bytes = 64;
 // `in` is as long as `out`, or if `repeats` is a pattern two cache lines long whose period divides one.
 void write_run(std::byte* out, const std::byte* in, int64_t bytes, bool repeats, bool stream) {
   const int64_t head = std::min<int64_t>(bytes, static_cast<int64_t>(-reinterpret_cast<uintptr_t>(out) % line_bytes));
-  const int64_t lines = (bytes - head) / line_bytes, done = head + lines * line_bytes;
+  const int64_t lines = (bytes - head) / line_bytes;
+  const int64_t done = head + lines * line_bytes;
   std::memcpy(out, in, head);
   HWY_DYNAMIC_DISPATCH(write_lines)(out + head, in + head, repeats ? 0 : line_bytes, lines, stream);
   std::memcpy(out + done, in + (repeats ? head : done), bytes - done);
@@ -69,11 +74,11 @@ void copy_run(std::byte* out, const std::byte* in, int64_t bytes) {
 }
 
 void fill_run(const View& out, const View& value, int64_t count) {
-  const int64_t bytes = count * out.width();
-  parallel_for(
-      bytes, 1,
-      [&](int64_t begin, int64_t end) { Streaming(bytes).fill(out.data + begin, value.data, out.dtype, end - begin); },
-      line_bytes);
+  const int64_t width = out.width();
+  const auto fill = [&](int64_t begin, int64_t end) {
+    Streaming(count * width).fill(out.data + begin * width, value.data, out.dtype, end - begin);
+  };
+  parallel_for(count, width, fill, line_bytes);
 }
 
 void cast_run(const View& out, const View& in, int64_t count) {
@@ -102,7 +107,11 @@ void copy_tiles(const View& out, const View& in) {
     for (int64_t index = begin; index < end; ++index) {
       const auto [tile, width, height] = tiling[index];
       const bool turns = tiling.transposes() && height > short_row / 2 && !tile[0].is_packed(width, height);
-      (turns ? transpose_tile : move_tile)(tile[0], tile[1], width, height);
+      if (turns) {
+        transpose_tile(tile[0], tile[1], width, height);
+      } else {
+        move_tile(tile[0], tile[1], width, height);
+      }
     }
   });
 }
@@ -114,37 +123,44 @@ Streaming::~Streaming() {
 }
 
 void Streaming::copy(std::byte* out, const std::byte* in, int64_t bytes) const {
-  if (on() && bytes >= 8 * line_bytes) return write_run(out, in, bytes, false, true);
-  std::memcpy(out, in, bytes);
+  if (on() && bytes >= longest_short_run) {
+    write_run(out, in, bytes, false, true);
+  } else {
+    std::memcpy(out, in, bytes);
+  }
 }
 
-void Streaming::fill(std::byte* out, const std::byte* element, DType dtype, int64_t bytes) const {
-  if (bytes <= 8 * line_bytes) {
-    return with_width(dtype, [&]<class T>(T value) {
-      std::memcpy(&value, element, sizeof value);
-      for (int64_t at = 0; at < bytes; at += sizeof value) std::memcpy(out + at, &value, sizeof value);
-    });
+void Streaming::fill(std::byte* out, const std::byte* element, DType dtype, int64_t count) const {
+  with_width(dtype, [&]<class T>(T) { fill(out, *reinterpret_cast<const T*>(element), count); });
+}
+
+void Streaming::fill_from_pattern(std::byte* out, const std::byte* pattern, int64_t bytes) const {
+  const bool is_one_byte = std::memcmp(pattern, pattern + 1, element_size(complex128)) == 0;
+  if (is_one_byte) {
+    std::memset(out, static_cast<int>(pattern[0]), bytes);
+  } else {
+    write_run(out, pattern, bytes, true, on());
   }
-  std::byte pattern[2 * line_bytes];
-  with_width(dtype, [&]<class T>(T value) {
-    std::memcpy(&value, element, sizeof value);
-    for (size_t at = 0; at < sizeof pattern; at += sizeof value) std::memcpy(pattern + at, &value, sizeof value);
-  });
-  if (std::memcmp(pattern, pattern + 1, 16) == 0) return void(std::memset(out, static_cast<int>(pattern[0]), bytes));
-  write_run(out, pattern, bytes, true, on());
 }
 
 void CpuMovement::copy(const View& out, const View& in) {
-  const int64_t count = flat_count(out), given = flat_count(in);
+  const int64_t count = flat_count(out);
+  const int64_t given = flat_count(in);
   if (count == 0) return;
-  if (count > 0 && given == count)
-    return out.dtype == in.dtype ? copy_run(out.data, in.data, count * out.width()) : cast_run(out, in, count);
-  if (given == 1 && in.dtype != out.dtype) {
+  const bool are_both_flat = count > 0 && given == count;
+  if (are_both_flat && out.dtype == in.dtype) {
+    copy_run(out.data, in.data, count * out.width());
+  } else if (are_both_flat) {
+    cast_run(out, in, count);
+  } else if (given == 1 && in.dtype != out.dtype) {
     alignas(16) std::byte value[element_size(complex128)];
     find_cast(out.dtype, in.dtype)(value, in.data, 1);
-    return copy(out, {value, out.dtype});
+    copy(out, {value, out.dtype});
+  } else if (given == 1 && count > 0) {
+    fill_run(out, in, count);
+  } else {
+    copy_tiles(out, in);
   }
-  count > 0 && given == 1 ? fill_run(out, in, count) : copy_tiles(out, in);
 }
 
 }  // namespace inlay::kernels::cpu

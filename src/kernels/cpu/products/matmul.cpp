@@ -15,7 +15,9 @@ namespace {
 // One matrix, as BLAS takes it.
 struct Operand {
   std::byte* data;
-  int64_t row_step, column_step;  // in bytes
+  // in bytes
+  int64_t row_step;
+  int64_t column_step;
   CBLAS_TRANSPOSE transpose;
   blasint leading;
 
@@ -40,8 +42,12 @@ struct Operand {
 };
 
 struct Product {
-  Operand out, a, b;
-  blasint m, n, k;
+  Operand out;
+  Operand a;
+  Operand b;
+  blasint m;
+  blasint n;
+  blasint k;
   bool accumulate;
 };
 
@@ -114,8 +120,10 @@ struct Blocks {
     across = ceil_div(n, width);
   }
 
-  int64_t height, width;
-  int64_t down, across;
+  int64_t height;
+  int64_t width;
+  int64_t down;
+  int64_t across;
 };
 
 void multiply_batch(const View& out, const View& a, const View& b, bool accumulate) {

@@ -20,19 +20,26 @@ auto find_kernel() -> void (*)(const SmallProduct&) { return nullptr; }
 #else
 
 // A block of the result is two vectors wide and up to six rows high, which fills AVX2's sixteen registers.
-constexpr int64_t panel_width = 2 * lanes<float>, panel_depth = 256, block_height = 6;
+constexpr int64_t panel_width = 2 * lanes<float>;
+constexpr int64_t panel_depth = 256;
+constexpr int64_t block_height = 6;
 
 // p.b is a packed panel, and p.n is at most its width.
 template <int Rows>
 HWY_INLINE void multiply_block(const SmallProduct& p, int64_t first_row) {
-  const WholeVector<float> left{0}, right{lanes<float>};
-  Vec<float> low[Rows], high[Rows];
+  const WholeVector<float> left{0};
+  const WholeVector<float> right{lanes<float>};
+  Vec<float> low[Rows];
+  Vec<float> high[Rows];
   for (int i = 0; i < Rows; ++i) low[i] = high[i] = splat<float>(0);
-  const float *a = p.a.data + first_row * p.a.row_step, *b = p.b.data;
-  const int64_t row_step = p.a.row_step, column_step = p.a.column_step;
+  const float* a = p.a.data + first_row * p.a.row_step;
+  const float* b = p.b.data;
+  const int64_t row_step = p.a.row_step;
+  const int64_t column_step = p.a.column_step;
 #pragma GCC unroll 2
   for (int64_t step = 0; step < p.k; ++step) {
-    const Vec<float> b_low = left.load(b + step * panel_width), b_high = right.load(b + step * panel_width);
+    const Vec<float> b_low = left.load(b + step * panel_width);
+    const Vec<float> b_high = right.load(b + step * panel_width);
 #pragma GCC unroll 6
     for (int i = 0; i < Rows; ++i) {
       const Vec<float> factor = hn::Set(left.d, a[i * row_step + step * column_step]);
@@ -41,7 +48,8 @@ HWY_INLINE void multiply_block(const SmallProduct& p, int64_t first_row) {
     }
   }
   float* const out = p.out + first_row * p.out_step;
-  const int64_t out_step = p.out_step, columns = p.n;
+  const int64_t out_step = p.out_step;
+  const int64_t columns = p.n;
   const bool accumulate = p.accumulate;
   float edge[Rows][panel_width];
   const bool whole = columns == panel_width;
@@ -70,10 +78,14 @@ HWY_NOINLINE void multiply_by_panel(const SmallProduct& p) {
 // Copies a 4 x 4 square, whose columns are consecutive, to the panel.
 HWY_INLINE void pack_turned_square(float* to, const float* from, int64_t column_step) {
   const hn::FixedTag<float, 4> d;
-  const auto a = hn::LoadU(d, from), b = hn::LoadU(d, from + column_step);
-  const auto c = hn::LoadU(d, from + 2 * column_step), e = hn::LoadU(d, from + 3 * column_step);
-  const auto even_low = hn::InterleaveLower(d, a, c), odd_low = hn::InterleaveLower(d, b, e);
-  const auto even_high = hn::InterleaveUpper(d, a, c), odd_high = hn::InterleaveUpper(d, b, e);
+  const auto a = hn::LoadU(d, from);
+  const auto b = hn::LoadU(d, from + column_step);
+  const auto c = hn::LoadU(d, from + 2 * column_step);
+  const auto e = hn::LoadU(d, from + 3 * column_step);
+  const auto even_low = hn::InterleaveLower(d, a, c);
+  const auto odd_low = hn::InterleaveLower(d, b, e);
+  const auto even_high = hn::InterleaveUpper(d, a, c);
+  const auto odd_high = hn::InterleaveUpper(d, b, e);
   hn::Store(hn::InterleaveLower(d, even_low, odd_low), d, to);
   hn::Store(hn::InterleaveUpper(d, even_low, odd_low), d, to + panel_width);
   hn::Store(hn::InterleaveLower(d, even_high, odd_high), d, to + 2 * panel_width);

@@ -9,13 +9,17 @@ namespace inlay::kernels::cpu {
 struct SmallProduct {
   struct Factor {
     const float* data;
-    int64_t row_step, column_step;
+    int64_t row_step;
+    int64_t column_step;
   };
 
   float* out;
   int64_t out_step;
-  Factor a, b;
-  int64_t m, n, k;
+  Factor a;
+  Factor b;
+  int64_t m;
+  int64_t n;
+  int64_t k;
   bool accumulate;
 };
 

@@ -12,8 +12,10 @@ constexpr int64_t largest_group = 256;
 
 // Lines that are summed together. In both tiles a row is a line.
 struct Lines {
-  Tile out, in;
-  int64_t count, length;
+  Tile out;
+  Tile in;
+  int64_t count;
+  int64_t length;
   // Whether to advance all the lines one step at a time, rather than each along a stretch of its own.
   bool abreast;
 };

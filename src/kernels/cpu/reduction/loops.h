@@ -18,7 +18,8 @@ struct Reducer {
   // Folds in a tile of `input` elements with a step of 1. The first that is folded into each total has `position`.
   using Fold = void (*)(const Totals& totals, const Tile& in, int64_t width, int64_t height, int64_t position);
 
-  DType input, total;
+  DType input;
+  DType total;
   bool gives_position;
   void (*start)(const Totals& totals, int64_t count);
   Fold along;   // each row into one total

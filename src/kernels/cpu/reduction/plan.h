@@ -33,7 +33,10 @@ class ReductionPlan {
   Loop<1> reduced_;
   bool across_;  // whether the rows of a tile run over outputs, rather than over reduced positions
   bool direct_;  // whether the loops can read the input where it lies
-  int64_t group_, chunk_, groups_per_run_, groups_;
+  int64_t group_;
+  int64_t chunk_;
+  int64_t groups_per_run_;
+  int64_t groups_;
 };
 
 }  // namespace inlay::kernels::cpu

@@ -27,7 +27,10 @@ struct Normalizer {
   HWY_INLINE Vec<T> deviation(Vec<T> x) const { return hn::MulSub(x, unit, mean) - residue; }
   HWY_INLINE Vec<T> operator()(Vec<T> x) const { return deviation(x) * scale; }
 
-  Vec<T> unit, mean, residue, scale;
+  Vec<T> unit;
+  Vec<T> mean;
+  Vec<T> residue;
+  Vec<T> scale;
 };
 
 // Sets the mean and its residue, and gives the variance, all in the unit of `row`.

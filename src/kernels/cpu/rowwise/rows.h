@@ -20,7 +20,8 @@ struct Rows {
     return reinterpret_cast<T*>(data) + index * length;
   }
 
-  int64_t count, length;
+  int64_t count;
+  int64_t length;
   bool doubles;
 };
 
@@ -39,7 +40,8 @@ void for_rows(const Job& job, int64_t cost, RowFunction<Job> run, int64_t align 
 struct SoftmaxJob {
   Rows rows;
   Softmax kind;
-  std::byte *out, *in;
+  std::byte* out;
+  std::byte* in;
   const uint8_t* mask = nullptr;
   int64_t mask_step = 0;
   Loop<2> mask_rows{};  // the second operand is the mask
@@ -48,20 +50,27 @@ struct SoftmaxJob {
 struct SoftmaxGradJob {
   Rows rows;
   Softmax kind;
-  std::byte *out, *grad, *result;
+  std::byte* out;
+  std::byte* grad;
+  std::byte* result;
   bool absorb;
 };
 
 struct CrossEntropyJob {
   Rows rows;
-  std::byte *losses, *stats, *logits;
+  std::byte* losses;
+  std::byte* stats;
+  std::byte* logits;
   const int64_t* targets;
   int64_t ignored;
 };
 
 struct CrossEntropyGradJob {
   Rows rows;
-  std::byte *out, *grad, *stats, *logits;
+  std::byte* out;
+  std::byte* grad;
+  std::byte* stats;
+  std::byte* logits;
   int64_t grad_step;
   const int64_t* targets;
   int64_t ignored;
@@ -70,7 +79,11 @@ struct CrossEntropyGradJob {
 
 struct LayerNormJob {
   Rows rows;
-  std::byte *out, *stats, *in, *weight, *bias;
+  std::byte* out;
+  std::byte* stats;
+  std::byte* in;
+  std::byte* weight;
+  std::byte* bias;
   double eps;
 };
 
@@ -78,7 +91,13 @@ struct LayerNormGradJob {
   static constexpr int64_t chunk = 64;  // the rows that add to one row of partial sums
 
   Rows rows;
-  std::byte *in_grad, *weight_sums, *bias_sums, *grad, *in, *stats, *weight;
+  std::byte* in_grad;
+  std::byte* weight_sums;
+  std::byte* bias_sums;
+  std::byte* grad;
+  std::byte* in;
+  std::byte* stats;
+  std::byte* weight;
   bool absorb;
 };
 

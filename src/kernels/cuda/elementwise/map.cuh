@@ -5,8 +5,10 @@
 
 namespace inlay::kernels::cuda {
 
-// Operand 0 is the output. A unary op ignores operand 2.
-using MapOperands = Elementwise<3>;
+// Operand 0 is the output, and operand j + 1 is input j. An op ignores the inputs that it does not have.
+using MapOperands = Elementwise<max_arity + 1>;
+using MapTiles = Tiles<max_arity + 1>;
+using MapCursor = Cursor<max_arity + 1>;
 
 template <class T>
 struct Immediates {
@@ -16,21 +18,11 @@ struct Immediates {
       if (in[j].immediate) immediates.value[j] = load_as<T>(in[j].data, in[j].dtype);
     return immediates;
   }
-  T value[2];
+  T value[max_arity];
 };
 
-// The host asks for its type, and nvcc tells the host that a __device__ function's deduced type is void.
 template <class F, class T>
-INLAY_HD auto apply(T a, [[maybe_unused]] T b) {
-  if constexpr (F::arity == 1) {
-    return F::apply(a);
-  } else {
-    return F::apply(a, b);
-  }
-}
-
-template <class F, class T>
-inline constexpr bool gives_bool = std::is_same_v<decltype(apply<F>(T{}, T{})), bool>;
+inline constexpr bool gives_bool = std::is_same_v<ResultOf<F, T>, bool>;
 static_assert(gives_bool<op::Less, float>);
 
 // Two vectors of wide elements, or one of narrow ones: enough loads in flight, and few copies of the functor.
@@ -38,15 +30,16 @@ template <class T>
 inline constexpr int map_units = sizeof(T) >= 4 ? 2 : 1;
 
 template <class F, class T>
-__global__ void map_vector(const __grid_constant__ Tiles<3> tiles, Immediates<Computed<T>> immediates) {
+__global__ void map_vector(const __grid_constant__ MapTiles tiles, Immediates<Computed<T>> immediates) {
   using C = Computed<T>;
   using Result = std::conditional_t<gives_bool<F, C>, bool, T>;
-  constexpr int vector = per_vector<T>, units = map_units<T>;
-  const Cursor<3> cursor = tiles.cursor();
+  constexpr int vector = per_vector<T>;
+  constexpr int units = map_units<T>;
+  const MapCursor cursor = tiles.cursor();
   if (cursor.units == 0) return;
 
   // Every load comes before the first conversion. A thread that lacks a unit loads its first one again.
-  Pack<T, vector> loaded[2][units] = {};
+  Pack<T, vector> loaded[max_arity][units] = {};
   for (int j = 0; j < F::arity; ++j) {
     for (int k = 0; k < units; ++k)
       if (!cursor.repeats(j + 1)) loaded[j][k] = Pack<T, vector>::load(cursor.unit(j + 1, k < cursor.units ? k : 0));
@@ -57,9 +50,10 @@ __global__ void map_vector(const __grid_constant__ Tiles<3> tiles, Immediates<Co
     Pack<Result, vector> result;
 #pragma unroll
     for (int i = 0; i < vector; ++i) {
-      const C a = cursor.repeats(1) ? immediates.value[0] : convert<C>(loaded[0][k].element[i]);
-      const C b = cursor.repeats(2) ? immediates.value[1] : convert<C>(loaded[1][k].element[i]);
-      result.element[i] = convert<Result>(apply<F>(a, b));
+      const auto input = [&](int j) {
+        return cursor.repeats(j + 1) ? immediates.value[j] : convert<C>(loaded[j][k].element[i]);
+      };
+      result.element[i] = convert<Result>(apply<F>(input(0), input(1), input(2)));
     }
     if (k < cursor.units) result.store(cursor.unit(0, k));
   }
@@ -67,19 +61,19 @@ __global__ void map_vector(const __grid_constant__ Tiles<3> tiles, Immediates<Co
 
 // Runs the vector part of an op whose inputs, but for immediates, are all of type T.
 template <class T>
-void map_vectors(CudaBackend& gpu, Op op, const MapOperands& operands, std::span<const View> in) {
+void map_vectors(Gpu& gpu, Op op, const MapOperands& operands, std::span<const View> in) {
   with_functor(op, [&](auto functor) {
     using F = decltype(functor);
-    if constexpr (computes_in<F, Computed<T>>) {
-      const Tiles<3> tiles = operands.vectors(map_units<T>);
+    if constexpr (computes_in<F, Computed<T>> && !F::takes_mask) {
+      const MapTiles tiles = operands.vectors(map_units<T>);
       launch(gpu, map_vector<F, T>, tiles.threads(), tiles, Immediates<Computed<T>>::of(in));
     }
   });
 }
 
 // The same for a dtype of each family.
-void map_float_vectors(CudaBackend& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
-void map_half_vectors(CudaBackend& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
-void map_integer_vectors(CudaBackend& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
+void map_float_vectors(Gpu& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
+void map_half_vectors(Gpu& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
+void map_integer_vectors(Gpu& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in);
 
 }  // namespace inlay::kernels::cuda

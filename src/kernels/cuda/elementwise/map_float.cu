@@ -3,7 +3,7 @@
 
 namespace inlay::kernels::cuda {
 
-void map_float_vectors(CudaBackend& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in) {
+void map_float_vectors(Gpu& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in) {
   with_type(type, [&]<class T>(T) {
     if constexpr (std::is_floating_point_v<T>) map_vectors<T>(gpu, op, operands, in);
   });

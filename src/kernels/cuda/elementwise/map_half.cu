@@ -3,7 +3,7 @@
 
 namespace inlay::kernels::cuda {
 
-void map_half_vectors(CudaBackend& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in) {
+void map_half_vectors(Gpu& gpu, DType type, Op op, const MapOperands& operands, std::span<const View> in) {
   with_type(type, [&]<class T>(T) {
     if constexpr (is_half_v<T>) map_vectors<T>(gpu, op, operands, in);
   });

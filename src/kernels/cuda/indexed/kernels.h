@@ -15,6 +15,8 @@ class CudaIndexed final : public IndexedKernels {
   void put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions, bool accumulate) override;
 
  private:
+  void put_sums(const View& dense, const View& compact, const PickPlan& plan, const int64_t* positions);
+
   Gpu& gpu_;
 };
 

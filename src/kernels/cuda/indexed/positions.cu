@@ -1,5 +1,6 @@
 // Turns indices into positions, and settles which of several writes to one position wins.
 #include "kernels/cuda/fault.cuh"
+#include "kernels/cuda/indexed/kernels.h"
 #include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
@@ -33,14 +34,16 @@ struct Indices {
 template <int N>
 __global__ void combine(int64_t* out, int64_t count, const __grid_constant__ Indices<N> indices, Site site,
                         Faults faults) {
-  int64_t bad = -1, values[N] = {};
+  int64_t bad = -1;
+  int64_t values[N] = {};
   for (int64_t element = thread_index(); element < count; element += thread_count()) {
     indices.read(element, values);
     int64_t position = 0;
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       if (j >= indices.used) break;
-      const int64_t size = indices.size[j], index = values[j] < 0 && indices.wraps[j] ? values[j] + size : values[j];
+      const int64_t size = indices.size[j];
+      const int64_t index = values[j] < 0 && indices.wraps[j] ? values[j] + size : values[j];
       const bool fits = index >= 0 && index < size;
       if (!fits && (bad < 0 || j * count + element < bad)) bad = j * count + element;
       position = position * size + (fits ? index : 0);
@@ -60,8 +63,7 @@ __global__ void combine(int64_t* out, int64_t count, const __grid_constant__ Ind
 }
 
 template <int N>
-void launch_combine(CudaBackend& gpu, const View& out, std::span<const AxisIndex> given, const Site& site,
-                    const Faults& faults) {
+void launch_combine(Gpu& gpu, const View& out, std::span<const AxisIndex> given, const Site& site) {
   Indices<N> indices = {};
   const View unused;
   std::array<const View*, N + 1> views;
@@ -80,7 +82,7 @@ void launch_combine(CudaBackend& gpu, const View& out, std::span<const AxisIndex
   for (int j = 0; j < N; ++j) widths[j] = views[j + 1]->width();
   const Loop<N + 1> loop = plan_loop<N + 1>(views, Order::logical);
   indices.walk = Walk<N>::over(loop, widths, 0, 1);
-  launch(gpu, combine<N>, striding_threads(loop.count), out.as<int64_t>(), loop.count, indices, site, faults);
+  launch(gpu, combine<N>, striding_threads(loop.count), out.as<int64_t>(), loop.count, indices, site, gpu.faults());
 }
 
 __global__ void keep_last_of_few(int64_t* out, const int64_t* positions, int count) {
@@ -113,7 +115,8 @@ struct LastEntries {
 
 // Later entries go first and a warp sends one entry for each position, so many writes to one cell need few atomics.
 __global__ void note_entries(LastEntries table, int64_t count) {
-  const int64_t entry = count - 1 - thread_index(), position = entry >= 0 ? table.positions[entry] : -1;
+  const int64_t entry = count - 1 - thread_index();
+  const int64_t position = entry >= 0 ? table.positions[entry] : -1;
   const uint32_t equals = __match_any_sync(whole_warp, static_cast<long long>(position));
   if (position < 0 || (equals & ((1U << lane_index()) - 1)) != 0) return;
   const auto mine = static_cast<unsigned long long>(entry) + 1;
@@ -141,24 +144,30 @@ __global__ void keep_noted(int64_t* out, LastEntries table, int64_t count) {
 
 }  // namespace
 
-void CudaBackend::locate(const View& out, std::span<const AxisIndex> indices, const Site& site) {
+void CudaIndexed::locate(const View& out, std::span<const AxisIndex> indices, const Site& site) {
   if (indices.size() > max_rank) throw Error(describe(site, "too many indices"));
-  const auto run = indices.size() <= 1   ? launch_combine<1>
-                   : indices.size() <= 3 ? launch_combine<3>
-                                         : launch_combine<max_rank>;
-  run(*this, out, indices, site, faults_);
+  if (indices.size() <= 1) {
+    launch_combine<1>(gpu_, out, indices, site);
+  } else if (indices.size() <= 3) {
+    launch_combine<3>(gpu_, out, indices, site);
+  } else {
+    launch_combine<max_rank>(gpu_, out, indices, site);
+  }
 }
 
-void CudaBackend::keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) {
-  if (count <= block_size) return launch(*this, keep_last_of_few, count, out, positions, static_cast<int>(count));
+void CudaIndexed::keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) {
+  if (count <= block_size) {
+    launch(gpu_, keep_last_of_few, count, out, positions, static_cast<int>(count));
+    return;
+  }
   const int bits = ceil_log2(2 * count);
   const int64_t size = std::min(int64_t{1} << bits, std::max<int64_t>(extent, 1));
-  const Scratch<unsigned long long> slots(*this, size);
+  const Scratch<unsigned long long> slots(gpu_, size);
   const LastEntries table = {slots.data(), positions, bits, extent <= size};
-  const OnDevice here(index_);
-  queued(cudaMemsetAsync(slots.data(), 0, size * sizeof slots[0], stream()));
-  launch(*this, note_entries, count, table, count);
-  launch(*this, keep_noted, count, out, table, count);
+  const InContext here(gpu_.context());
+  gpu_.queued(cudaMemsetAsync(slots.data(), 0, size * sizeof slots[0], stream()));
+  launch(gpu_, note_entries, count, table, count);
+  launch(gpu_, keep_noted, count, out, table, count);
 }
 
 }  // namespace inlay::kernels::cuda

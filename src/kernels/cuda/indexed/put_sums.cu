@@ -4,13 +4,16 @@
 // that a long run is no slower, its middle is summed beforehand in a tree. Level 0 is the sorted entries. Item i of
 // the next level stands for items 32i to 32i + 31 of this one, and holds the sum of those at its start that continue a
 // run. A run's thread adds items up to a multiple of 32, then moves up a level.
+#include "kernels/cuda/indexed/kernels.h"
 #include "kernels/cuda/indexed/rows.cuh"
 #include "kernels/cuda/indexed/sort.h"
 
 namespace inlay::kernels::cuda {
 namespace {
 
-constexpr int fan_shift = 5, fan = 1 << fan_shift, most_levels = 13;
+constexpr int fan_shift = 5;
+constexpr int fan = 1 << fan_shift;
+constexpr int most_levels = 13;
 
 template <class T, int V>
 struct Tree {
@@ -22,8 +25,10 @@ struct Tree {
 
   // The end of the items from `first` that have its position, up to the next multiple of 32.
   __device__ int64_t run_end(int level, int64_t first) const {
-    const int64_t wanted = position(level, first), limit = (first | (fan - 1)) + 1;
-    int64_t low = first + 1, high = limit < items(level) ? limit : items(level);
+    const int64_t wanted = position(level, first);
+    const int64_t limit = (first | (fan - 1)) + 1;
+    int64_t low = first + 1;
+    int64_t high = limit < items(level) ? limit : items(level);
     if (low == high || position(level, low) != wanted) return low;
     while (low < high) {
       const int64_t middle = (low + high) / 2;
@@ -63,7 +68,8 @@ struct Tree {
     for (int i = 0; i < V; ++i) sum.element[i] = op::Add::apply(sum.element[i], convert<Computed<T>>(more.element[i]));
   }
 
-  const int64_t *sorted, *entries;
+  const int64_t* sorted;
+  const int64_t* entries;
   int64_t count;
   Sum* partial[most_levels];  // for each level above 0, row-major [outer, items, inner]
 };
@@ -110,7 +116,7 @@ __global__ void add_runs(const __grid_constant__ Rows rows, const __grid_constan
 }
 
 template <class T, int V>
-void add_sorted(CudaBackend& gpu, const PickPlan& plan, const View& dense, const View& compact, Tree<T, V> tree) {
+void add_sorted(Gpu& gpu, const PickPlan& plan, const View& dense, const View& compact, Tree<T, V> tree) {
   const int64_t per_item = plan.outer.count * plan.inner.count / V;
   int levels = 1;
   int64_t items = 0;
@@ -129,16 +135,18 @@ void add_sorted(CudaBackend& gpu, const PickPlan& plan, const View& dense, const
 
 }  // namespace
 
-void CudaBackend::put_sums(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions) {
-  const PickPlan plan = plan_picks(dense, compact, axes);
+void CudaIndexed::put_sums(const View& dense, const View& compact, const PickPlan& plan, const int64_t* positions) {
   const int64_t count = plan.list.count;
-  const Scratch<int64_t> sorted(*this, count), entries(*this, count);
-  sort_positions(*this, sorted.data(), entries.data(), positions, count, plan.cells.count);
+  const Scratch<int64_t> sorted(gpu_, count);
+  const Scratch<int64_t> entries(gpu_, count);
+  sort_positions(gpu_, sorted.data(), entries.data(), positions, count, plan.cells.count);
   with_type_of_kind<all_kinds>(dense.dtype, [&]<class T>(T) {
     constexpr int vector = kind_of_v<T> == reals ? per_vector<T> : 1;
-    if (Rows::widest_unit(plan, dense, compact, vector) > 1)
-      return add_sorted<T, vector>(*this, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
-    add_sorted<T, 1>(*this, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
+    if (Rows::widest_unit(plan, dense, compact, vector) > 1) {
+      add_sorted<T, vector>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
+    } else {
+      add_sorted<T, 1>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
+    }
   });
 }
 

@@ -24,7 +24,8 @@ struct Rows {
   // The plan must have inner elements.
   static Rows of(const PickPlan& plan, const View& dense_view, const View& compact_view, int64_t picks, int64_t unit,
                  int units_per_thread) {
-    const int64_t width = dense_view.width(), row_lines = plan.inner.count / plan.inner.size[0];
+    const int64_t width = dense_view.width();
+    const int64_t row_lines = plan.inner.count / plan.inner.size[0];
     Rows rows;
     rows.lines =
         Lines::of(plan.outer.count * picks * row_lines, plan.inner.size[0] / unit, unit * width, units_per_thread);
@@ -42,7 +43,8 @@ struct Rows {
 
   struct Share {
     Cursor<2> cursor;  // in the first cell and the first entry
-    int64_t pick, outer;
+    int64_t pick;
+    int64_t outer;
     int64_t column;  // the first unit's number within its row
   };
   __device__ Share share() const {
@@ -71,11 +73,14 @@ struct Rows {
   }
 
   Lines lines;
-  Divider lines_per_row, picks_per_outer;
+  Divider lines_per_row;
+  Divider picks_per_outer;
   std::byte* data[2];
   int64_t step[2];
-  Walk<2> inner, outer;
-  Walk<1> cells, list;
+  Walk<2> inner;
+  Walk<2> outer;
+  Walk<1> cells;
+  Walk<1> list;
 };
 
 }  // namespace inlay::kernels::cuda

@@ -13,9 +13,9 @@ __global__ void number_entries(int64_t* entries, int64_t count) {
 
 }  // namespace
 
-void sort_positions(CudaBackend& gpu, int64_t* sorted, int64_t* entries, const int64_t* positions, int64_t count,
+void sort_positions(Gpu& gpu, int64_t* sorted, int64_t* entries, const int64_t* positions, int64_t count,
                     int64_t extent) {
-  const OnDevice here(gpu.index());
+  const InContext here(gpu.context());
   const Scratch<int64_t> unsorted(gpu, count);
   const int bits = ceil_log2(extent + 1);  // in which -1 is all ones, and so above every position
   size_t bytes = 0;

@@ -21,7 +21,8 @@ struct FlatTiles {
     if (loop.rank == 2 && (loop.stride[1][Mask] != 0 || loop.size[0] % (stretch * V) != 0)) return std::nullopt;
     FlatTiles flat = {.count = period * vectors.lines.count, .period = Divider::by(period), .periodic = loop.rank == 2};
     for (int k = 0; k < N; ++k) {
-      if (k < Mask ? !loop.is_dense(k) : k > Mask && !loop.is_constant(k)) return std::nullopt;
+      if (k < Mask && !loop.is_dense(k)) return std::nullopt;
+      if (k > Mask && !loop.is_constant(k)) return std::nullopt;
       flat.data[k] = vectors.data[k];
     }
     return flat;
@@ -32,10 +33,13 @@ struct FlatTiles {
     const int64_t first =
         int64_t{blockIdx.x} * (block_size * in_flight) + (threadIdx.x / warp_size * stretch + lane_index());
     int64_t laps = first;
-    const int64_t in_mask = periodic ? period.split_off(laps) : first, left = count - first;
+    const int64_t in_mask = periodic ? period.split_off(laps) : first;
+    const int64_t left = count - first;
     Cursor<N> cursor;
     for (int k = 0; k < N; ++k) {
-      const int64_t step = k < Mask ? vector_bytes : k == Mask ? V : 0;
+      int64_t step = 0;
+      if (k < Mask) step = vector_bytes;
+      if (k == Mask) step = V;
       cursor.at[k] = data[k] + (k == Mask ? in_mask : first) * step;
       cursor.jump[k] = step * warp_size;
     }
@@ -54,8 +58,11 @@ template <class T, int Mask, int N, class F>
 void for_each_masked_part(const Elementwise<N>& operands, F&& f) {
   if (operands.has_vectors()) {
     const Tiles<N> vectors = operands.vectors(in_flight);
-    const auto flat = FlatTiles<N, Mask, per_vector<T>>::of(operands, vectors);
-    flat ? f(Vector<sizeof(T)>{}, *flat) : f(Vector<sizeof(T)>{}, vectors);
+    if (const auto flat = FlatTiles<N, Mask, per_vector<T>>::of(operands, vectors)) {
+      f(Vector<sizeof(T)>{}, *flat);
+    } else {
+      f(Vector<sizeof(T)>{}, vectors);
+    }
   }
   if (operands.has_singles()) f(Single<T>{}, operands.singles(in_flight));
 }

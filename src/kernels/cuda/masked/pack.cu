@@ -1,12 +1,14 @@
 // Packing a mask, and what needs nothing but the packed mask.
 #include "kernels/cuda/fault.cuh"
+#include "kernels/cuda/masked/kernels.h"
 #include "kernels/cuda/masked/packed.cuh"
 #include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
 namespace {
 
-constexpr int warps = block_size / warp_size, chunks_per_warp = chunks_per_group / warps;
+constexpr int warps = block_size / warp_size;
+constexpr int chunks_per_warp = chunks_per_group / warps;
 
 // One bit from each of 16 bytes. The product gathers a word's four low bits in its top byte.
 __device__ uint32_t squeeze(Words<4> bytes) {
@@ -23,32 +25,73 @@ __device__ int running_sum(int value) {
   return value;
 }
 
-// With `by_vectors`, every run of 16 positions that starts at a multiple of 16 is an aligned vector.
-__global__ void pack_groups(Packed packed, std::byte* mask, const __grid_constant__ Walk<1> walk, bool by_vectors) {
-  const int lane = lane_index(), first_in_group = static_cast<int>(threadIdx.x / warp_size) * chunks_per_warp;
+struct MaskBytes {
+  __device__ std::byte* address(int64_t position) const { return data + walk.offset(position); }
+
+  std::byte* data;
+  int64_t length;
+  Walk<1> walk;
+  bool by_vectors;  // whether every run of 16 positions that starts at a multiple of 16 is an aligned vector
+};
+
+// Both of these give each lane its word in each of a warp's chunks. They start many loads before they use the first,
+// so that the warp at the end of the mask takes no longer than the others.
+__device__ void load_by_vectors(uint32_t (&words)[chunks_per_warp], const MaskBytes& mask, int64_t first_chunk) {
+  const int64_t whole_vectors_end = mask.length / vector_bytes * vector_bytes;
+  const auto position_of = [&](int k) {
+    return (first_chunk + k / 2) * chunk_length + 32 * lane_index() + 16 * (k % 2);
+  };
+  Words<4> vectors[2 * chunks_per_warp] = {};
+#pragma unroll
+  for (int k = 0; k < 2 * chunks_per_warp; ++k) {
+    const int64_t position = position_of(k);
+    if (position < whole_vectors_end)
+      vectors[k] = at<Words<4>>(mask.walk.rank == 1 ? mask.data + position : mask.address(position));
+  }
+  // The last few bytes are read a lane each.
+  const int64_t last_position = whole_vectors_end + lane_index();
+  const bool ends_here = whole_vectors_end / (chunk_length * chunks_per_warp) == first_chunk / chunks_per_warp;
+  const bool is_set = ends_here && last_position < mask.length && at<bool>(mask.address(last_position));
+  const uint32_t last_bits = __ballot_sync(whole_warp, is_set);
+#pragma unroll
+  for (int k = 0; k < 2 * chunks_per_warp; ++k) {
+    const uint32_t bits = position_of(k) == whole_vectors_end ? last_bits : squeeze(vectors[k]);
+    words[k / 2] |= bits << 16 * (k % 2);
+  }
+}
+
+__device__ void load_by_bytes(uint32_t (&words)[chunks_per_warp], const MaskBytes& mask, int64_t first_chunk) {
+  constexpr int batch = 4;
+#pragma unroll 1
+  for (int step = 0; step < warp_size && first_chunk * chunk_length + 32 * step < mask.length; step += batch) {
+    uint8_t bytes[batch][chunks_per_warp] = {};
+#pragma unroll
+    for (int j = 0; j < batch; ++j) {
+#pragma unroll
+      for (int k = 0; k < chunks_per_warp; ++k) {
+        const int64_t position = (first_chunk + k) * chunk_length + 32 * (step + j) + lane_index();
+        if (position < mask.length) bytes[j][k] = at<uint8_t>(mask.address(position));
+      }
+    }
+    for (int j = 0; j < batch; ++j) {
+      for (int k = 0; k < chunks_per_warp; ++k) {
+        const uint32_t word = __ballot_sync(whole_warp, bytes[j][k] != 0);
+        if (lane_index() == step + j) words[k] = word;
+      }
+    }
+  }
+}
+
+__global__ void pack_groups(Packed packed, const __grid_constant__ MaskBytes mask) {
+  const int lane = lane_index();
+  const int first_in_group = static_cast<int>(threadIdx.x / warp_size) * chunks_per_warp;
   const int64_t first_chunk = int64_t{blockIdx.x} * chunks_per_group + first_in_group;
 
   uint32_t words[chunks_per_warp] = {};
-  if (by_vectors && (first_chunk + chunks_per_warp) * chunk_length <= packed.length) {
-    std::byte* sources[2 * chunks_per_warp];
-    for (int k = 0; k < 2 * chunks_per_warp; ++k) {
-      const int64_t position = (first_chunk + k / 2) * chunk_length + 32 * lane + 16 * (k % 2);
-      sources[k] = mask + (walk.rank == 1 ? position : walk.offset(position));
-    }
-    for (int k = 0; k < 2 * chunks_per_warp; ++k) words[k / 2] |= squeeze(at<Words<4>>(sources[k])) << 16 * (k % 2);
+  if (mask.by_vectors) {
+    load_by_vectors(words, mask, first_chunk);
   } else {
-#pragma unroll 1
-    for (int step = 0; step < warp_size && first_chunk * chunk_length + 32 * step < packed.length; ++step) {
-      bool set[chunks_per_warp];
-      for (int k = 0; k < chunks_per_warp; ++k) {
-        const int64_t position = (first_chunk + k) * chunk_length + 32 * step + lane;
-        set[k] = position < packed.length && at<bool>(mask + walk.offset(position));
-      }
-      for (int k = 0; k < chunks_per_warp; ++k) {
-        const uint32_t word = __ballot_sync(whole_warp, set[k]);
-        if (lane == step) words[k] = word;
-      }
-    }
+    load_by_bytes(words, mask, first_chunk);
   }
 
   __shared__ int chunk_counts[chunks_per_group];
@@ -59,7 +102,8 @@ __global__ void pack_groups(Packed packed, std::byte* mask, const __grid_constan
     if (lane == warp_size - 1) chunk_counts[first_in_group + k] = through;
   }
   __syncthreads();
-  const int through_chunk = running_sum(chunk_counts[lane]), before_chunk = through_chunk - chunk_counts[lane];
+  const int through_chunk = running_sum(chunk_counts[lane]);
+  const int before_chunk = through_chunk - chunk_counts[lane];
   for (int k = 0; k < chunks_per_warp; ++k) {
     const int before = __shfl_sync(whole_warp, before_chunk, first_in_group + k) + in_chunk[k];
     if (first_chunk + k >= packed.chunks) continue;
@@ -72,7 +116,7 @@ __global__ void pack_groups(Packed packed, std::byte* mask, const __grid_constan
 __global__ void check_count(Packed packed, Fault fault, Faults faults) {
   if (threadIdx.x != 0) return;
   fault.wanted = *packed.total();
-  if (fault.kind == Fault::Kind::source_too_short ? fault.given >= fault.wanted : fault.given == fault.wanted) return;
+  if (fault.is_acceptable_count()) return;
   record(faults, fault);
   *packed.total() = 0;
 }
@@ -86,7 +130,8 @@ __global__ void list_coordinates(int64_t* out, int64_t room, Packed packed, cons
   const int64_t chunk = thread_index() / warp_size;
   if (chunk >= packed.chunks || !packed.is_usable(room)) return;
   const int64_t before_group = packed.before_group(chunk / chunks_per_group);
-  const uint32_t mine = packed.bits[thread_index()], bit = 1U << lane_index();
+  const uint32_t mine = packed.bits[thread_index()];
+  const uint32_t bit = 1U << lane_index();
   const int before_mine = packed.in_group[thread_index()];
   for (int step = 0; step < warp_size; ++step) {
     const uint32_t word = __shfl_sync(whole_warp, mine, step);
@@ -101,35 +146,36 @@ __global__ void list_coordinates(int64_t* out, int64_t room, Packed packed, cons
 
 }  // namespace
 
-int64_t CudaBackend::packed_bytes(int64_t length) { return Packed::bytes(length); }
+int64_t CudaPacked::packed_bytes(int64_t length) { return Packed::bytes(length); }
 
-void CudaBackend::pack(const PackedMask& packed, const View& mask) {
+void CudaPacked::pack(const PackedMask& packed, const View& mask) {
   const Packed layout(packed);
   const Loop<1> loop = plan_loop<1>({&mask}, Order::logical);
   const bool by_vectors = loop.stride[0][0] == 1 && is_aligned(mask.data, vector_bytes) &&
                           (loop.rank == 1 || loop.size[0] % vector_bytes == 0) && steps_by(loop, 0, vector_bytes, 1);
-  launch(*this, pack_groups, layout.groups * block_size, layout, mask.data, Walk<1>::over(loop, {1}), by_vectors);
+  launch(gpu_, pack_groups, layout.groups * block_size, layout,
+         MaskBytes{mask.data, layout.length, Walk<1>::over(loop, {1}), by_vectors});
   const int64_t step = 1;
   const View counts = {packed.data, int64, 1, &layout.groups, &step};
-  if (layout.groups > 1) cumsum(counts, counts, 0);
+  if (layout.groups > 1) gpu_.reduction().cumsum(counts, counts, 0);
 }
 
-int64_t CudaBackend::count_set(const PackedMask& packed) {
+int64_t CudaPacked::count_set(const PackedMask& packed) {
   int64_t count = 0;
-  download(&count, Packed(packed).total(), sizeof count);
+  gpu_.download(&count, Packed(packed).total(), sizeof count);
   return count;
 }
 
-void CudaBackend::require_count(const PackedMask& packed, int64_t given, Fault::Kind kind, const Site& site) {
-  launch(*this, check_count, 1, Packed(packed), Fault{kind, 0, given, 0, site}, faults_);
+void CudaPacked::require_count(const PackedMask& packed, int64_t given, Fault::Kind kind, const Site& site) {
+  launch(gpu_, check_count, 1, Packed(packed), Fault{kind, 0, given, 0, site}, gpu_.faults());
 }
 
-void CudaBackend::nonzero(const View& out, const PackedMask& packed, std::span<const int64_t> shape) {
+void CudaPacked::nonzero(const View& out, const PackedMask& packed, std::span<const int64_t> shape) {
   if (out.numel() == 0) return;
   Axes axes = {};
   for (const int64_t size : shape) axes.size[axes.rank++] = Divider::by(size);
   const Packed layout(packed);
-  launch(*this, list_coordinates, layout.chunks * warp_size, out.as<int64_t>(), out.numel() / axes.rank, layout, axes);
+  launch(gpu_, list_coordinates, layout.chunks * warp_size, out.as<int64_t>(), out.numel() / axes.rank, layout, axes);
 }
 
 }  // namespace inlay::kernels::cuda

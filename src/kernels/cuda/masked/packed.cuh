@@ -6,7 +6,8 @@
 namespace inlay::kernels::cuda {
 
 // A warp takes a chunk, which is a word of bits for each lane. A block packs a group of 32 chunks.
-inline constexpr int chunk_length = 32 * warp_size, chunks_per_group = 32;
+inline constexpr int chunk_length = 32 * warp_size;
+inline constexpr int chunks_per_group = 32;
 inline constexpr int words_per_group = chunks_per_group * warp_size;
 
 struct Packed {
@@ -34,12 +35,15 @@ struct Packed {
   // How many set positions come before this one, or -1 if it is clear.
   __device__ int64_t rank(int64_t position) const {
     const int64_t word = position >> 5;
-    const uint32_t bit = 1U << (position & 31), found = bits[word];
+    const uint32_t bit = 1U << (position & 31);
+    const uint32_t found = bits[word];
     if ((found & bit) == 0) return -1;
     return before_group(word / words_per_group) + in_group[word] + __popc(found & (bit - 1));
   }
 
-  int64_t chunks = 0, groups = 0, length = 0;
+  int64_t chunks = 0;
+  int64_t groups = 0;
+  int64_t length = 0;
   int64_t* group_ends = nullptr;  // the set positions in each group and those before it
   uint32_t* bits = nullptr;       // clear past `length`, to the end of the chunk
   uint16_t* in_group = nullptr;   // for each word, the set positions before it in its group

@@ -1,5 +1,6 @@
 // x = mask ? op(x, number) : x, in one pass. See Note [Lines] and Note [Whole sectors].
 #include "kernels/cuda/masked/flat_tiles.cuh"
+#include "kernels/cuda/masked/kernels.h"
 
 namespace inlay::kernels::cuda {
 namespace {
@@ -28,7 +29,7 @@ __global__ void update(const __grid_constant__ Layout tiles, Computed<T> number)
 }
 
 template <class F, class T>
-void launch_update(CudaBackend& gpu, const View& x, const View& flags, Computed<T> number) {
+void launch_update(Gpu& gpu, const View& x, const View& flags, Computed<T> number) {
   if constexpr (computes_in<F, Computed<T>>) {
     const Elementwise<2> operands({&x, &flags}, per_vector<T>);
     for_each_masked_part<T, mask>(operands, [&]<class Unit, class Layout>(Unit, const Layout& tiles) {
@@ -39,18 +40,18 @@ void launch_update(CudaBackend& gpu, const View& x, const View& flags, Computed<
 
 }  // namespace
 
-void CudaBackend::masked_update(Op op, const View& x, const View& mask, const View& number) {
+bool CudaMasked::update(Op op, const View& x, const View& mask, const View& number) {
   with_type_of_kind<all_kinds>(x.dtype, [&](auto tag) {
     using T = decltype(tag);
     const auto operand = load_as<Computed<T>>(number.data, number.dtype);
-    if (op == op_of<op::Sub>) return launch_update<op::Add, T>(*this, x, mask, op::Neg::apply(operand));
-    const auto run = [&](auto functor) { launch_update<decltype(functor), T>(*this, x, mask, operand); };
-    if (op == op_of<op::Add>) run(op::Add{});
-    if (op == op_of<op::Mul>) run(op::Mul{});
-    if (op == op_of<op::Div>) run(op::Div{});
-    if (op == op_of<op::AbsorbingMul>) run(op::AbsorbingMul{});
-    if (op == op_of<op::AbsorbingDiv>) run(op::AbsorbingDiv{});
+    if (op == op_of<op::Add>) launch_update<op::Add, T>(gpu_, x, mask, operand);
+    if (op == op_of<op::Sub>) launch_update<op::Add, T>(gpu_, x, mask, op::Neg::apply(operand));
+    if (op == op_of<op::Mul>) launch_update<op::Mul, T>(gpu_, x, mask, operand);
+    if (op == op_of<op::Div>) launch_update<op::Div, T>(gpu_, x, mask, operand);
+    if (op == op_of<op::AbsorbingMul>) launch_update<op::AbsorbingMul, T>(gpu_, x, mask, operand);
+    if (op == op_of<op::AbsorbingDiv>) launch_update<op::AbsorbingDiv, T>(gpu_, x, mask, operand);
   });
+  return true;
 }
 
 }  // namespace inlay::kernels::cuda

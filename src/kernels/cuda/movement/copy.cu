@@ -1,4 +1,5 @@
 // Copies, fills and casts.
+#include "kernels/cuda/movement/kernels.h"
 #include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
@@ -28,33 +29,36 @@ __global__ void cast(const __grid_constant__ Tiles<2> tiles, DType to) {
   });
 }
 
+void copy_alike(Gpu& gpu, const View& to, const View& from) {
+  const Elementwise<2> operands({&to, &from}, vector_bytes / to.width());
+  if (operands.same(out, in)) return;
+  const Loop<2>& loop = operands.loop();
+  const int64_t bytes = loop.count * to.width();
+  // The driver's copy is at full speed at any alignment.
+  if (bytes >= 1 << 20 && loop.is_dense(out) && loop.is_dense(in)) {
+    const InContext here(gpu.context());
+    gpu.queued(cudaMemcpyAsync(to.data + loop.start[out] * to.width(), from.data + loop.start[in] * from.width(), bytes,
+                               cudaMemcpyDeviceToDevice, stream()));
+    return;
+  }
+  for_each_part(operands, to.dtype, in_flight, [&](auto unit, const Tiles<2>& tiles) {
+    launch(gpu, copy_units<decltype(unit)>, tiles.threads(), tiles, immediate_bits(from));
+  });
+}
+
 }  // namespace
 
-void CudaBackend::copy(const View& out, const View& in) {
-  if (in.dtype != out.dtype && in.immediate) {
+void CudaMovement::copy(const View& out, const View& in) {
+  if (in.dtype == out.dtype) {
+    copy_alike(gpu_, out, in);
+  } else if (in.immediate) {
     Complex<double> room;
     with_type(in.dtype, [&](auto tag) { store_as(&room, out.dtype, *in.as<decltype(tag)>()); });
-    return copy(out, {.data = reinterpret_cast<std::byte*>(&room), .dtype = out.dtype, .immediate = true});
-  }
-  if (in.dtype != out.dtype) {
+    copy_alike(gpu_, out, {.data = reinterpret_cast<std::byte*>(&room), .dtype = out.dtype, .immediate = true});
+  } else {
     const Tiles<2> tiles = Elementwise<2>({&out, &in}, 0).singles(in_flight);
-    return with_type(in.dtype,
-                     [&](auto tag) { launch(*this, cast<decltype(tag)>, tiles.threads(), tiles, out.dtype); });
+    with_type(in.dtype, [&](auto tag) { launch(gpu_, cast<decltype(tag)>, tiles.threads(), tiles, out.dtype); });
   }
-
-  const Elementwise<2> operands({&out, &in}, vector_bytes / out.width());
-  if (operands.same(0, 1)) return;
-  const Loop<2>& loop = operands.loop();
-  const int64_t bytes = loop.count * out.width();
-  if (bytes >= 1 << 20 && loop.is_dense(0) &&
-      loop.is_dense(1)) {  // the driver's copy is at full speed at any alignment
-    const OnDevice here(index_);
-    return queued(cudaMemcpyAsync(out.data + loop.start[0] * out.width(), in.data + loop.start[1] * in.width(), bytes,
-                                  cudaMemcpyDeviceToDevice, stream()));
-  }
-  for_each_part(operands, out.dtype, in_flight, [&](auto unit, const Tiles<2>& tiles) {
-    launch(*this, copy_units<decltype(unit)>, tiles.threads(), tiles, immediate_bits(in));
-  });
 }
 
 }  // namespace inlay::kernels::cuda

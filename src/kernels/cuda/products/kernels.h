@@ -13,6 +13,8 @@ class CudaProducts final : public ProductKernels {
 
  private:
   Gpu& gpu_;
+  std::mutex blas_mutex_;
+  void* blas_handle_ = nullptr;
 };
 
 }  // namespace inlay::kernels::cuda

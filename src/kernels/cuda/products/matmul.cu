@@ -2,6 +2,7 @@
 #include <cublas_v2.h>
 #include <dlfcn.h>
 
+#include "kernels/cuda/products/kernels.h"
 #include "kernels/cuda/walk.cuh"
 
 namespace inlay::kernels::cuda {
@@ -72,9 +73,10 @@ class Gemm {
   void strided(std::byte* const (&data)[3], const int64_t (&strides)[3], int64_t count) const {
     const Blas& blas = Blas::instance();
     if (count == 1) {
-      return blas.check(blas.single(handle_, form(right), form(left), columns_, rows_, depth_, &one_, data[right],
-                                    type(), leading(right), data[left], type(), leading(left), &kept_, data[product],
-                                    type(), leading(product), arithmetic(), CUBLAS_GEMM_DEFAULT));
+      blas.check(blas.single(handle_, form(right), form(left), columns_, rows_, depth_, &one_, data[right], type(),
+                             leading(right), data[left], type(), leading(left), &kept_, data[product], type(),
+                             leading(product), arithmetic(), CUBLAS_GEMM_DEFAULT));
+      return;
     }
     blas.check(blas.strided(handle_, form(right), form(left), columns_, rows_, depth_, &one_, data[right], type(),
                             leading(right), strides[right], data[left], type(), leading(left), strides[left], &kept_,
@@ -110,9 +112,12 @@ class Gemm {
 
   cublasHandle_t handle_;
   Matrix matrices_[3];
-  int rows_, columns_, depth_;
+  int rows_;
+  int columns_;
+  int depth_;
   DType dtype_;
-  alignas(16) Complex<double> one_ = {}, kept_ = {};
+  alignas(16) Complex<double> one_ = {};
+  alignas(16) Complex<double> kept_ = {};
 };
 
 struct Batch {
@@ -136,11 +141,18 @@ bool steps_forwards(const Loop<3>& loop, int axis) {
 
 // One strided call along the longest axis that cuBLAS can step through, for each index on the others.
 void multiply_along_axis(const Gemm& gemm, const Batch& batch, Loop<3> loop, int64_t width) {
-  int64_t length = 1, strides[3] = {};
+  int64_t length = 1;
+  int64_t strides[3] = {};
   int chosen = -1;
-  for (int axis = 0; axis < loop.rank; ++axis)
-    if (loop.size[axis] > length && steps_forwards(loop, axis)) chosen = axis, length = loop.size[axis];
-  if (chosen >= 0) std::copy_n(loop.stride[chosen], 3, strides), loop.size[chosen] = 1;
+  for (int axis = 0; axis < loop.rank; ++axis) {
+    if (loop.size[axis] <= length || !steps_forwards(loop, axis)) continue;
+    chosen = axis;
+    length = loop.size[axis];
+  }
+  if (chosen >= 0) {
+    std::copy_n(loop.stride[chosen], 3, strides);
+    loop.size[chosen] = 1;
+  }
   for (int64_t other = 0; other < batch.count / length; ++other) {
     int64_t offsets[3];
     loop.offsets(other, offsets);
@@ -152,9 +164,21 @@ void multiply_along_axis(const Gemm& gemm, const Batch& batch, Loop<3> loop, int
   }
 }
 
+cublasHandle_t create_handle(Gpu& gpu) {
+  const Blas& blas = Blas::instance();
+  cublasHandle_t handle = nullptr;
+  if (blas.create(&handle) != CUBLAS_STATUS_SUCCESS) {  // it allocates outside the pool
+    gpu.empty_cache();
+    blas.check(blas.create(&handle));
+  }
+  // Else the partial sums of a half type may be rounded to it.
+  blas.check(blas.set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  return handle;
+}
+
 }  // namespace
 
-void CudaBackend::matmul(const View& out, const View& a, const View& b, bool accumulate) {
+void CudaProducts::matmul(const View& out, const View& a, const View& b, bool accumulate) {
   const View batches[] = {out.axes(0, out.rank - 2), a.axes(0, a.rank - 2), b.axes(0, b.rank - 2)};
   const Loop<3> loop = plan_loop<3>({&batches[product], &batches[left], &batches[right]}, Order::memory);
   if (loop.count == 0) return;
@@ -168,23 +192,12 @@ void CudaBackend::matmul(const View& out, const View& a, const View& b, bool acc
       throw Error("matmul: cuBLAS needs complex numbers aligned to their whole size; clone() the borrowed operand");
     by_list = by_list && is_aligned(batch.first[k], vector_bytes) && steps_by(loop, k, vector_bytes / width);
   }
-  const Scratch<void*> lists(*this, by_list ? 3 * loop.count : 0);
-  launch(*this, list_matrices, by_list ? loop.count : 0, lists.data(), batch);
+  const Scratch<void*> lists(gpu_, by_list ? 3 * loop.count : 0);
+  launch(gpu_, list_matrices, by_list ? loop.count : 0, lists.data(), batch);
 
-  const OnDevice here(index_);
+  const InContext here(gpu_.context());
   const std::lock_guard lock(blas_mutex_);
-  check(cudaSetDevice(index_), "use the GPU");  // cuBLAS wants a context, which a new thread lacks
-  if (blas_handle_ == nullptr) {
-    const Blas& blas = Blas::instance();
-    cublasHandle_t handle = nullptr;
-    if (blas.create(&handle) != CUBLAS_STATUS_SUCCESS) {  // it allocates outside the pool
-      empty_cache();
-      blas.check(blas.create(&handle));
-    }
-    // Else the partial sums of a half type may be rounded to it.
-    blas.check(blas.set_math_mode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
-    blas_handle_ = handle;
-  }
+  if (blas_handle_ == nullptr) blas_handle_ = create_handle(gpu_);
   const Gemm gemm(blas_handle_, out, a, b, accumulate);
   if (by_list) {
     for (int64_t done = 0; done < loop.count; done += longest_batch)
@@ -192,7 +205,7 @@ void CudaBackend::matmul(const View& out, const View& a, const View& b, bool acc
   } else {
     multiply_along_axis(gemm, batch, loop, width);
   }
-  queued(cudaSuccess);
+  gpu_.queued(cudaSuccess);
 }
 
 }  // namespace inlay::kernels::cuda

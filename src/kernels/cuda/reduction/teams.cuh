@@ -12,11 +12,19 @@ struct Teams {
   static constexpr int batch = 8;  // elements that a thread loads at once
 
   static Teams of(int64_t lines, int64_t length, bool along) {
-    constexpr int64_t enough_blocks = 4096, fewest_batches = 4;
-    const int wanted = ceil_log2(ceil_div(length, batch));
-    const int shift = along || lines == 1 ? std::clamp(wanted, std::min(floor_log2(length), 3), block_shift)
-                                          : std::min(wanted, block_shift - std::min(ceil_log2(lines), 5));
-    const int64_t line_blocks = ceil_div(lines, block_size >> shift), round = batch << shift;
+    constexpr int64_t enough_blocks = 4096;
+    constexpr int64_t fewest_batches = 4;
+    const int one_batch_each = ceil_log2(ceil_div(length, batch));
+    int shift = 0;
+    if (along || lines == 1) {
+      const int least = std::min(floor_log2(length), 3);  // so that a team reads whole sectors
+      shift = std::clamp(one_batch_each, least, block_shift);
+    } else {
+      const int across = std::min(ceil_log2(lines), 5);  // a warp's worth of adjacent lines, if there are so many
+      shift = std::min(one_batch_each, block_shift - across);
+    }
+    const int64_t line_blocks = ceil_div(lines, block_size >> shift);
+    const int64_t round = batch << shift;
     const int64_t most_parts = std::max<int64_t>(enough_blocks / line_blocks, 1);
     const int64_t part_length = round * std::max(ceil_div(ceil_div(length, round), most_parts), fewest_batches);
     const auto parts = static_cast<unsigned>(std::max<int64_t>(ceil_div(length, part_length), 1));
@@ -29,18 +37,28 @@ struct Teams {
   __device__ int spacing() const { return along ? 1 : block_size >> shift; }
 
   struct Member {
-    int64_t line, part, begin, end;  // an empty range, past the last line
+    // an empty range, past the last line
+    int64_t line;
+    int64_t part;
+    int64_t begin;
+    int64_t end;
     int rank;
   };
   __device__ Member member() const {
-    const int thread = static_cast<int>(threadIdx.x), across = block_shift - shift;
+    const int thread = static_cast<int>(threadIdx.x);
+    const int across = block_shift - shift;
     const int team = along ? thread >> shift : thread & ((1 << across) - 1);
-    const int64_t line = (int64_t{blockIdx.x / parts} << across) + team, part = blockIdx.x % parts;
-    const int64_t begin = part * part_length, end = begin + part_length < length ? begin + part_length : length;
-    return {line, part, begin, line < lines ? end : begin, along ? thread & (size() - 1) : thread >> across};
+    const int64_t line = (int64_t{blockIdx.x / parts} << across) + team;
+    const int64_t part = blockIdx.x % parts;
+    const int64_t begin = part * part_length;
+    const int64_t end = begin + part_length < length ? begin + part_length : length;
+    const int rank = along ? thread & (size() - 1) : thread >> across;
+    return {line, part, begin, line < lines ? end : begin, rank};
   }
 
-  int64_t lines, length, part_length;
+  int64_t lines;
+  int64_t length;
+  int64_t part_length;
   unsigned parts;
   int shift;
   bool along;
@@ -50,8 +68,8 @@ struct Teams {
 struct LinePlan {
   // `shape` is 1 on the axes that lines run along.
   LinePlan(const View& out, const View& in, const int64_t* shape) {
-    const View from = {in.data, in.dtype, in.rank, shape, in.strides},
-               to = {out.data, out.dtype, out.rank, shape, out.strides};
+    const View from = {in.data, in.dtype, in.rank, shape, in.strides};
+    const View to = {out.data, out.dtype, out.rank, shape, out.strides};
     loop = plan_loop<2>({&from, &to}, Order::memory);
     first_in = in.data + loop.start[0] * in.width();
     first_out = out.data + loop.start[1] * out.width();
@@ -63,8 +81,10 @@ struct LinePlan {
   }
 
   Loop<2> loop;
-  std::byte *first_in, *first_out;
-  Walk<1> to_in, to_out;
+  std::byte* first_in;
+  std::byte* first_out;
+  Walk<1> to_in;
+  Walk<1> to_out;
 };
 
 }  // namespace inlay::kernels::cuda

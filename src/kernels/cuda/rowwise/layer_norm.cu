@@ -1,61 +1,89 @@
 // Layer normalisation and its gradients.
+#include "kernels/cuda/rowwise/kernels.h"
 #include "kernels/cuda/rowwise/row_team.cuh"
+#include "kernels/row_statistics.h"
 
 namespace inlay::kernels::cuda {
 namespace {
 
-template <class T, class C = Computed<T>>
-__global__ void normalise_rows(RowShape shape, T* out, C* stats, const T* in, const T* weight, const T* bias, C eps) {
-  const RowTeam team(shape);
-  out = team.of(out), in = team.of(in);
-  const auto load = [&](int64_t i) { return read(in, i); };
-  const auto length = static_cast<C>(shape.length);
-  C sum = 0, drift = 0, squares = 0;
-  team.each(load, [&](int64_t, C x) { sum += x; });
-  const C rough_mean = team.sum(sum) / length;
-  team.each(load, [&](int64_t, C x) { drift += x - rough_mean, squares += (x - rough_mean) * (x - rough_mean); });
-  drift = team.sum(drift) / length;  // what rounding left in the rough mean
-  const C mean = rough_mean + drift, variance = op::Maximum::apply(team.sum(squares) / length - drift * drift, C{0});
-  const C scale = 1 / std::sqrt(variance + eps);
-  if (team.leads()) stats[2 * team.row()] = mean, stats[2 * team.row() + 1] = scale;
-  team.each(load, [&](int64_t i, C x) {
-    const C weighted = (x - mean) * scale * (weight != nullptr ? read(weight, i) : 1);
-    out[i] = convert<T>(bias != nullptr ? weighted + read(bias, i) : weighted);
-  });
+// Sets the mean and its residue, and gives the variance, all in the unit of `scaling`.
+template <class C, class Way, class AnyRow>
+__device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& row, C first, C count) {
+  // Measuring from the first element gives a constant row its exact mean, however large.
+  scaling.mean = first * scaling.unit;
+  C drift = 0;
+  team.each([&](int, C x) { drift += std::fma(x, scaling.unit, -scaling.mean); }, row);
+  scaling.mean += team.sum(drift) / count;
+
+  // The residue is no larger than the spread, so taking its square from theirs costs at most one digit.
+  C deviations = 0;
+  C squares = 0;
+  const auto add_deviation = [&](int, C x) {
+    const C deviation = std::fma(x, scaling.unit, -scaling.mean);
+    deviations += deviation;
+    squares = std::fma(deviation, deviation, squares);
+  };
+  team.each(add_deviation, row);
+  scaling.residue = team.sum(deviations) / count;
+  return op::Maximum::apply(team.sum(squares) / count - scaling.residue * scaling.residue, C{0});
 }
 
-template <class T, class C = Computed<T>>
-struct Saved {
-  __device__ C normalised(int64_t row, C x) const { return (x - stats[2 * row]) * stats[2 * row + 1]; }
+template <class T, class Way, class C = Computed<T>>
+__global__ void normalize_rows(RowShape shape, T* out, RowScaling<C>* stats, const T* in, const T* weight,
+                               const T* bias, C eps) {
+  const RowTeam<Way> team(shape);
+  auto row = team.read(in);
+  const C first = convert<C>(*team.of(in));
+  const auto count = static_cast<C>(shape.length);
+  RowScaling<C> scaling = {.unit = 1, .mean = 0, .residue = 0, .scale = 1};
+  C variance = measure(scaling, team, row, first, count);
+  if (team.active()) scaling.unit = RowScaling<C>::better_unit(variance + eps, first);
+  // The teams of a block share its barriers, so all measure again if one must.
+  if (__syncthreads_or(scaling.unit != 1) != 0) variance = measure(scaling, team, row, first, count);
+  scaling.scale = 1 / std::sqrt(variance + eps * scaling.unit * scaling.unit);
+  if (team.leads()) stats[team.row()] = scaling;
 
-  const T *grad, *in, *weight;
-  const C* stats;
+  auto weights = team.read_shared(weight, 1);
+  auto biases = team.read_shared(bias, -C{0});  // which changes no number, not even -0
+  team.write(
+      out, [&](int, C x, C w, C b) { return scaling.normalized(x) * w + b; }, row, weights, biases);
+}
+
+template <class T>
+struct Saved {
+  const T* grad;
+  const T* in;
+  const T* weight;
+  const RowScaling<Computed<T>>* stats;
 };
 
 // `out` may be null. `live_rows` gets whether each row takes part in the gradients.
-template <class T, class C = Computed<T>>
+template <class T, class Way, class C = Computed<T>>
 __global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T> saved, bool absorb) {
-  const RowTeam team(shape);
-  const T *grad = team.of(saved.grad), *in = team.of(saved.in);
-  const auto load = [&](int64_t i) {
-    return GradAndValue<C>{read(grad, i), saved.normalised(team.row(), read(in, i))};
-  };
-  const auto weighted = [&](int64_t i, C g) { return saved.weight != nullptr ? g * read(saved.weight, i) : g; };
-  C mean = 0, slope = 0;
+  const RowTeam<Way> team(shape);
+  auto grads = team.read(saved.grad);
+  auto row = team.read(saved.in);
+  auto weights = team.read_shared(saved.weight, 1);
+  const RowScaling<C> scaling = saved.stats[team.row()];
+  C offset = 0;
+  C slope = 0;
   bool live = !absorb;
-  team.each(load, [&](int64_t i, GradAndValue<C> at) {
-    mean += weighted(i, at.grad), slope += weighted(i, at.grad) * at.value;
-    live |= at.grad != 0;
-  });
-  mean = team.sum(mean) / static_cast<C>(shape.length), slope = team.sum(slope) / static_cast<C>(shape.length);
+  const auto add_terms = [&](int, C g, C x, C w) {
+    offset += g * w;
+    slope += g * w * scaling.normalized(x);
+    live |= g != 0;
+  };
+  team.each(add_terms, grads, row, weights);
+  offset = team.sum(offset) / static_cast<C>(shape.length);
+  slope = team.sum(slope) / static_cast<C>(shape.length);
   live = team.any(live);
   if (team.leads()) live_rows[team.row()] = live;
   if (out == nullptr) return;
-  out = team.of(out);
-  const C scale = saved.stats[2 * team.row() + 1];
-  team.each(load, [&](int64_t i, GradAndValue<C> at) {
-    out[i] = convert<T>(live ? scale * (weighted(i, at.grad) - mean - at.value * slope) : C{0});
-  });
+  const auto gradient = [&](int, C g, C x, C w) {
+    const C centred = g * w - offset - scaling.normalized(x) * slope;
+    return live ? centred * scaling.scale * scaling.unit : C{0};
+  };
+  team.write(out, gradient, grads, row, weights);
 }
 
 constexpr int band_rows = 16;
@@ -68,11 +96,13 @@ __global__ void sum_bands(RowShape shape, Divider columns, C* weight_sums, C* bi
   const int64_t column = columns.split_off(band);
   if (band * band_rows >= shape.rows) return;
   const int64_t end = (band + 1) * band_rows < shape.rows ? (band + 1) * band_rows : shape.rows;
-  C weight_sum = 0, bias_sum = 0;
+  C weight_sum = 0;
+  C bias_sum = 0;
 #pragma unroll 4
   for (int64_t row = band * band_rows; row < end; ++row) {
-    const C g = read(saved.grad, row * shape.length + column);
-    const C product = g * saved.normalised(row, read(saved.in, row * shape.length + column));
+    const int64_t position = row * shape.length + column;
+    const C g = convert<C>(saved.grad[position]);
+    const C product = g * saved.stats[row].normalized(convert<C>(saved.in[position]));
     weight_sum += live_rows[row] ? product : 0;
     bias_sum += g;
   }
@@ -81,41 +111,47 @@ __global__ void sum_bands(RowShape shape, Divider columns, C* weight_sums, C* bi
 }
 
 // Adds up what sum_bands left.
-void add_bands(CudaBackend& gpu, const View& out, void* sums, int64_t bands) {
-  const int64_t shape[] = {bands, out.numel()}, summed[] = {1, out.numel()}, strides[] = {out.numel(), 1};
-  gpu.reduce(Reduction::sum, {out.data, out.dtype, 2, summed, strides},
-             {static_cast<std::byte*>(sums), computed(out.dtype), 2, shape, strides});
+void add_bands(Gpu& gpu, const View& out, void* sums, int64_t bands) {
+  const int64_t shape[] = {bands, out.numel()};
+  const int64_t summed[] = {1, out.numel()};
+  const int64_t strides[] = {out.numel(), 1};
+  gpu.reduction().sum({out.data, out.dtype, 2, summed, strides},
+                      {static_cast<std::byte*>(sums), computed(out.dtype), 2, shape, strides}, 1);
 }
 
 }  // namespace
 
-void CudaBackend::layer_norm(const View& out, const View& stats, const View& in, const View* weight, const View* bias,
+bool CudaRowwise::layer_norm(const View& out, const View& stats, const View& in, const View* weight, const View* bias,
                              double eps) {
-  const RowShape shape(in);
-  with_type_of_kind<reals>(in.dtype, [&]<class T>(T) {
+  if (out.numel() == 0) return true;
+  if (!RowShape::fits(in)) return false;
+  with_rows(in, {&out, weight, bias}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     using C = Computed<T>;
-    launch(*this, normalise_rows<T, C>, shape.threads(), shape, out.as<T>(), stats.as<C>(), in.as<T>(),
+    launch(gpu_, normalize_rows<T, Way, C>, shape.threads(), shape, out.as<T>(), stats.as<RowScaling<C>>(), in.as<T>(),
            data_or_null<T>(weight), data_or_null<T>(bias), static_cast<C>(eps));
   });
+  return true;
 }
 
-void CudaBackend::layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
+bool CudaRowwise::layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
                                   const View* weight, bool absorb) {
-  const RowShape shape(in);
-  const int64_t bands = ceil_div(shape.rows, band_rows);
-  const int64_t sums = out.weight != nullptr || out.bias != nullptr ? bands * shape.length : 0;
-  with_type_of_kind<reals>(in.dtype, [&]<class T>(T) {
+  if (in.shape[in.rank - 1] == 0) return true;
+  with_rows(in, {out.in, &grad, weight}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     using C = Computed<T>;
-    const Scratch<bool> live_rows(*this, shape.rows);
-    const Scratch<C> weight_sums(*this, sums), bias_sums(*this, sums);
-    const Saved<T> saved = {grad.as<T>(), in.as<T>(), data_or_null<T>(weight), stats.as<C>()};
-    launch(*this, input_grad_rows<T, C>, shape.threads(), shape, data_or_null<T>(out.in), live_rows.data(), saved,
+    const int64_t bands = ceil_div(shape.rows, band_rows);
+    const int64_t sums = out.weight != nullptr || out.bias != nullptr ? bands * shape.length : 0;
+    const Scratch<bool> live_rows(gpu_, shape.rows);
+    const Scratch<C> weight_sums(gpu_, sums);
+    const Scratch<C> bias_sums(gpu_, sums);
+    const Saved<T> saved = {grad.as<T>(), in.as<T>(), data_or_null<T>(weight), stats.as<RowScaling<C>>()};
+    launch(gpu_, input_grad_rows<T, Way, C>, shape.threads(), shape, data_or_null<T>(out.in), live_rows.data(), saved,
            absorb);
-    launch(*this, sum_bands<T, C>, sums, shape, Divider::by(shape.length), weight_sums.data(), bias_sums.data(),
+    launch(gpu_, sum_bands<T, C>, sums, shape, Divider::by(shape.length), weight_sums.data(), bias_sums.data(),
            live_rows.data(), saved);
-    if (out.weight != nullptr) add_bands(*this, *out.weight, weight_sums.data(), bands);
-    if (out.bias != nullptr) add_bands(*this, *out.bias, bias_sums.data(), bands);
+    if (out.weight != nullptr) add_bands(gpu_, *out.weight, weight_sums.data(), bands);
+    if (out.bias != nullptr) add_bands(gpu_, *out.bias, bias_sums.data(), bands);
   });
+  return true;
 }
 
 }  // namespace inlay::kernels::cuda

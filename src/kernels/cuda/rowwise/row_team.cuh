@@ -1,23 +1,106 @@
-// For the fused ops on rows: a team of adjacent threads takes each row, and passes over it a few times. All but the
-// first pass find it in the cache.
+// For the fused ops on rows: a team of adjacent threads takes each row, and passes over it a few times.
 #pragma once
 
-#include "kernels/cuda/walk.cuh"
+#include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
 
+// The two ways to pass over a row. In a round, a thread takes `units` runs of `unit` elements.
+
+// The row is loaded once, by vectors, and stays in the team's registers.
+template <class T>
+struct Resident {
+  static constexpr bool is_resident = true;
+  static constexpr int unit = per_vector<T>;
+  static constexpr int units = sizeof(T) == 2 ? 2 : 4;
+};
+// A row that is too long for that, or not aligned, is loaded in each pass. All but the first find it in the cache.
+struct Streamed {
+  static constexpr bool is_resident = false;
+  static constexpr int unit = 1;
+  static constexpr int units = 8;
+};
+
 struct RowShape {
-  explicit RowShape(const View& view)
-      : rows(view.rank == 0 ? 1 : view.axes(0, view.rank - 1).numel()),
-        length(view.rank == 0 ? 1 : view.shape[view.rank - 1]),
-        shift(length > 512 ? block_shift : std::min(ceil_log2(ceil_div(length, 2)), 5)) {}
+  // Columns are counted in 32 bits. A kernel declines longer rows.
+  static bool fits(const View& view) { return view.shape[view.rank - 1] < 1 << 30; }
+
+  template <class Way>
+  static RowShape of(const View& view) {
+    const int64_t length = view.shape[view.rank - 1];
+    const int one_round = ceil_log2(ceil_div(length, Way::unit * Way::units));
+    const int whole_sectors = ceil_log2(std::min(length, sector_bytes / view.width()) / Way::unit);
+    return {view.axes(0, view.rank - 1).numel(), static_cast<int>(length),
+            std::clamp(one_round, whole_sectors, block_shift)};
+  }
   int64_t threads() const { return rows << shift; }
 
-  int64_t rows, length;
+  int64_t rows;
+  int length;
   int shift;  // a team is 2^shift threads
 };
 
+// Calls f(element, way, shape) for rows like those of `view`. `others`, which may be null, are passed over with it.
+template <class F>
+void with_rows(const View& view, std::initializer_list<const View*> others, F&& f) {
+  bool aligned = is_aligned(view.data, vector_bytes);
+  for (const View* other : others) aligned = aligned && (other == nullptr || is_aligned(other->data, vector_bytes));
+  const int64_t length = view.shape[view.rank - 1];
+  with_type_of_kind<reals>(view.dtype, [&]<class T>(T tag) {
+    using Way = Resident<T>;
+    if (aligned && length % Way::unit == 0 && length <= block_size * Way::unit * Way::units) {
+      f(tag, Way{}, RowShape::of<Way>(view));
+    } else {
+      f(tag, Streamed{}, RowShape::of<Streamed>(view));
+    }
+  });
+}
+
+// The columns that a thread takes in one round.
+struct Columns {
+  __device__ int of_unit(int k) const { return first + k * step; }
+  __device__ bool has_unit(int k) const { return of_unit(k) < length; }
+
+  int first;
+  int step;
+  int length;
+};
+
+// A thread's elements of one row, in one round.
+template <class T, class Way>
+struct Row {
+  __device__ void fetch(const Columns& columns) {
+    Pack<T, Way::unit> loaded[Way::units] = {};
+#pragma unroll
+    for (int k = 0; k < Way::units; ++k)
+      if (columns.has_unit(k)) loaded[k] = Pack<T, Way::unit>::load(data + columns.of_unit(k));
+#pragma unroll
+    for (int k = 0; k < Way::units; ++k)
+      for (int i = 0; i < Way::unit; ++i) held[k][i] = convert<Computed<T>>(loaded[k].element[i]);
+  }
+
+  const T* data;
+  Computed<T> held[Way::units][Way::unit];
+};
+
+// A row that may be null, and then is `otherwise` throughout.
+template <class T, class Way>
+struct OptionalRow : Row<T, Way> {
+  __device__ void fetch(const Columns& columns) {
+    if (this->data != nullptr) {
+      Row<T, Way>::fetch(columns);
+      return;
+    }
+#pragma unroll
+    for (int k = 0; k < Way::units; ++k)
+      for (int i = 0; i < Way::unit; ++i) this->held[k][i] = otherwise;
+  }
+
+  Computed<T> otherwise;
+};
+
 // Every thread of a block must make the same calls to sum, max and any. One past the last row sees an empty row.
+template <class Way>
 class RowTeam {
  public:
   __device__ explicit RowTeam(const RowShape& shape)
@@ -30,57 +113,96 @@ class RowTeam {
   __device__ int64_t row() const { return row_; }
   __device__ bool active() const { return active_; }
   __device__ bool leads() const { return active_ && rank_ == 0; }
+  // The start of this team's row in a matrix.
   template <class T>
   __device__ T* of(T* matrix) const {
     return matrix + row_ * length_;
   }
 
-  // Calls use(i, load(i)) for this thread's columns, with several loads under way.
-  template <class Load, class Use>
-  __device__ void each(Load load, Use use) const {
-    constexpr int batch = 4;
-#pragma unroll 1
-    for (int64_t first = rank_; first < length_; first += batch * size_) {
-      decltype(load(first)) loaded[batch] = {};
+  // Makes a row ready for `each` and `write`.
+  template <class AnyRow>
+  __device__ AnyRow start(AnyRow row) const {
+    if constexpr (Way::is_resident) row.fetch(first_round());
+    return row;
+  }
+  template <class T>
+  __device__ Row<T, Way> read(const T* matrix) const {
+    return start(Row<T, Way>{of(matrix), {}});
+  }
+  // One row that all teams share.
+  template <class T>
+  __device__ OptionalRow<T, Way> read_shared(const T* row, Computed<T> otherwise) const {
+    return start(OptionalRow<T, Way>{{row, {}}, otherwise});
+  }
+
+  // Calls use(column, an element of each row...) for this thread's columns.
+  template <class Use, class... Rows>
+  __device__ void each(Use use, Rows&... rows) const {
+    const auto use_unit = [&](int column, int k) {
 #pragma unroll
-      for (int k = 0; k < batch; ++k)
-        if (first + k * size_ < length_) loaded[k] = load(first + k * size_);
+      for (int i = 0; i < Way::unit; ++i) use(column + i, rows.held[k][i]...);
+    };
+    each_unit(use_unit, rows...);
+  }
+  // Sets those columns of `matrix` to compute(column, an element of each row...).
+  template <class T, class Compute, class... Rows>
+  __device__ void write(T* matrix, Compute compute, Rows&... rows) const {
+    T* out = of(matrix);
+    const auto write_unit = [&](int column, int k) {
+      Pack<T, Way::unit> results;
 #pragma unroll
-      for (int k = 0; k < batch; ++k)
-        if (first + k * size_ < length_) use(first + k * size_, loaded[k]);
-    }
+      for (int i = 0; i < Way::unit; ++i) results.element[i] = convert<T>(compute(column + i, rows.held[k][i]...));
+      results.store(reinterpret_cast<std::byte*>(out + column));
+    };
+    each_unit(write_unit, rows...);
   }
 
   template <class T>
   __device__ T sum(T value) const {
     return across_team<op::Add>(value, size_);
   }
-  template <class T>
-  __device__ T max(T value) const {
-    return across_team<op::Maximum>(value, size_);
+  // The largest element of a row that is not NaN, or -infinity.
+  template <class AnyRow, class T = std::remove_all_extents_t<decltype(AnyRow::held)>>
+  __device__ T max(AnyRow& row) const {
+    T largest = -INFINITY;
+    each([&](int, T x) { largest = Larger::apply(largest, x); }, row);
+    return across_team<Larger>(largest, size_);
   }
   __device__ bool any(bool value) const { return across_team<op::Or>(value ? 1 : 0, size_) != 0; }
 
  private:
-  int size_, rank_;
+  struct Larger {
+    template <class T>
+    __device__ static T apply(T a, T b) {
+      return std::fmax(a, b);
+    }
+  };
+
+  __device__ Columns first_round() const { return {rank_ * Way::unit, size_ * Way::unit, length_}; }
+
+  template <class Use, class... Rows>
+  __device__ void each_unit(Use use, Rows&... rows) const {
+    const auto run_round = [&](const Columns& columns) {
+#pragma unroll
+      for (int k = 0; k < Way::units; ++k)
+        if (columns.has_unit(k)) use(columns.of_unit(k), k);
+    };
+    if constexpr (Way::is_resident) {
+      run_round(first_round());
+    } else {
+#pragma unroll 1
+      for (Columns columns = first_round(); columns.has_unit(0); columns.first = columns.of_unit(Way::units)) {
+        (rows.fetch(columns), ...);
+        run_round(columns);
+      }
+    }
+  }
+
+  int size_;
+  int rank_;
   bool active_;
-  int64_t row_, length_;
-};
-
-template <class T>
-__device__ Computed<T> read(const T* from, int64_t i) {
-  return convert<Computed<T>>(from[i]);
-}
-
-template <class T>
-T* data_or_null(const View* view) {
-  return view != nullptr ? view->as<T>() : nullptr;
-}
-
-// An incoming gradient, and the forward value that goes with it.
-template <class C>
-struct GradAndValue {
-  C grad, value;
+  int64_t row_;
+  int length_;
 };
 
 }  // namespace inlay::kernels::cuda

@@ -1,0 +1,100 @@
+// Combines the elements of each line into one result. A line that is cut into parts is finished by a second pass over
+// their results.
+//
+// A `Reducer` is passed to the kernel. It has a type `Result`, with a method add(Result), and the methods none(),
+// add(result, element, index) and store(result, address).
+#pragma once
+
+#include "kernels/cuda/reduction/teams.cuh"
+#include "kernels/cuda/units.cuh"
+
+namespace inlay::kernels::cuda {
+
+struct ReductionJob {
+  // `order` is that in which the elements of a line are numbered.
+  static ReductionJob of(const View& out, const View& in, Order order) {
+    int64_t reduced_shape[max_rank];
+    for (int axis = 0; axis < in.rank; ++axis) reduced_shape[axis] = out.shape[axis] == 1 ? in.shape[axis] : 1;
+    const View reduced = {in.data, in.dtype, in.rank, reduced_shape, in.strides};
+    const Loop<1> along = plan_loop<1>({&reduced}, order);
+    const LinePlan lines(out, in, out.shape);
+    return {.teams = lines.teams(along.count, along.stride[0][0]),
+            .in = lines.first_in + along.start[0] * in.width(),
+            .out = lines.first_out,
+            .to_in = lines.to_in,
+            .to_out = lines.to_out,
+            .along = Walk<1>::over(along, {in.width()})};
+  }
+
+  Teams teams;
+  std::byte* in;
+  std::byte* out;
+  Walk<1> to_in;
+  Walk<1> to_out;
+  Walk<1> along;
+};
+
+// Leaves the results of the parts in `partials`, [lines, parts], if there are several.
+template <class Reducer, class In, class Result = typename Reducer::Result>
+__global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer reducer, Result* partials) {
+  const Teams& teams = job.teams;
+  const Teams::Member member = teams.member();
+  std::byte* line = job.in + (member.begin < member.end ? job.to_in.offset(member.line) : 0);
+  Result result = reducer.none();
+  const auto add = [&](const In& x, int64_t index) {
+    if constexpr (std::is_same_v<In, Result>) {
+      result.add(x);
+    } else {
+      reducer.add(result, x, index);
+    }
+  };
+
+  int64_t i = member.begin + member.rank;
+  if (job.along.rank == 1) {
+    const int64_t step = job.along.stride[0][0];
+    const int64_t jump = step * teams.size();
+    for (; i + (Teams::batch - 1) * teams.size() < member.end; i += Teams::batch * teams.size()) {
+      In batch[Teams::batch];
+      for (int k = 0; k < Teams::batch; ++k) batch[k] = at<In>(line + i * step + k * jump);
+      for (int k = 0; k < Teams::batch; ++k) add(batch[k], i + k * teams.size());
+    }
+  }
+#pragma unroll 1
+  for (; i < member.end; i += in_flight * teams.size()) {
+    In batch[in_flight] = {};
+    for (int k = 0; k < in_flight; ++k)
+      if (i + k * teams.size() < member.end) batch[k] = at<In>(line + job.along.offset(i + k * teams.size()));
+    for (int k = 0; k < in_flight; ++k)
+      if (i + k * teams.size() < member.end) add(batch[k], i + k * teams.size());
+  }
+
+  __shared__ Result results[block_size];
+  for (int half = teams.size() / 2; half > 0; half /= 2) {
+    if (member.rank >= half && member.rank < 2 * half) results[threadIdx.x] = result;
+    __syncthreads();
+    if (member.rank < half) result.add(results[threadIdx.x + half * teams.spacing()]);
+  }
+  if (member.rank != 0 || member.line >= teams.lines) return;
+  if (teams.parts > 1) {
+    partials[member.line * teams.parts + member.part] = result;
+  } else {
+    reducer.store(result, job.out + job.to_out.offset(member.line));
+  }
+}
+
+template <class In, class Reducer>
+void reduce(Gpu& gpu, ReductionJob job, const Reducer& reducer) {
+  using Result = typename Reducer::Result;
+  const int64_t lines = job.teams.lines;
+  const int64_t parts = job.teams.parts;
+  const Scratch<Result> partials(gpu, parts > 1 ? lines * parts : 0);
+  launch(gpu, reduce_lines<Reducer, In>, job.teams.threads(), job, reducer, partials.data());
+  if (parts == 1) return;
+  job.teams = Teams::of(lines, parts, true);
+  job.in = reinterpret_cast<std::byte*>(partials.data());
+  job.along = Walk<1>::evenly(sizeof(Result));
+  job.to_in = Walk<1>::evenly(parts * sizeof(Result));
+  reduce<Result>(gpu, job, reducer);
+}
+
+}  // namespace inlay::kernels::cuda
