@@ -176,11 +176,10 @@ TEST_CASE("jacobian and hessian") {
 TEST_CASE("anomaly mode names the op that first made a NaN or an infinity") {
   const Tensor x = leaf({0, 4});
   const DetectAnomaly guard;
-  CHECK_ERROR(log(x - 1), "log", "NaN", "autograd_api_test.cpp:" + std::to_string(__LINE__));
+  CHECK_ERROR(log(x - 1), "log", "NaN", "api_test.cpp:" + std::to_string(__LINE__));
   CHECK_ERROR(x.clone().div_(0.0 * x + make({1, 0})), "div_", "infinity");
   const Tensor root = sqrt(x);
-  CHECK_ERROR(root.sum().backward(), "gradient of sqrt", "infinity",
-              "autograd_api_test.cpp:" + std::to_string(__LINE__ - 1));
+  CHECK_ERROR(root.sum().backward(), "gradient of sqrt", "infinity", "api_test.cpp:" + std::to_string(__LINE__ - 1));
   // What was put there on purpose, or absorbed, is nobody's fault.
   CHECK(error_of([&] { (exp(x.masked_fill(x > 1, -INFINITY)) + where(x > 0, sqrt(x), x)).sum().backward(); }) == "");
 }

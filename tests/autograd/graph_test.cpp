@@ -186,7 +186,7 @@ TEST_CASE("a reshape that only the root's strides allow is still a view") {
 
 TEST_CASE("a leaf, and any view of it, is written only under NoGrad") {
   const Tensor x = leaf({1, 2});
-  CHECK_ERROR(x[x > 1] = 0, "leaf", "NoGrad", "autograd_test.cpp:");
+  CHECK_ERROR(x[x > 1] = 0, "leaf", "NoGrad", "graph_test.cpp:");
   CHECK_ERROR(x["1:"].add_(1), "view of a leaf");
   CHECK(values(x) == Values{1, 2});
   const NoGrad guard;
@@ -219,7 +219,7 @@ TEST_CASE("backward frees the graph") {
   loss.backward();
   x.zero_grad();
   CHECK(memory_stats(device()).current_bytes - before < 100);
-  CHECK_ERROR(loss.backward(), "retain_graph", "autograd_test.cpp:");
+  CHECK_ERROR(loss.backward(), "retain_graph", "graph_test.cpp:");
   CHECK_ERROR((loss * 2).backward(), "retain_graph");
   CHECK(!x.grad().defined());
   shared_view.sum().backward();

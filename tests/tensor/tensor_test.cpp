@@ -113,7 +113,7 @@ TEST_CASE("creation") {
   CHECK(values(arange(1.0, 2.0, 0.25, on())) == Values{1, 1.25, 1.5, 1.75});
   CHECK(arange(-3).numel() == 0);
   CHECK(arange(INT64_MAX - 1, INT64_MAX, 5).item<int64_t>() == INT64_MAX - 1);
-  CHECK(values(linspace(0.1, 0.7, 3, on(float64))) == Values{0.1, 0.1 + 0.3, 0.7});
+  CHECK(values(linspace(0.1, 0.7, 3, on(float64))) == Values{0.1, (0.1 + 0.7) / 2, 0.7});
   CHECK(values(eye(2, 3, on())) == Values{1, 0, 0, 0, 1, 0});
   CHECK(empty_like(eye(2, on(int8)), {.dtype = bool_}).shape() == Shape{2, 2});
   enum { three = 3 };

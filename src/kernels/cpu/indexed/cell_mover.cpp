@@ -47,8 +47,9 @@ struct Move {
     if constexpr (!to_dense) {
       for (int64_t i = 0; i < length; ++i) one(dense[i], entry);
     } else {
-      share(length,
-            [&, entry](const Streaming& own, int64_t at, int64_t count) { own.fill(dense[at].bytes, entry, count); });
+      share(length, [&, entry](const Streaming& own, int64_t at, int64_t count) {
+        own.fill(reinterpret_cast<std::byte*>(dense + at), entry, count);
+      });
     }
   }
   // One huge row may be all the work that there is. If threads are busy with others, OpenMP starts no more.
