@@ -6,14 +6,14 @@
 namespace inlay::kernels::cuda {
 namespace {
 
-// Sets the mean and its residue, and gives the variance, all in the unit of `scaling`.
+// Sets the mean and its residue, and gives the variance, all in the unit of `scaling`. `share` is 1 / length.
 template <class C, class Way, class AnyRow>
-__device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& row, C first, C count) {
+__device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& row, C first, C share) {
   // Measuring from the first element gives a constant row its exact mean, however large.
   scaling.mean = first * scaling.unit;
   C drift = 0;
   team.each([&](int, C x) { drift += std::fma(x, scaling.unit, -scaling.mean); }, row);
-  scaling.mean += team.sum(drift) / count;
+  scaling.mean += team.sum(drift) * share;
 
   // The residue is no larger than the spread, so taking its square from theirs costs at most one digit.
   C deviations = 0;
@@ -24,22 +24,26 @@ __device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& r
     squares = std::fma(deviation, deviation, squares);
   };
   team.each(add_deviation, row);
-  scaling.residue = team.sum(deviations) / count;
-  return op::Maximum::apply(team.sum(squares) / count - scaling.residue * scaling.residue, C{0});
+  scaling.residue = team.sum(deviations) * share;
+  return op::Maximum::apply(team.sum(squares) * share - scaling.residue * scaling.residue, C{0});
 }
 
 template <class T, class Way, class C = Computed<T>>
 __global__ void normalize_rows(RowShape shape, T* out, RowScaling<C>* stats, const T* in, const T* weight,
-                               const T* bias, C eps) {
+                               const T* bias, C eps, C share) {
   const RowTeam<Way> team(shape);
   auto row = team.read(in);
   const C first = convert<C>(*team.of(in));
-  const auto count = static_cast<C>(shape.length);
   RowScaling<C> scaling = {.unit = 1, .mean = 0, .residue = 0, .scale = 1};
-  C variance = measure(scaling, team, row, first, count);
-  if (team.active()) scaling.unit = RowScaling<C>::better_unit(variance + eps, first);
-  // The teams of a block share its barriers, so all measure again if one must.
-  if (__syncthreads_or(scaling.unit != 1) != 0) variance = measure(scaling, team, row, first, count);
+  C variance = 0;
+#pragma unroll 1
+  for (bool is_last_try = false;; is_last_try = true) {
+    variance = measure(scaling, team, row, first, share);
+    if (is_last_try) break;
+    if (team.active()) scaling.unit = RowScaling<C>::better_unit(variance + eps, first);
+    // The teams of a block share its barriers, so all measure again if one must.
+    if (__syncthreads_or(scaling.unit != 1) == 0) break;
+  }
   scaling.scale = 1 / std::sqrt(variance + eps * scaling.unit * scaling.unit);
   if (team.leads()) stats[team.row()] = scaling;
 
@@ -128,7 +132,7 @@ bool CudaRowwise::layer_norm(const View& out, const View& stats, const View& in,
   with_rows(in, {&out, weight, bias}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     using C = Computed<T>;
     launch(gpu_, normalize_rows<T, Way, C>, shape.threads(), shape, out.as<T>(), stats.as<RowScaling<C>>(), in.as<T>(),
-           data_or_null<T>(weight), data_or_null<T>(bias), static_cast<C>(eps));
+           data_or_null<T>(weight), data_or_null<T>(bias), static_cast<C>(eps), C{1} / static_cast<C>(shape.length));
   });
   return true;
 }

@@ -30,7 +30,6 @@ struct MaskedRow : Row<T, Way> {
   __device__ bool leaves_out(int column) const { return flags[column * step]; }
   __device__ void fetch(const Columns& columns) {
     Row<T, Way>::fetch(columns);
-    if (flags == nullptr) return;
 #pragma unroll
     for (int k = 0; k < Way::units; ++k) {
       if (!columns.has_unit(k)) continue;
@@ -43,15 +42,22 @@ struct MaskedRow : Row<T, Way> {
   int64_t step;
 };
 
-template <class T, class Way>
+template <bool IsMasked, class T, class Way>
+__device__ auto read_row(const RowTeam<Way>& team, const T* in, const RowMask& mask) {
+  if constexpr (IsMasked) {
+    return team.start(MaskedRow<T, Way>{{team.of(in), {}}, mask.data + mask.rows.offset(team.row()), mask.step});
+  } else {
+    return team.read(in);
+  }
+}
+
+template <bool IsMasked, class T, class Way>
 __global__ void softmax_rows(RowShape shape, T* out, const T* in, const __grid_constant__ RowMask mask) {
   using C = Computed<T>;
   const RowTeam<Way> team(shape);
-  const bool is_masked = mask.data != nullptr;
-  const bool* flags = is_masked ? mask.data + mask.rows.offset(team.row()) : nullptr;
-  auto row = team.start(MaskedRow<T, Way>{{team.of(in), {}}, flags, mask.step});
+  auto row = read_row<IsMasked>(team, in, mask);
   C largest = team.max(row);
-  if (is_masked && largest == -INFINITY) largest = 0;
+  if (IsMasked && largest == -INFINITY) largest = 0;
 
   // A row that stays in registers keeps its exponentials there.
   C sum = 0;
@@ -61,9 +67,11 @@ __global__ void softmax_rows(RowShape shape, T* out, const T* in, const __grid_c
   };
   team.each(add_term, row);
   sum = team.sum(sum);
-  if (is_masked && op::is_nan(sum)) {
-    team.write(out, [&](int column) { return row.leaves_out(column) ? C{0} : sum; });
-    return;
+  if constexpr (IsMasked) {
+    if (op::is_nan(sum)) {
+      team.write(out, [&](int column) { return row.leaves_out(column) ? C{0} : sum; });
+      return;
+    }
   }
   const C scale = sum == 0 ? 0 : 1 / sum;
   team.write(
@@ -148,7 +156,8 @@ bool CudaRowwise::softmax(Softmax kind, const View& out, const View& in, const V
     if (kind == Softmax::log) {
       launch(gpu_, log_softmax_rows<T, Way>, shape.threads(), shape, out.as<T>(), in.as<T>());
     } else {
-      launch(gpu_, softmax_rows<T, Way>, shape.threads(), shape, out.as<T>(), in.as<T>(), RowMask::of(mask, in));
+      const auto kernel = mask != nullptr ? softmax_rows<true, T, Way> : softmax_rows<false, T, Way>;
+      launch(gpu_, kernel, shape.threads(), shape, out.as<T>(), in.as<T>(), RowMask::of(mask, in));
     }
   });
   return true;
