@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from html import escape
 
 Case = dict[str, float]  # microseconds by library
-NAMES = {"torch": "PyTorch", "numpy": "NumPy", "paddle": "Paddle"}
+NAMES = {"torch": "PyTorch", "numpy": "NumPy", "paddle": "Paddle", "jax": "jax.jit"}
 COLOURS = {"torch": "#d9480f", "torch.compile": "#7048e8", "numpy": "#1971c2", "paddle": "#2f9e44"}
 
 
@@ -15,7 +15,7 @@ class Results:
     device: str
     machine: dict[str, str]
     suites: dict[str, dict[str, Case]]
-    of_copy: dict[str, float]  # the bandwidth of some cases, as a share of a copy's
+    of_copy: dict[str, float]  # the speed of some cases, as a share of what their bytes allow at that of a copy
 
 
 def peers_of(cases: dict[str, Case]) -> list[str]:
@@ -31,7 +31,7 @@ def figure(value: float) -> str:
 
 
 def table(cases: dict[str, Case], of_copy: dict[str, float]) -> list[str]:
-    peers, has_copy = peers_of(cases), "copy" in cases
+    peers, has_copy = peers_of(cases), any(name in of_copy for name in cases)
     heads = ["Case", "inlay", *(NAMES.get(peer, peer) for peer in peers), "Best peer / inlay"] + ["Of copy"] * has_copy
     lines = ["| " + " | ".join(heads) + " |", "|---|" + "--:|" * (len(heads) - 1)]
     for name, case in cases.items():

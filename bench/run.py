@@ -15,20 +15,24 @@ from statistics import median
 from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
-SUITES = ["main", "sweep", "small", "models"]
+SUITES = ["statements", "main", "sweep", "small", "models"]
+# By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
+TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
 Command = list[str | Path]
 
 
-def output_of(command: Command, may_fail: bool = False) -> str:
+def output_of(command: Command, is_peer: bool = False) -> str:
+    """A peer has its allocator tuned, and may fail."""
     print("+", *command, file=sys.stderr, flush=True)
-    done = subprocess.run(command, check=not may_fail, stdout=subprocess.PIPE, text=True)
+    environment = os.environ | (TUNED_MALLOC if is_peer else {})
+    done = subprocess.run(command, check=not is_peer, env=environment, stdout=subprocess.PIPE, text=True)
     if done.returncode != 0:
         print(f"It ended with status {done.returncode}; its later cases are left blank.", file=sys.stderr)
     return done.stdout
 
 
 def installed_peers(device: str) -> list[str]:
-    wanted = ["torch", "numpy", "paddle"] if device == "cpu" else ["torch", "torch.compile"]
+    wanted = ["torch", "torch.compile"] + (["jax", "numpy", "paddle"] if device == "cpu" else [])
     return [name for name in wanted if importlib.util.find_spec(name.split(".")[0])]
 
 
@@ -53,6 +57,11 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
     if suite == "models":
         theirs = {"torch": [sys.executable, BENCH / "models_torch.py", device]} if "torch" in peers else {}
         return {"inlay": [build / "bench/bench_models", device], **theirs}
+    if suite == "statements":
+        peers = [peer for peer in peers if peer in ("torch", "torch.compile", "jax")]
+        theirs = {peer: [sys.executable, BENCH / "statements.py", peer, device, *choice] for peer in peers}
+        return {"inlay": [build / "bench/bench_statements", device, *choice], **theirs}
+    peers = [peer for peer in peers if peer != "jax" and (peer, device) != ("torch.compile", "cpu")]
     theirs = {peer: [sys.executable, BENCH / "peers.py", peer, device, suite, *choice] for peer in peers}
     return {"inlay": [build / "bench/bench_cases", device, suite, *choice], **theirs}
 
@@ -62,7 +71,7 @@ def measure(programs: dict[str, Command], rounds: int) -> tuple[dict[str, Case],
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     shares: dict[str, list[float]] = defaultdict(list)
     for library, command in [*programs.items()] * rounds:
-        for name, time, *share in map(str.split, output_of(command, may_fail=library != "inlay").splitlines()):
+        for name, time, *share in map(str.split, output_of(command, is_peer=library != "inlay").splitlines()):
             times[name][library].append(float(time))
             shares[name] += map(float, share)
     cases = {name: {library: median(runs) for library, runs in case.items()} for name, case in times.items()}
@@ -74,7 +83,7 @@ def describe_machine(build: Path) -> dict[str, str]:
     facts = {key: value.strip() for key, _, value in (line.partition(": ") for line in lines)}
     about = {key: facts[key] for key in ("version", "Model name", "SIMD", "threads", "BLAS", "cuda:0:") if key in facts}
     for package in importlib.metadata.distributions():
-        if package.name in ("torch", "numpy", "paddlepaddle"):
+        if package.name in ("torch", "jax", "numpy", "paddlepaddle"):
             about[package.name] = package.version
     return about
 
@@ -92,7 +101,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
-    parser.add_argument("--only", default="", help="of main and sweep, run the cases whose name holds this")
+    parser.add_argument("--only", default="", help="of the first three suites, run the cases whose name holds this")
     parser.add_argument("--elements", help="the size of those cases, a multiple of 2^20")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")

@@ -25,6 +25,8 @@ endfunction()
 
 add_suite(cpu)
 add_suite(cpu_large [large])
+add_suite(cpu_all_fused)
+set_tests_properties(cpu_all_fused PROPERTIES ENVIRONMENT INLAY_FUSION_THRESHOLD=0)
 add_suite(cuda --device cuda "~[.],[gpu],[large]")
 # `cpu` uses the best instruction set that the machine has; these use the lesser ones.
 foreach(target AVX2 EMU128 SCALAR)

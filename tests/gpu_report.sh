@@ -8,7 +8,7 @@ root=$(realpath "$(dirname "$0")/..")
 build=$(realpath --canonicalize-missing "$1")
 options=("${@:2}")
 logs=$build/gpu report=$build/gpu-report.md tests=$build/tests/inlay_tests
-read -ra bench_arguments <<<"${INLAY_BENCH_ARGUMENTS:-main models}"
+read -ra bench_arguments <<<"${INLAY_BENCH_ARGUMENTS:-statements main models}"
 export PATH=$PATH:/usr/local/cuda/bin OMP_WAIT_POLICY=passive CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
 rm -rf "$logs" && mkdir -p "$logs" && cd "$root" || exit
 

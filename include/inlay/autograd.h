@@ -13,7 +13,7 @@ namespace inlay {
 
 namespace detail {
 
-enum class Mode { grad, absorbing_zeros, anomaly };
+enum class Mode { grad, absorbing_zeros, anomaly, fusion };
 
 class ModeGuard {
  public:

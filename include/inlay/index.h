@@ -89,6 +89,8 @@ class Key {
  public:
   template <detail::IndexLike T>
   Key(const T& index, Caller caller = {}) : one_(make(index, caller)), caller_(caller) {}
+  template <std::same_as<Tensor> T>
+  Key(T&& index, Caller caller = {}) : one_(std::forward<T>(index)), caller_(caller) {}
   Key(std::initializer_list<Index> indices, Caller caller = {}) : many_(indices), caller_(caller) {}
   Key(std::vector<Index> indices, Caller caller = {}) : many_(std::move(indices)), caller_(caller) {}
 
@@ -97,6 +99,8 @@ class Key {
   Caller caller() const { return caller_; }
 
  private:
+  friend core::Handle;
+
   template <class T>
   static Index make(const T& index, [[maybe_unused]] Caller caller) {
     if constexpr (std::is_constructible_v<Index, const T&, Caller>) {

@@ -1,4 +1,4 @@
-// All of inlay but the fmt formatter, which is in <inlay/fmt.h>.
+// The core of inlay. It never gains a name that could clash with a program's own; <inlay/all.h> has the rest.
 #pragma once
 
 #include "inlay/autograd.h"

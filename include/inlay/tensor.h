@@ -12,6 +12,7 @@
 #include "inlay/error.h"
 #include "inlay/scalar.h"
 #include "inlay/shape.h"
+#include "inlay/temporaries.h"
 
 namespace inlay::core {
 struct Handle;
@@ -56,7 +57,7 @@ struct VarOptions {
 
 /// A handle to elements, with a shape, a dtype and a device. Copies share the elements, and const applies to the
 /// handle alone. A method whose name ends in an underscore works in place and returns its tensor.
-class Tensor {
+class Tensor : detail::temporaries::Overloads<> {
  public:
   /// An undefined tensor, on which every op throws.
   Tensor() = default;
@@ -81,21 +82,21 @@ class Tensor {
     return *this;
   }
   /// t[key] = value writes into t. On any other temporary it throws.
-  void operator=(const detail::AssignedValue& value) &&;
+  void operator=(detail::AssignedValue&& value) &&;
   void operator=(std::initializer_list<Literal> values) &&;
   /// t[key] += value and its kin write into t, once per cell however often the key names it.
-  void operator+=(const detail::AssignedValue& value) &&;
-  void operator-=(const detail::AssignedValue& value) &&;
-  void operator*=(const detail::AssignedValue& value) &&;
-  void operator/=(const detail::AssignedValue& value) &&;
-  Tensor& operator+=(const Operand& value) &;
-  Tensor& operator-=(const Operand& value) &;
-  Tensor& operator*=(const Operand& value) &;
-  Tensor& operator/=(const Operand& value) &;
-  const Tensor& operator+=(const Operand& value) const&;
-  const Tensor& operator-=(const Operand& value) const&;
-  const Tensor& operator*=(const Operand& value) const&;
-  const Tensor& operator/=(const Operand& value) const&;
+  void operator+=(detail::AssignedValue&& value) &&;
+  void operator-=(detail::AssignedValue&& value) &&;
+  void operator*=(detail::AssignedValue&& value) &&;
+  void operator/=(detail::AssignedValue&& value) &&;
+  Tensor& operator+=(Operand value) &;
+  Tensor& operator-=(Operand value) &;
+  Tensor& operator*=(Operand value) &;
+  Tensor& operator/=(Operand value) &;
+  const Tensor& operator+=(Operand value) const&;
+  const Tensor& operator-=(Operand value) const&;
+  const Tensor& operator*=(Operand value) const&;
+  const Tensor& operator/=(Operand value) const&;
   // A value that is an Operand already would make the && and const& forms above ambiguous.
   // clang-format off
   template <std::same_as<Operand> T> void operator+=(const T& value) && { std::move(*this) += {value, value.caller()}; }
@@ -109,6 +110,8 @@ class Tensor {
   /// NumPy's subscript: a view if every index is basic, else a copy.
   Tensor operator[](const Key& key) const&;
   Tensor operator[](const Key& key) &&;
+  Tensor operator[](Key&& key) const&;
+  Tensor operator[](Key&& key) &&;
 #ifdef __cpp_multidimensional_subscript
   /// t[i, j] is t[{i, j}].
   template <class... Rest>
@@ -326,25 +329,26 @@ class Tensor {
 
   // ---- Operators: hidden friends, so that they never capture arithmetic on other types ----
 
-  friend Tensor operator+(const Operand& a, const Operand& b);
-  friend Tensor operator-(const Operand& a, const Operand& b);
-  friend Tensor operator*(const Operand& a, const Operand& b);
+  friend Tensor operator+(Operand a, Operand b);
+  friend Tensor operator-(Operand a, Operand b);
+  friend Tensor operator*(Operand a, Operand b);
   /// True division: integers give float32.
-  friend Tensor operator/(const Operand& a, const Operand& b);
-  friend Tensor operator-(const Operand& a);
-  friend Tensor operator==(const Operand& a, const Operand& b);
-  friend Tensor operator!=(const Operand& a, const Operand& b);
-  friend Tensor operator<(const Operand& a, const Operand& b);
-  friend Tensor operator<=(const Operand& a, const Operand& b);
-  friend Tensor operator>(const Operand& a, const Operand& b);
-  friend Tensor operator>=(const Operand& a, const Operand& b);
-  friend Tensor operator&(const Operand& a, const Operand& b);
-  friend Tensor operator|(const Operand& a, const Operand& b);
-  friend Tensor operator^(const Operand& a, const Operand& b);
-  friend Tensor operator~(const Operand& a);
+  friend Tensor operator/(Operand a, Operand b);
+  friend Tensor operator-(Operand a);
+  friend Tensor operator==(Operand a, Operand b);
+  friend Tensor operator!=(Operand a, Operand b);
+  friend Tensor operator<(Operand a, Operand b);
+  friend Tensor operator<=(Operand a, Operand b);
+  friend Tensor operator>(Operand a, Operand b);
+  friend Tensor operator>=(Operand a, Operand b);
+  friend Tensor operator&(Operand a, Operand b);
+  friend Tensor operator|(Operand a, Operand b);
+  friend Tensor operator^(Operand a, Operand b);
+  friend Tensor operator~(Operand a);
 
  private:
   friend core::Handle;
+  friend Operand;
   // What assigning to this handle as a temporary does. Copies and moves are plain.
   enum class Role : uint8_t { plain, view, selection, part_of_selection, part_of_expanded };
 
@@ -379,6 +383,13 @@ class Tensor {
   Tensor(core::Referent* referent, Role role) : referent_(referent), role_(role) {}
   void release() noexcept;
   void drop_right() noexcept;
+  // A move into an argument, which unlike a move into a variable may leave a subscript's read put off.
+  Tensor as_argument() noexcept {
+    if (role_ == Role::selection) become_argument();
+    role_ = Role::plain;
+    return {std::exchange(referent_, nullptr), Role::plain};
+  }
+  void become_argument() noexcept;
   void read_all(const std::function<void*(size_t)>& make_room, DType dtype, Caller caller) const;
   void read_item(void* to, DType dtype, Caller caller) const;
   void* expose(std::optional<DType> dtype, bool writable, Caller caller) const;
@@ -395,7 +406,7 @@ struct ValuesAndIndices {
 class Operand {
  public:
   Operand(const Tensor& tensor, Caller caller = {}) : tensor_(tensor), caller_(caller) {}
-  Operand(Tensor&& tensor, Caller caller = {}) : tensor_(std::move(tensor)), caller_(caller) {}
+  Operand(Tensor&& tensor, Caller caller = {}) : tensor_(tensor.as_argument()), caller_(caller) {}
   Operand(const Scalar& number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}
   template <detail::Number T>
   Operand(T number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}
@@ -406,6 +417,8 @@ class Operand {
   Caller caller() const { return caller_; }
 
  private:
+  friend core::Handle;
+
   Tensor tensor_;
   Scalar number_ = false;
   bool is_number_ = false;
@@ -421,6 +434,7 @@ class detail::AssignedValue : public Operand {
     announce(caller);
   }
   AssignedValue(const AssignedValue&) = delete;
+  AssignedValue(AssignedValue&&) = delete;
   AssignedValue& operator=(const AssignedValue&) = delete;
   ~AssignedValue() { announce({{}, nullptr, 0}); }
 

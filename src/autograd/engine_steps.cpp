@@ -6,11 +6,20 @@
 #include "autograd/gradients.h"
 #include "autograd/views.h"
 #include "inlay/creation.h"
+#include "tensor/pending.h"
 
 namespace inlay::core {
 namespace {
 
 const Node* parent_of(const Node* view) { return view->inputs[0].get(); }
+
+// A gradient that goes to several inputs is computed once for them all.
+void keep_if_forked(const Tensor& grad, const Node& node) {
+  Pending* pending = impl(grad).storage->pending();
+  if (pending == nullptr || pending->is_cheap()) return;
+  const auto has_edge = [](const Ref<Node>& input) { return static_cast<bool>(input); };
+  if (std::ranges::count_if(node.inputs, has_edge) > 1) pending->finish();
+}
 
 }  // namespace
 
@@ -75,6 +84,7 @@ void Pass::run_joint(JointNode& joint, std::span<const Tensor> grads) {
 
 void Pass::run_rule(Node& node, Tensor grad) {
   const Flaw incoming = unjudged_.was_judging() ? flaw_of(impl(grad)) : Flaw::none;
+  keep_if_forked(grad, node);
   const bool owned = is_exclusive(grad);
   Backward backward(*this, node, std::move(grad), owned);
   apply(node, backward);
@@ -93,6 +103,7 @@ void Pass::run_rule_on_window(Node& node, Tensor whole) {
   for (size_t i = 1; i < given.size(); ++i) {
     const bool shows_whole = given[i].defined() && impl(given[i]).storage.get() == impl(whole).storage.get();
     if (shows_whole) given[i] = given[i].clone();
+    if (given[i].defined()) impl(given[i]).storage->complete();  // or it would keep the whole from being owned again
   }
   if (backward.wants(0)) {
     const Tensor& part = backward.grad();
@@ -110,6 +121,7 @@ void Pass::run_rule_on_window(Node& node, Tensor whole) {
 void Pass::apply(Node& node, Backward& backward) const {
   const RuleUse use(node, !options_.retain_graph);
   if (!use.is_granted()) fail_second_pass(node);
+  const Scope scope("gradient rule", {}, untraced);
   node.apply(backward);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Tensor& given = backward.given_[i];
@@ -142,16 +154,19 @@ void Pass::add_to(Node& node, Tensor grad) {
   forget_base(grad);
   Tensor& total = waiting_for(node).grad;
   if (!total.defined()) {
+    // A leaf's gradient waits for the end of the pass, and must not keep what it is computed from until then.
+    if (node.kind == Node::Kind::leaf) impl(grad).storage->complete();
     total = std::move(grad);
     return;
   }
   if (is_half(node.dtype)) total = total.to(float32);
-  if (is_exclusive(total)) {
+  if (!impl(total).is_pending() && is_exclusive(total)) {
     total.add_(grad);
-  } else if (is_exclusive(grad) && !is_half(node.dtype)) {
+  } else if (!impl(grad).is_pending() && is_exclusive(grad) && !is_half(node.dtype)) {
     total = grad.add_(total);
   } else {
     total = total + grad;
+    if (node.kind == Node::Kind::leaf) impl(total).storage->complete();
   }
 }
 

@@ -11,6 +11,7 @@ namespace inlay::core {
 
 bool is_exclusive(const Tensor& grad) {
   const Impl& t = impl(grad);
+  if (t.storage->is_held_by_formulas() && !t.is_shared()) t.storage->free_from_formulas();
   const bool is_seen_elsewhere =
       Handle::referent(grad)->is_deferred || t.is_shared() || t.storage->is_shared() || t.storage->is_exposed();
   if (is_seen_elsewhere || t.is_read_only) return false;
@@ -22,6 +23,7 @@ bool is_exclusive(const Tensor& grad) {
 
 Tensor own(Tensor grad) {
   forget_base(grad);
+  impl(grad).storage->complete();
   return is_exclusive(grad) ? std::move(grad) : grad.clone();
 }
 

@@ -23,7 +23,7 @@ class LeafSchedule {
   struct Turn {
     uint64_t oldest_use;
     uint64_t leaf;
-    auto operator<=>(const Turn&) const = default;
+    auto operator<=>(const Turn&) const = default;  // NOLINT(modernize-use-nullptr): clang-tidy 14 sees a 0 in it
   };
   std::vector<Turn> turns_;  // the earliest is last
 };

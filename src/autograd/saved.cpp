@@ -1,6 +1,7 @@
 #include "autograd/saved.h"
 
 #include "autograd/views.h"
+#include "tensor/pending.h"
 #include "tensor/private_copy.h"
 
 namespace inlay::core {
@@ -40,7 +41,10 @@ class Saved::Snapshot final : public Counted, Reader {
   std::shared_ptr<const void> listing_;
 };
 
-Saved::Saved(Impl& t) : snapshot_(make_ref<Snapshot>(t)), node_(edge(t)) { snapshot_->start_watching(); }
+Saved::Saved(Impl& t) : snapshot_(make_ref<Snapshot>(t)), node_(edge(t)) {
+  snapshot_->start_watching();
+  if (Pending* pending = t.storage->pending()) pending->note_saved();
+}
 
 Tensor Saved::with_node(Node* node) const {
   if (!snapshot_) return {};

@@ -2,6 +2,8 @@
 #include "indexing/routes.h"
 #include "indexing/selection.h"
 #include "inlay/creation.h"
+#include "ops/fused/temporaries.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -45,6 +47,7 @@ Subscript destination(Tensor& t) {
   Subscript claimed = static_cast<Selection*>(Handle::referent(t))->claim();
   Handle::clear(t);
   if (claimed.of_expanded) fail_expanded_target();
+  note_last_use(claimed.mask);
   return claimed;
 }
 
@@ -53,22 +56,50 @@ Subscript destination(Tensor& t) {
   fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
 }
 
-void assign_to(Tensor& t, const Operand& value) {
-  if (Handle::role(t) == Role::plain) fail_lost_assignment(value.caller());
-  const Caller caller = subscript_caller(t);
-  if (Handle::role(t) == Role::view) {
-    assign(t, value, caller);
-  } else {
-    assign(destination(t), value, caller);
-  }
+// Whether the value is a read under the mask of the write, which has then been done. See Note [Under a mask].
+bool write_under_same_mask(std::optional<Arithmetic> kind, const Subscript& target, Operand& value, Caller caller) {
+  if (!is_deferred(value) || !can_write_densely(target)) return false;
+  const Scope scope("index_put_", caller, untraced);
+  std::optional<DenseRead> read = take_dense(value.tensor());
+  if (!read || read->values.device() != target.view.device()) return false;
+  if (!Pending::are_the_same(impl(read->mask), impl(target.mask))) return false;
+  // These may read the target, and must be gone before it is written.
+  read->mask = Tensor();
+  Handle::clear(Handle::tensor(value));
+  note_last_use(read->values);
+  write_densely(kind, target, read->values);
+  return true;
 }
 
-void update_through(Arithmetic kind, Tensor& t, const Operand& value) {
-  if (Handle::role(t) == Role::plain || Handle::role(t) == Role::view) {
-    update(kind, t, value);
-  } else {
-    update(kind, destination(t), value, value.caller());
+void assign_to(Tensor& t, Operand& value) {
+  if (Handle::role(t) == Role::plain) fail_lost_assignment(value.caller());
+  const Caller caller = subscript_caller(t);
+  const Temporary temporary(value);
+  note_last_use(value.tensor());
+  if (Handle::role(t) == Role::view) {
+    assign(t, value, caller);
+    return;
   }
+  const Subscript target = destination(t);
+  if (!write_under_same_mask(std::nullopt, target, value, caller)) assign(target, value, caller);
+}
+
+void update_through(Arithmetic kind, Tensor& t, Operand& value) {
+  if (Handle::role(t) == Role::plain || Handle::role(t) == Role::view) {
+    update_by_temporary(kind, t, value);
+    return;
+  }
+  const Temporary temporary(value);
+  const Subscript target = destination(t);
+  if (!write_under_same_mask(kind, target, value, value.caller())) update(kind, target, value, value.caller());
+}
+
+// See Note [Temporaries].
+Tensor subscript_by_temporary(const Tensor& t, Key& key, Role inherited) {
+  Tensor* index = Handle::lone_tensor(key);
+  if (index == nullptr) return subscript(t, key, inherited);
+  const Temporary temporary(*index);
+  return subscript(t, key, inherited);
 }
 
 }  // namespace
@@ -77,8 +108,10 @@ void detail::AssignedValue::announce(Caller caller) noexcept { thread_state.assi
 
 Tensor Tensor::operator[](const Key& key) const& { return subscript(*this, key, Role::plain); }
 Tensor Tensor::operator[](const Key& key) && { return subscript(*this, key, role_); }
+Tensor Tensor::operator[](Key&& key) const& { return subscript_by_temporary(*this, key, Role::plain); }
+Tensor Tensor::operator[](Key&& key) && { return subscript_by_temporary(*this, key, role_); }
 
-void Tensor::operator=(const detail::AssignedValue& value) && { assign_to(*this, value); }
+void Tensor::operator=(detail::AssignedValue&& value) && { assign_to(*this, value); }
 
 void Tensor::operator=(std::initializer_list<Literal> values) && {
   if (role_ == Role::plain) fail_lost_assignment({{}, nullptr});
@@ -91,9 +124,9 @@ void Tensor::operator=(std::initializer_list<Literal> values) && {
   assign(target, stored, caller);
 }
 
-void Tensor::operator+=(const detail::AssignedValue& value) && { update_through(Arithmetic::add, *this, value); }
-void Tensor::operator-=(const detail::AssignedValue& value) && { update_through(Arithmetic::sub, *this, value); }
-void Tensor::operator*=(const detail::AssignedValue& value) && { update_through(Arithmetic::mul, *this, value); }
-void Tensor::operator/=(const detail::AssignedValue& value) && { update_through(Arithmetic::div, *this, value); }
+void Tensor::operator+=(detail::AssignedValue&& value) && { update_through(Arithmetic::add, *this, value); }
+void Tensor::operator-=(detail::AssignedValue&& value) && { update_through(Arithmetic::sub, *this, value); }
+void Tensor::operator*=(detail::AssignedValue&& value) && { update_through(Arithmetic::mul, *this, value); }
+void Tensor::operator/=(detail::AssignedValue&& value) && { update_through(Arithmetic::div, *this, value); }
 
 }  // namespace inlay

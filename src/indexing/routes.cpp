@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "autograd/node.h"
 #include "inlay/creation.h"
 #include "ops/masked/fill.h"
 #include "ops/masked/packed.h"
@@ -47,16 +48,24 @@ Reshaped aligned(Input value, const Shape& picked) {
   return {value, shape};
 }
 
-bool is_lined_up(const Subscript& s) { return inner_rank(s) == 0 && impl(s.mask).device() == impl(s.view).device(); }
+// The mask on the view's device, with an axis of size 1 for each that follows it in the view. It is borrowed as it is
+// if it is so already.
+class LinedUpMask {
+ public:
+  explicit LinedUpMask(const Subscript& s) : given_(s.mask) {
+    const Device device = impl(s.view).device();
+    if (inner_rank(s) == 0 && impl(s.mask).device() == device) return;
+    Array mask = impl(s.mask);
+    if (mask.device() != device) mask = mask.copy(bool_, device);
+    for (int i = 0; i < inner_rank(s); ++i) mask.layout.add_axis(1, 1);
+    changed_ = wrap(std::move(mask));
+  }
+  operator const Tensor&() const { return changed_.defined() ? changed_ : given_; }
 
-// The mask on the view's device, with an axis of size 1 for each that follows it in the view.
-Tensor lined_up_mask(const Subscript& s) {
-  if (is_lined_up(s)) return s.mask;
-  Array mask = impl(s.mask);
-  if (mask.device() != s.view.device()) mask = mask.copy(bool_, s.view.device());
-  for (int i = 0; i < inner_rank(s); ++i) mask.layout.add_axis(1, 1);
-  return wrap(std::move(mask));
-}
+ private:
+  const Tensor& given_;
+  Tensor changed_;
+};
 
 // The size of the value's axis for the positions that a lone mask selects.
 int64_t entries_in(Input value, const Subscript& s) {
@@ -96,7 +105,7 @@ void scatter_under_mask(const Subscript& s, Input value) {
 void assign_under_mask(const Subscript& s, Input value, Caller caller) {
   if (const std::optional<Shape> shape = shape_for_fill(s, value)) {  // then there is no need to count the mask
     const Scope scope("masked_fill_", caller);
-    fill_where(s.view, lined_up_mask(s), Reshaped(value, *shape));
+    fill_where(s.view, LinedUpMask(s), Reshaped(value, *shape));
   } else {
     const Scope scope("index_put_", caller);
     scatter_under_mask(s, value);
@@ -156,8 +165,7 @@ void accumulate_into(const Subscript& s, const Operand& value) {
 Tensor read(const Subscript& subscript, Caller caller) {
   const Scope scope(read_name(subscript), caller);
   if (!subscript.mask.defined()) return take(subscript.view, subscript.positions);
-  const Packed packed = pack(subscript);
-  return select(subscript.view, packed, packed.count());
+  return select_all(subscript.view, pack(subscript));
 }
 
 void assign(const Tensor& view, const Operand& operand, Caller caller) {
@@ -184,11 +192,28 @@ void update(Arithmetic kind, const Subscript& subscript, const Operand& value, C
   if (subscript.mask.defined() && value.is_number()) {
     constexpr const char* names[] = {"masked_add_", "masked_sub_", "masked_mul_", "masked_div_"};
     const Scope scope(names[static_cast<int>(kind)], caller);
-    masked_update(kind, subscript.view, lined_up_mask(subscript), value.number());
+    masked_update(kind, subscript.view, LinedUpMask(subscript), value.number());
     return;
   }
   const Scope scope("index_put_", caller);
   modify(subscript, value, [&](const Tensor& cells) { update(kind, cells, value); });
+}
+
+bool can_write_densely(const Subscript& subscript) {
+  if (!subscript.mask.defined()) return false;
+  Impl* root = &impl(subscript.view);
+  const bool picks_elements = subscript.axes().count == root->rank();
+  const bool suits = root->dtype != DType::int4 && !is_meta(root->device());
+  while (root->history.base) root = root->history.base.get();
+  return picks_elements && suits && (!thread_state.grad || root->history.node.load() == nullptr);
+}
+
+void write_densely(std::optional<Arithmetic> kind, const Subscript& subscript, const Tensor& values) {
+  if (kind) {
+    masked_update(*kind, subscript.view, subscript.mask, values);
+  } else {
+    fill_where(subscript.view, subscript.mask, values);
+  }
 }
 
 }  // namespace core

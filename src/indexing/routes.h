@@ -1,6 +1,8 @@
 // Reads and writes through a subscript: which op serves which form.
 #pragma once
 
+#include <optional>
+
 #include "indexing/subscript.h"
 #include "ops/elementwise/arithmetic.h"
 
@@ -19,5 +21,9 @@ void assign(const Subscript& subscript, const Operand& operand, Caller caller);
 void assign(const Tensor& view, const Operand& operand, Caller caller);
 // t[key] op= value.
 void update(Arithmetic kind, const Subscript& subscript, const Operand& value, Caller caller);
+
+// t[mask] = values[mask], or op=, for values of t's shape and device, if nothing needs a gradient.
+bool can_write_densely(const Subscript& subscript);
+void write_densely(std::optional<Arithmetic> kind, const Subscript& subscript, const Tensor& values);
 
 }  // namespace inlay::core

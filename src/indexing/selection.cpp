@@ -3,18 +3,25 @@
 #include "autograd/views.h"
 #include "indexing/routes.h"
 #include "inlay/autograd.h"
+#include "ops/fused/steps.h"
+#include "ops/fused/under_mask.h"
 #include "tensor/backends.h"
 
 namespace inlay::core {
 
 Selection::Selection(Subscript&& subscript, Caller caller)
-    : subscript_(std::move(subscript)),
+    : Unfinished(static_cast<Counted&>(*this)),
+      subscript_(std::move(subscript)),
       caller_(caller),
       edge_(thread_state.grad ? edge(impl(subscript_.view)) : nullptr),
       sequence_(edge_ ? next_sequence() : 0) {}
 
 Ref<Selection> Selection::defer(Subscript&& subscript, Caller caller) {
   auto self = Ref<Selection>::adopt(new Selection(std::move(subscript), caller));
+  if (may_put_off(impl(self->subscript_.view).numel())) {
+    const std::lock_guard lock(self->mutex_);
+    self->enlist();
+  }
   if (!self->start_watching()) self->read_now();
   return self;
 }
@@ -55,6 +62,7 @@ std::optional<Forecast> Selection::forecast() {
 void Selection::unwatch() noexcept {
   source_.unwatch();
   index_.unwatch();
+  delist();
 }
 
 void Selection::let_go() noexcept {
@@ -65,7 +73,10 @@ void Selection::let_go() noexcept {
 // With the mutex held.
 void Selection::complete() {
   if (result_.defined() || !subscript_.view.defined()) return;
-  Subscript as_it_was = subscript_;
+  Subscript as_it_was = [&] {
+    const Scope scope("subscript", caller_, untraced);  // a copy of the user's would complete a pending mask
+    return subscript_;
+  }();
   as_it_was.view = wrap(impl(subscript_.view));
   impl(as_it_was.view).history.node = edge_;
   const OutsideScope outside;
@@ -110,9 +121,34 @@ void Selection::drop_right() noexcept try {
 } catch (...) {  // NOLINT(bugprone-empty-catch): the read stays put off, and fails again when it is used
 }
 
+// With the mutex held.
+bool Selection::has_dense_form() const {
+  if (result_.defined() || was_taken_ || edge_ || !subscript_.mask.defined()) return false;
+  const Impl& source = impl(subscript_.view);
+  const bool picks_elements = subscript_.axes().count == source.rank();
+  return picks_elements && should_put_off(source.shape(), source.dtype, source.device(), {});
+}
+
+void Selection::become_argument() noexcept {
+  try {
+    const std::lock_guard lock(mutex_);
+    assignable_ = false;
+    if (has_dense_form()) return;
+  } catch (...) {  // NOLINT(bugprone-empty-catch): a bad setting, which the op will report
+  }
+  drop_right();
+}
+
+std::optional<DenseRead> Selection::take_dense() {
+  const std::lock_guard lock(mutex_);
+  if (!has_dense_form()) return std::nullopt;
+  was_taken_ = true;
+  return dense_read_of(impl(subscript_.view), impl(subscript_.mask));
+}
+
 Subscript Selection::claim() {
   const std::lock_guard lock(mutex_);
-  if (used_)
+  if (used_ || was_taken_)
     fail("this subscript's result has been used as a copy, and can no longer write back; assign to t[key] itself");
   if (is_shared()) return subscript_;
   unwatch();

@@ -21,6 +21,7 @@
 #include "kernels/allocator.h"
 #include "kernels/creation.h"
 #include "kernels/elementwise.h"
+#include "kernels/fused.h"
 #include "kernels/indexed.h"
 #include "kernels/masked.h"
 #include "kernels/movement.h"
@@ -33,6 +34,7 @@ namespace inlay::kernels {
 
 // The families whose kernels are all optional. By default they decline everything.
 struct OptionalFamilies {
+  std::unique_ptr<FusedKernels> fused = std::make_unique<FusedKernels>();
   std::unique_ptr<MaskedKernels> masked = std::make_unique<MaskedKernels>();
   std::unique_ptr<RowwiseKernels> rowwise = std::make_unique<RowwiseKernels>();
 };
@@ -60,6 +62,7 @@ class Backend : public Allocator {
 
   CreationKernels& creation() const { return *families_.creation; }
   ElementwiseKernels& elementwise() const { return *families_.elementwise; }
+  FusedKernels& fused() const { return *families_.optional.fused; }
   IndexedKernels& indexed() const { return *families_.indexed; }
   MaskedKernels& masked() const { return *families_.optional.masked; }
   MovementKernels& movement() const { return *families_.movement; }

@@ -2,6 +2,7 @@
 // `Functors`. The CPU may replace a functor by a vector form, which the tests hold to the one here.
 #pragma once
 
+#include <array>
 #include <cmath>
 #include <type_traits>
 
@@ -316,6 +317,36 @@ void visit(Op op, Visitor& visitor, List<F...> /*functors*/) {
 
 template <class F>
 inline constexpr Op op_of = op::place_in<F>(op::Functors{});
+
+// What code that has only an Op needs to know of its functor.
+struct OpFacts {
+  template <class F>
+  static constexpr OpFacts of() {
+    OpFacts facts = {.takes_mask = F::takes_mask, .is_costly = F::is_costly};
+    if constexpr (computes_in<F, float>) facts.gives_bool = std::is_same_v<ResultOf<F, float>, bool>;
+    if constexpr (computes_in<F, Complex<float>>) facts.gives_real = std::is_same_v<ResultOf<F, Complex<float>>, float>;
+    return facts;
+  }
+  template <class... F>
+  static constexpr std::array<OpFacts, sizeof...(F)> of_each(op::List<F...> /*functors*/) {
+    return {of<F>()...};
+  }
+
+  constexpr DType result_dtype(DType compute) const {
+    if (gives_bool) return bool_;
+    return gives_real ? real_dtype(compute) : compute;
+  }
+
+  bool takes_mask = false;
+  bool is_costly = false;
+  bool gives_bool = false;
+  bool gives_real = false;
+};
+
+inline OpFacts facts_of(Op op) {
+  static constexpr auto table = OpFacts::of_each(op::Functors{});
+  return table[static_cast<size_t>(op)];
+}
 
 // Calls `visitor` with the functor that `op` stands for.
 template <class Visitor>

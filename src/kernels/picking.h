@@ -15,7 +15,7 @@ struct PickedAxes {
 };
 
 struct PickPlan {
-  // the operands are dense, then compact
+  // The operands of each are dense, then compact.
   Loop<2> outer;
   Loop<2> inner;
   Loop<1> cells;  // position -> offset in dense

@@ -25,7 +25,7 @@ class ReductionKernels {
   virtual void sum(const View& out, const View& in, double divisor) = 0;
   // `in` is never complex, nor empty along a reduced axis.
   virtual void find_extreme(Extreme extreme, const View& out, const View& in) = 0;
-  // `out` is row-major and has in's shape and dtype, which is int64, floating or complex.
+  // `out` is row-major and has in's shape and dtype, which is int64, floating or complex. It is not 0-d.
   virtual void cumsum(const View& out, const View& in, int axis) = 0;
 };
 

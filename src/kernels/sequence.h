@@ -22,9 +22,8 @@ struct Sequence {
   double start = 0;
   double step = 0;
   double stop = 0;
-  // each random op draws from a stream of its own
   uint64_t seed = 0;
-  uint64_t stream = 0;
+  uint64_t stream = 0;  // each random op draws from one of its own
 };
 
 struct RandomBlock {

@@ -24,7 +24,10 @@ struct Array {
   Device device() const { return storage->device(); }
   kernels::Backend& backend() const { return storage->backend(); }
 
-  // For a kernel. It borrows the layout, which may be another one on the same storage.
+  bool is_pending() const { return storage->is_pending(); }
+
+  // For a kernel, so it completes a pending result. It borrows the layout, which may be another one on the same
+  // storage.
   kernels::View view(const Layout& as) const {
     // An integer sum, since the offset of an empty or meta tensor need not point into any memory.
     const auto address = reinterpret_cast<uintptr_t>(storage->data()) + as.offset * element_size(dtype);
@@ -49,8 +52,9 @@ struct Array {
     return storage.get() == other.storage.get() && dtype == other.dtype && layout == other.layout;
   }
   // See Note [One door for writes].
-  void prepare_write() const {
-    if (storage->has_readers()) storage->prepare_write(bytes());
+  void prepare_write(std::span<const Counted* const> spared = {}) const {
+    storage->complete();
+    if (storage->has_readers()) storage->prepare_write(bytes(), spared);
   }
 
   // A row-major copy, in any dtype and on any device.

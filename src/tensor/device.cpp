@@ -11,6 +11,7 @@
 #include "tensor/backends.h"
 #include "tensor/scope.h"
 #include "tensor/small_blocks.h"
+#include "tensor/unfinished.h"
 
 namespace inlay {
 
@@ -38,6 +39,7 @@ std::string Device::name() const {
 bool cuda_available() { return cuda_device_count() > 0; }
 
 void synchronize() {
+  Unfinished::finish_all();
   std::exception_ptr first;
   for (kernels::GpuBackend* gpu : gpus_in_use()) {
     try {

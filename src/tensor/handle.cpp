@@ -36,17 +36,39 @@ const Impl& pointed_into(const Tensor& t, std::optional<DType> dtype) {
 
 // Casts on the host, so that the least crosses from a GPU.
 void read_into(void* to, DType dtype, const Array& array) {
-  if (!is_cpu(array.device())) return read_into(to, dtype, array.compact_copy(array.dtype, {}));
+  if (!is_cpu(array.device())) {
+    read_into(to, dtype, array.compact_copy(array.dtype, {}));
+    return;
+  }
   const Layout layout = Layout::row_major(array.shape());
   const kernels::View out{static_cast<std::byte*>(to), dtype, layout.rank(), layout.shape.begin(),
                           layout.strides.begin()};
   array.backend().movement().copy(out, array.view());
 }
 
+// A handle that the user's program copies has a name, so its value may be wanted again.
+[[gnu::noinline]] void keep_named_result(const Impl& t) noexcept try {
+  if (!is_inside_an_op()) t.storage->complete();
+} catch (...) {  // NOLINT(bugprone-empty-catch): it stays pending, and fails again when it is used
+}
+
 }  // namespace
 
+// Ops let go of their own values all the time, and those end up in a result that is soon completed.
+void Impl::free_storage_from_formulas() noexcept try {
+  constexpr int64_t worth_freeing = 64 << 10;
+  if (is_inside_an_op() || storage->bytes() < worth_freeing) return;
+  history.base = {};  // these may hold the storage too
+  history.node = {};
+  storage->free_from_formulas();
+} catch (...) {  // NOLINT(bugprone-empty-catch): the results stay pending, and fail again when they are used
+}
+
 Tensor::Tensor(const Tensor& other) noexcept : referent_(other.referent_) {
-  if (referent_ != nullptr) referent_->retain();
+  if (referent_ == nullptr) return;
+  referent_->retain();
+  if (!referent_->is_deferred && static_cast<Impl*>(referent_)->is_pending())
+    keep_named_result(*static_cast<Impl*>(referent_));
 }
 
 void Tensor::release() noexcept {
@@ -55,6 +77,7 @@ void Tensor::release() noexcept {
 }
 
 void Tensor::drop_right() noexcept { static_cast<Deferred*>(referent_)->drop_right(); }
+void Tensor::become_argument() noexcept { static_cast<Deferred*>(referent_)->become_argument(); }
 
 Shape Tensor::shape(Caller caller) const {
   if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return *forecast->shape;

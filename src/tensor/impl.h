@@ -36,10 +36,18 @@ struct Impl final : Referent, Array {
   explicit Impl(Array array) : Referent(false), Array(std::move(array)) {}
   Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
   Impl(const Shape& shape, DType type, Device device) : Referent(false), Array(allocate(shape, type, device)) {}
+  Impl(const Impl&) = delete;
+  Impl& operator=(const Impl&) = delete;
+  ~Impl() override {
+    if (storage->is_held_by_formulas()) free_storage_from_formulas();
+  }
 
   History history;
   bool is_read_only = false;            // set on what a custom function is given, and on all that shares its memory
   Caller subscript = {{}, nullptr, 0};  // the line of the subscript that made this view
+
+ private:
+  void free_storage_from_formulas() noexcept;
 };
 
 // What is known of a result before it exists.
@@ -52,6 +60,13 @@ struct Forecast {
   const char* op;
 };
 
+// A read under a mask that covers every axis, as the two tensors that it is a read of. Both are new and have no
+// history.
+struct DenseRead {
+  Tensor values;
+  Tensor mask;
+};
+
 // A read that has been put off until its result is used.
 struct Deferred : Referent {
   Deferred() : Referent(true) {}
@@ -59,7 +74,11 @@ struct Deferred : Referent {
   // Nothing once the result exists.
   virtual std::optional<Forecast> forecast() = 0;
   // The one handle that could write back through it no longer can.
-  virtual void drop_right() noexcept = 0;
+  virtual void drop_right() noexcept {}
+  // The same, because it has become an argument of an op.
+  virtual void become_argument() noexcept {}
+  // For an op that can work under the mask, and spare the read. Only the first to ask may get it.
+  virtual std::optional<DenseRead> take_dense() = 0;
 };
 
 // The friend of the public classes.
@@ -82,6 +101,11 @@ struct Handle {
   static IndexKind kind(const Index& index) { return index.kind_; }
   static const Slice& slice(const Index& index) { return index.slice_; }
   static const Tensor& tensor(const Index& index) { return index.tensor_; }
+  static Tensor& tensor(Operand& operand) { return operand.tensor_; }
+  // Null unless the key is a single tensor.
+  static Tensor* lone_tensor(Key& key) {
+    return key.one_ && key.one_->tensor_.defined() ? &key.one_->tensor_ : nullptr;
+  }
 };
 
 Impl& resolve_or_fail(Referent* referent);
@@ -91,6 +115,7 @@ inline Impl& impl(const Tensor& t) {
   Referent* referent = Handle::referent(t);
   return referent != nullptr && !referent->is_deferred ? static_cast<Impl&>(*referent) : resolve_or_fail(referent);
 }
+inline bool is_deferred(const Tensor& t) { return t.defined() && Handle::referent(t)->is_deferred; }
 // Nothing unless the tensor is a read that is still put off.
 inline std::optional<Forecast> forecast_of(const Tensor& t) {
   Referent* referent = Handle::referent(t);

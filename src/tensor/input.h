@@ -15,6 +15,7 @@ namespace inlay::core {
 struct Input {
   Input() = default;
   Input(const Tensor& t) : tensor(&impl(t)) {}
+  Input(Impl& t) : tensor(&t) {}
   Input(const Scalar& n) : number(&n) {}
   Input(const Operand& operand) : Input(operand.is_number() ? Input(operand.number()) : Input(operand.tensor())) {}
 

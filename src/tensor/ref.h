@@ -28,7 +28,8 @@ class Counted {
     }
     return false;
   }
-  bool is_shared() const noexcept { return count_.load(std::memory_order_acquire) > 1; }
+  int32_t holders() const noexcept { return count_.load(std::memory_order_acquire); }
+  bool is_shared() const noexcept { return holders() > 1; }
 
   // NOLINTNEXTLINE(misc-new-delete-overloads): its match is the sized form
   static void* operator new(size_t bytes) { return SmallBlocks::take(bytes); }

@@ -20,10 +20,12 @@ struct ThreadState {
   bool grad = true;
   bool absorbing_zeros = true;
   bool anomaly = false;
+  bool fusion = true;
   Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;
 
+inline bool is_inside_an_op() { return thread_state.site.op != nullptr; }
 inline Caller current_caller() { return {{}, thread_state.site.file, thread_state.site.line}; }
 
 // Times something for the traces that are open on this thread, unless it ends in an exception.

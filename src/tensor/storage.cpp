@@ -1,10 +1,12 @@
 #include "tensor/storage.h"
 
+#include <algorithm>
 #include <cassert>
 #include <cstdint>
 #include <mutex>
 
 #include "tensor/backends.h"
+#include "tensor/pending.h"
 #include "tensor/scope.h"
 
 namespace inlay::core {
@@ -64,6 +66,11 @@ void Reader::unlink() {
   storage_.store(nullptr, std::memory_order_release);
 }
 
+Storage::Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
+    : device_(device), backend_(backend), bytes_(bytes) {}
+
+Storage::~Storage() = default;
+
 Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
   if (!is_cpu(device) || bytes > max_trailing_bytes) return allocate_apart(device, bytes);
   static kernels::Backend& cpu = backend_of({});
@@ -76,21 +83,32 @@ Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
 }
 
 [[gnu::noinline]] Ref<Storage> Storage::allocate_apart(Device device, int64_t bytes) {
-  kernels::Backend& backend = backend_of(device);
-  auto storage = Ref<Storage>::adopt(new Storage(device, backend, bytes));
-  if (bytes == 0 || is_meta(device)) return storage;
-  try {
-    storage->data_ = backend.allocate(bytes);
-  } catch (const OutOfMemoryError& error) {
-    fail<OutOfMemoryError>("{}", error.what());
-  }
-  storage->origin_ = Origin::allocator;
+  Ref<Storage> storage = reserve(device, bytes);
+  if (bytes > 0 && !is_meta(device)) storage->take_memory();
   return storage;
 }
 
-Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes) {
+Ref<Storage> Storage::reserve(Device device, int64_t bytes) {
   kernels::Backend& backend = backend_of(device);
-  auto storage = Ref<Storage>::adopt(new Storage(device, backend, bytes));
+  return Ref<Storage>::adopt(new Storage(device, backend, bytes));
+}
+
+void Storage::take_memory() try {
+  data_ = backend_.allocate(bytes_);
+  origin_ = Origin::allocator;
+} catch (const OutOfMemoryError& error) {
+  fail<OutOfMemoryError>("{}", error.what());
+}
+
+void Storage::set_pending(std::unique_ptr<Pending> pending) noexcept {
+  pending_ = std::move(pending);
+  is_pending_.store(true, std::memory_order_release);
+}
+
+void Storage::complete_pending() const { pending_->finish(); }
+
+Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes) {
+  Ref<Storage> storage = reserve(device, bytes);
   storage->data_ = data;
   storage->expose();
   return storage;
@@ -106,7 +124,7 @@ void Storage::destroy() noexcept {
   SmallBlocks::give(this, sizeof(Storage) + trailing);
 }
 
-void Storage::prepare_write(Interval bytes) {
+void Storage::prepare_write(Interval bytes, std::span<const Counted* const> spared) {
   if (!has_readers()) return;
   Copies copies;
   std::unique_lock lock(lock_of(this));
@@ -119,7 +137,7 @@ void Storage::prepare_write(Interval bytes) {
   }
   const ThreadState* outer = evictor_.exchange(&thread_state);
   try {
-    while (first_reader_ != nullptr) evict_first(lock, copies);
+    while (Reader* reader = first_reader_but(spared)) evict(*reader, lock, copies);
   } catch (...) {
     evictor_ = outer;
     throw;
@@ -127,9 +145,14 @@ void Storage::prepare_write(Interval bytes) {
   evictor_ = outer;
 }
 
+Reader* Storage::first_reader_but(std::span<const Counted* const> spared) const {
+  Reader* reader = first_reader_;
+  while (reader != nullptr && std::ranges::count(spared, &reader->owner_) > 0) reader = reader->next_;
+  return reader;
+}
+
 // Lets go of the lock meanwhile. A reader whose eviction throws goes on watching.
-void Storage::evict_first(std::unique_lock<SpinLock>& lock, Copies& copies) {
-  Reader& reader = *first_reader_;
+void Storage::evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies) {
   const bool is_alive = reader.owner_.try_retain();
   auto owner = Ref<Counted>::adopt(is_alive ? &reader.owner_ : nullptr);
   reader.unlink();
@@ -146,7 +169,12 @@ void Storage::evict_first(std::unique_lock<SpinLock>& lock, Copies& copies) {
   lock.lock();
 }
 
+void Storage::free_from_formulas() {
+  if (holders() == formula_holders_.load(std::memory_order_acquire) + 1) prepare_write({0, bytes_});
+}
+
 void Storage::expose() {
+  complete();
   prepare_write({0, bytes_});
   const std::lock_guard lock(lock_of(this));
   if (!exposure_) exposure_ = std::make_unique<Exposure>();

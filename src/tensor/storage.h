@@ -1,6 +1,6 @@
 // A block of memory, and the one door through which it is written.
 //
-// Note [One door for writes]. Values saved for backward and reads that were put off both need a storage's present
+// Note [One door for writes]. Values saved for backward and work that was put off both need a storage's present
 // contents, so they register with it as readers. Every write first calls prepare_write. If the write falls within the
 // one interval that bounds all readers, each is evicted: it takes what it needs and stops watching. A reader is evicted
 // at most once, so h[i] = f(h[i - 1]) costs one row a step.
@@ -18,6 +18,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <vector>
 
 #include "inlay/device.h"
@@ -28,6 +29,7 @@
 
 namespace inlay::core {
 
+class Pending;
 class Storage;
 struct ThreadState;
 
@@ -83,8 +85,21 @@ class Storage final : public Counted {
   static Ref<Storage> allocate(Device device, int64_t bytes);
   // It is exposed for good.
   static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes);
+  // It has no memory until its first use completes the result that set_pending gives it. See Note [Pending results].
+  static Ref<Storage> reserve(Device device, int64_t bytes);
+  void set_pending(std::unique_ptr<Pending> pending) noexcept;
 
-  std::byte* data() const { return data_; }
+  bool is_pending() const { return is_pending_.load(std::memory_order_acquire); }
+  // Null unless it is pending, though another thread may complete it at any moment.
+  Pending* pending() const { return is_pending() ? pending_.get() : nullptr; }
+  void complete() const {
+    if (is_pending()) complete_pending();
+  }
+
+  std::byte* data() const {
+    complete();
+    return data_;
+  }
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
@@ -94,8 +109,14 @@ class Storage final : public Counted {
     return first_reader_.load(std::memory_order_acquire) != nullptr ||
            evictor_.load(std::memory_order_acquire) != nullptr;
   }
-  // If it throws, nothing has been lost, and the write must not happen.
-  void prepare_write(Interval bytes);
+  // If it throws, nothing has been lost, and the write must not happen. The readers of the `spared` owners stay.
+  void prepare_write(Interval bytes, std::span<const Counted* const> spared = {});
+
+  // The formulas of pending results say when they take and give up a reference.
+  void add_formula_holders(int32_t count) { formula_holders_.fetch_add(count, std::memory_order_acq_rel); }
+  bool is_held_by_formulas() const { return formula_holders_.load(std::memory_order_acquire) > 0; }
+  // If they and the caller are its only holders: completes those results, which then let go.
+  void free_from_formulas();
 
   // From now on other code may write at any time, until end_exposure has been called as often as this.
   void expose();
@@ -105,23 +126,29 @@ class Storage final : public Counted {
   Exposure& exposure() const { return *exposure_; }
 
  private:
+  friend Pending;
   friend Reader;
   enum class Origin : uint8_t { nowhere, trailing, allocator };
 
-  Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
-      : device_(device), backend_(backend), bytes_(bytes) {}
-  ~Storage() override = default;
+  Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept;
+  ~Storage() override;
   static Ref<Storage> allocate_apart(Device device, int64_t bytes);
   void destroy() noexcept override;
-  void evict_first(std::unique_lock<SpinLock>& lock, Copies& copies);
+  void take_memory();
+  void complete_pending() const;
+  Reader* first_reader_but(std::span<const Counted* const> spared) const;
+  void evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies);
 
   Device device_;
   Origin origin_ = Origin::nowhere;
+  std::atomic<bool> is_pending_ = false;
+  std::atomic<int32_t> formula_holders_ = 0;
   kernels::Backend& backend_;
   alignas(16) std::byte* data_ = nullptr;
   int64_t bytes_;
   std::atomic<int64_t> exposures_ = 0;
   std::unique_ptr<Exposure> exposure_;
+  std::unique_ptr<Pending> pending_;
   std::atomic<Reader*> first_reader_ = nullptr;
   std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;

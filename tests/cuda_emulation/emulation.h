@@ -73,9 +73,8 @@ struct Running {
   const Kernel* kernel;
   const std::byte* stacks;
   size_t stack_bytes;
-  // the phase moves on at each block and barrier
   uint64_t block_start;
-  uint64_t phase;
+  uint64_t phase;  // it moves on at each block and barrier
 };
 Running& running();
 Counts& counts();

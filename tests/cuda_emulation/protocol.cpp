@@ -2,6 +2,7 @@
 // usage: LD_LIBRARY_PATH=BUILD/emulation inlay_emulation_tests
 #define CATCH_CONFIG_MAIN
 #include <dlfcn.h>
+#include <inlay/fusion.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -61,6 +62,27 @@ TEST_CASE_METHOD(Operands, "emulated: a small masked assignment is one launch an
     CHECK(cost.launches == 1);
     CHECK(cost.waits == 0);
   }
+}
+
+TEST_CASE_METHOD(Operands, "emulated: a fused statement is one launch and no wait") {
+  const int64_t threshold = fusion_threshold();
+  const Tensor a = randn({7, 9}, on);
+  synchronize();
+  set_fusion_threshold(t.numel());
+  const std::function<void()> statements[] = {
+      [&] { t[abs(t) < 0.5] *= 0.1; },     [&] { t[mask] += 0.1 * exp(a[mask]); },
+      [&] { t -= 0.01 * a.to(bfloat16); }, [&] { where(a > 0, a, 0.01 * a).data<const void>(); },
+      [&] { pow(a - t, 2).sum(); },        [&] { (a[mask] * t[mask]).sum(); }};
+  for (const auto& statement : statements) {
+    CAPTURE(&statement - statements);
+    const emulation::Counts cost = cost_of(statement);
+    CHECK(cost.launches == 1);
+    CHECK(cost.waits == 0);
+  }
+  const emulation::Counts of_mean = cost_of([&] { a[a > 0].mean(); });
+  CHECK(of_mean.launches == 2);
+  CHECK(of_mean.waits == 0);
+  set_fusion_threshold(threshold);
 }
 
 TEST_CASE_METHOD(Operands, "emulated: writes through masks and indices never wait, nor do their gradients") {

@@ -5,6 +5,8 @@
 #include <atomic>
 #include <thread>
 
+#include "kernels/cpu/products/few_rows.h"
+#include "kernels/cpu/products/onednn.h"
 #include "testing.h"
 
 using namespace inlay;
@@ -33,7 +35,8 @@ std::vector<Tensor> layouts(const Tensor& t) {
 TEST_CASE("matmul agrees with its definition in every dtype and layout") {
   const std::pair<Shape, Shape> shapes[] = {{{3, 4}, {4, 5}},          {{1, 4}, {4, 5}},    {{3, 4}, {4, 1}},
                                             {{1, 4}, {4, 1}},          {{3, 1}, {1, 2}},    {{2, 3, 4}, {4, 2}},
-                                            {{2, 1, 3, 4}, {3, 4, 2}}, {{3, 4}, {2, 4, 2}}, {{7, 9}, {9, 19}}};
+                                            {{2, 1, 3, 4}, {3, 4, 2}}, {{3, 4}, {2, 4, 2}}, {{7, 9}, {9, 19}},
+                                            {{3, 2, 2}, {3, 2, 2}},    {{4, 4}, {2, 4, 4}}};
   for (const DType dtype : {int16, float16, bfloat16, float32, float64, complex64, complex128}) {
     for (const auto& [left, right] : shapes) {
       const Tensor a = whole(left, dtype), b = whole(right, dtype), expected = by_definition(a, b);
@@ -58,6 +61,39 @@ TEST_CASE("products that are cut between threads are whole") {
     CHECK(equal(matmul(layouts(a)[1], layouts(b)[1]), expected));
   }
   set_num_threads(before);
+}
+
+TEST_CASE("a few rows or columns times a large matrix is right in every layout, and widens no weight") {
+  const DType dtype = GENERATE(float16, bfloat16, float32);
+  const bool has_kernel = device() == Device() && kernels::cpu::has_few_rows_kernel();
+  const int64_t few = device() == Device() ? GENERATE(1, 2, 3, 8) : 3;
+  const Tensor rows = whole({few, 131}, dtype), matrix = whole({131, few == 8 ? 1603 : 135}, dtype);
+  const Tensor bias = whole({matrix.size(1)}, dtype), expected = by_definition(rows, matrix);
+  for (const Tensor& weight : layouts(matrix)) {
+    for (const Tensor& x : {rows, layouts(rows)[1]}) {
+      CHECK(equal(matmul(x, weight), expected));
+      CHECK(equal(matmul(weight.transpose(), x.transpose()), expected.transpose()));
+      CHECK(equal(linear(x, weight.transpose(), bias), expected + bias));
+    }
+  }
+  CHECK(equal(matmul(stack({rows, -rows}), stack({matrix, matrix}))[1], -expected));
+  if (has_kernel) CHECK(extra_bytes([&] { matmul(rows, matrix); }) < matrix.numel());
+}
+
+TEST_CASE("oneDNN multiplies bfloat16 in every layout") {
+  const kernels::cpu::BFloat16Gemm gemm = kernels::cpu::load_bfloat16_gemm();
+  if (gemm == nullptr) {
+    WARN("skipped: oneDNN is not installed, or needs AVX-512");
+    return;
+  }
+  const kernels::cpu::BFloat16Gemm before = kernels::cpu::exchange_fast_bfloat16_gemm(gemm);
+  const Tensor a = whole({2, 67, 40}, bfloat16).to("cpu"), b = whole({40, 133}, bfloat16).to("cpu");
+  const Tensor bias = b[0], expected = by_definition(a, b);
+  for (const Tensor& x : layouts(a)) {
+    for (const Tensor& y : layouts(b)) CHECK(equal(linear(x, y.transpose(), bias), expected + bias));
+  }
+  CHECK(equal(matmul(a, b), expected));
+  kernels::cpu::exchange_fast_bfloat16_gemm(before);
 }
 
 TEST_CASE("matmul drops the axis of a vector, and handles empty operands") {

@@ -35,8 +35,12 @@ int fail_each_allocation(const std::function<void()>& prepare, const std::functi
     INFO("after " << granted << " allocations");
     prepare();
     backend.inject_failure(granted, 2);  // the retry too
-    const std::string error = error_of(attempt);
-    const bool was_reached = !backend.failure_is_pending();
+    bool was_reached = true;
+    const std::string error = error_of([&] {
+      attempt();
+      was_reached = !backend.failure_is_pending();
+      backend.inject_failure(0, 0);  // before the wait, which finishes the work of other ops too
+    });
     backend.inject_failure(0, 0);
     if (!was_reached) return granted;
     CHECK(missing(error, {"out of memory", "wanted", "bytes"}) == "");

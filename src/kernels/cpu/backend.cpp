@@ -8,6 +8,7 @@
 
 #include "kernels/cpu/creation/kernels.h"
 #include "kernels/cpu/elementwise/kernels.h"
+#include "kernels/cpu/fused/kernels.h"
 #include "kernels/cpu/indexed/kernels.h"
 #include "kernels/cpu/masked/kernels.h"
 #include "kernels/cpu/memory.h"
@@ -31,7 +32,9 @@ class CpuBackend final : public Backend {
                   .packed = std::make_unique<CpuPacked>(),
                   .products = std::make_unique<CpuProducts>(),
                   .reduction = std::make_unique<CpuReduction>(),
-                  .optional = {.masked = std::make_unique<CpuMasked>(), .rowwise = std::make_unique<CpuRowwise>()}});
+                  .optional = {.fused = std::make_unique<CpuFused>(),
+                               .masked = std::make_unique<CpuMasked>(),
+                               .rowwise = std::make_unique<CpuRowwise>()}});
   }
 
   void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }

@@ -1,4 +1,4 @@
-// Stores that bypass the cache, which saves reading the lines that they replace.
+// For data that is not in the cache: prefetching, and stores that bypass it, which saves reading what they replace.
 #pragma once
 
 #include <cstddef>
@@ -20,6 +20,14 @@ constexpr Reach reach_of(int64_t bytes_touched) {
 }
 // For an output that is read again at once.
 constexpr Reach without_bypass(Reach reach) { return reach == Reach::near ? reach : Reach::far; }
+
+// Asks for the bytes that a loop will read `distance` bytes later. The hardware's own prefetching stops at each page,
+// and while other work is done.
+[[gnu::always_inline]] inline void prefetch_ahead_of(const void* reading, int64_t bytes, int64_t distance = 2048) {
+  const uintptr_t ahead = reinterpret_cast<uintptr_t>(reading) + distance;  // not a pointer: it may lie beyond a tensor
+  for (int64_t line = 0; line < bytes; line += 64)                          // NOLINTNEXTLINE(performance-no-int-to-ptr)
+    __builtin_prefetch(reinterpret_cast<const void*>(ahead + line), 0, 2);
+}
 
 // The one loop that repeats an element. `out` need not be aligned.
 template <class T>

@@ -32,7 +32,10 @@ template <class Body>
 void parallel_for(int64_t count, int64_t cost, const Body& body, int64_t align = 1) {
   if (count <= 0) return;
   const int parts = threads_for(count, cost, align);
-  if (parts < 2) return body(int64_t{0}, count);
+  if (parts < 2) {
+    body(int64_t{0}, count);
+    return;
+  }
 
   const int64_t blocks = (count + align - 1) / align;
   const auto start_of = [&](int part) {

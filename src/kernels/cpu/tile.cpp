@@ -3,6 +3,8 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/cpu/walk.h"
+
 namespace inlay::kernels::cpu {
 namespace {
 
@@ -64,6 +66,24 @@ void move_tile(const Tile& to, const Tile& from, int64_t width, int64_t height) 
     std::memmove(to.data, from.data, width * height * element_size(to.dtype));
   } else {
     with_width(to.dtype, [&]<class T>(T) { move_elements<sizeof(T)>(to, from, width, height); });
+  }
+}
+
+void copy_in_order(std::byte* out, const View& view, const Loop<1>& loop, int64_t first, int64_t length) {
+  const int64_t end = first + length;
+  const int64_t row = loop.size[0];
+  while (first < end) {
+    const int64_t width = std::min(end - first, row - first % row);
+    int64_t height = 1;
+    if (width == row && loop.rank > 1) {
+      const int64_t rows_left_on_axis = loop.size[1] - first / row % loop.size[1];
+      height = std::min((end - first) / row, rows_left_on_axis);
+    }
+    const int64_t row_step = height > 1 ? loop.stride[1][0] : 0;
+    const Tile from{view.data + offset_at(loop, first) * view.width(), view.dtype, loop.stride[0][0], row_step};
+    move_tile({out, view.dtype, 1, width}, from, width, height);
+    out += width * height * view.width();
+    first += width * height;
   }
 }
 

@@ -63,6 +63,9 @@ struct TileBuffer {
 // to = from, cast as `convert` does. If the dtypes differ, there are at most tile_capacity elements.
 void move_tile(const Tile& to, const Tile& from, int64_t width, int64_t height);
 
+// Copies `length` elements of a view, from the `first` step of a loop over it, taking short rows several at a time.
+void copy_in_order(std::byte* out, const View& view, const Loop<1>& loop, int64_t first, int64_t length);
+
 // An input's buffer. A number or a broadcast row is the same in every tile, and is staged only once.
 class Staging {
  public:

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/creation/kernels.h"
 #include "kernels/cuda/elementwise/kernels.h"
+#include "kernels/cuda/fused/kernels.h"
 #include "kernels/cuda/indexed/kernels.h"
 #include "kernels/cuda/masked/kernels.h"
 #include "kernels/cuda/movement/kernels.h"
@@ -33,16 +34,17 @@ Gpu::Gpu(int index, const std::atomic<bool>& blocking)
       index_(index),
       blocking_(blocking),
       context_(primary_context(index)) {
-  set_families(
-      {.creation = std::make_unique<CudaCreation>(*this),
-       .elementwise = std::make_unique<CudaElementwise>(*this),
-       .indexed = std::make_unique<CudaIndexed>(*this),
-       .movement = std::make_unique<CudaMovement>(*this),
-       .optimizers = std::make_unique<CudaOptimizers>(*this),
-       .packed = std::make_unique<CudaPacked>(*this),
-       .products = std::make_unique<CudaProducts>(*this),
-       .reduction = std::make_unique<CudaReduction>(*this),
-       .optional = {.masked = std::make_unique<CudaMasked>(*this), .rowwise = std::make_unique<CudaRowwise>(*this)}});
+  set_families({.creation = std::make_unique<CudaCreation>(*this),
+                .elementwise = std::make_unique<CudaElementwise>(*this),
+                .indexed = std::make_unique<CudaIndexed>(*this),
+                .movement = std::make_unique<CudaMovement>(*this),
+                .optimizers = std::make_unique<CudaOptimizers>(*this),
+                .packed = std::make_unique<CudaPacked>(*this),
+                .products = std::make_unique<CudaProducts>(*this),
+                .reduction = std::make_unique<CudaReduction>(*this),
+                .optional = {.fused = std::make_unique<CudaFused>(*this),
+                             .masked = std::make_unique<CudaMasked>(*this),
+                             .rowwise = std::make_unique<CudaRowwise>(*this)}});
   const InContext here(context_);
   run_probe();
   memory_.open(index_);

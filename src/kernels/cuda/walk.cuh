@@ -160,9 +160,8 @@ struct Tiles {
 
   Lines lines;
   std::byte* data[N];
-  // in bytes: to the line's next unit, and to the thread's
-  int64_t step[N];
-  int64_t jump[N];
+  int64_t step[N];  // in bytes, to the line's next unit
+  int64_t jump[N];  // and to the thread's
   Walk<N> outer;
 };
 

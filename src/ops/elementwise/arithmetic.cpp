@@ -5,6 +5,9 @@
 
 #include "autograd/record.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/fused/steps.h"
+#include "ops/fused/temporaries.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 namespace core {
@@ -69,14 +72,20 @@ void record_rule(Arithmetic kind, Input x, Input y, RecordOrWrite& recorder, con
   }
 }
 
-Tensor combine(Arithmetic kind, const Operand& a, const Operand& b) {
-  const Scope scope(operation(kind).name, a.caller());
-  const Input x(a);
-  const Input y(b);
+Tensor combine_tensors(Arithmetic kind, Input x, Input y) {
   const DType dtype = checked_type(kind, x, y);
   Tensor out = map(op_for(kind), {x, y}, dtype, dtype);
   if (Record record{out, {x, y}}) record_rule(kind, x, y, record, [&](auto rule) { record(std::move(rule)); });
   return out;
+}
+
+Tensor combine(Arithmetic kind, Operand& a, Operand& b) {
+  const Scope scope(operation(kind).name, a.caller());
+  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
+  return elementwise(a, b, [kind](const Operand& x, const Operand& y) {
+    const Input first(x);  // a read that was put off happens here, and the left one first
+    return combine_tensors(kind, first, y);
+  });
 }
 
 }  // namespace
@@ -102,12 +111,22 @@ void update(Arithmetic kind, const Tensor& target, const Operand& other) {
   require_device(y, self.device());
 
   Write write(target, {y});
+  if (write.is_recorded()) record_rule(kind, x, y, write, [&](auto rule) { write.record(std::move(rule)); });
+  if (const FusedWrite fused{.value = y, .op = op_for(kind), .compute = compute}; fused.saves_a_pass(self)) {
+    fused.run(write, *x.tensor);
+    return;
+  }
   Source source(y, self.device(), compute, Source::Cast::in_kernel);
   source.protect_unless_same_as(self);
-  if (write.is_recorded()) record_rule(kind, x, y, write, [&](auto rule) { write.record(std::move(rule)); });
   write.run([&](const kernels::View& out) {
     self.backend().elementwise().map(op_for(kind), compute, out, std::array{out, source.view()});
   });
+}
+
+void update_by_temporary(Arithmetic kind, const Tensor& target, Operand& other) {
+  const Temporary temporary(other);
+  note_last_use(other.tensor());
+  update(kind, target, other);
 }
 
 }  // namespace core
@@ -115,10 +134,10 @@ void update(Arithmetic kind, const Tensor& target, const Operand& other) {
 using core::Arithmetic;
 
 #pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator+(const Operand& a, const Operand& b) { return core::combine(Arithmetic::add, a, b); }
-Tensor operator-(const Operand& a, const Operand& b) { return core::combine(Arithmetic::sub, a, b); }
-Tensor operator*(const Operand& a, const Operand& b) { return core::combine(Arithmetic::mul, a, b); }
-Tensor operator/(const Operand& a, const Operand& b) { return core::combine(Arithmetic::div, a, b); }
+Tensor operator+(Operand a, Operand b) { return core::combine(Arithmetic::add, a, b); }
+Tensor operator-(Operand a, Operand b) { return core::combine(Arithmetic::sub, a, b); }
+Tensor operator*(Operand a, Operand b) { return core::combine(Arithmetic::mul, a, b); }
+Tensor operator/(Operand a, Operand b) { return core::combine(Arithmetic::div, a, b); }
 #pragma GCC visibility pop
 
 Tensor Tensor::add_(const Operand& other) const {
@@ -141,43 +160,43 @@ Tensor Tensor::div_(const Operand& other) const {
   return *this;
 }
 
-Tensor& Tensor::operator+=(const Operand& value) & {
-  update(Arithmetic::add, *this, value);
+Tensor& Tensor::operator+=(Operand value) & {
+  update_by_temporary(Arithmetic::add, *this, value);
   return *this;
 }
 
-Tensor& Tensor::operator-=(const Operand& value) & {
-  update(Arithmetic::sub, *this, value);
+Tensor& Tensor::operator-=(Operand value) & {
+  update_by_temporary(Arithmetic::sub, *this, value);
   return *this;
 }
 
-Tensor& Tensor::operator*=(const Operand& value) & {
-  update(Arithmetic::mul, *this, value);
+Tensor& Tensor::operator*=(Operand value) & {
+  update_by_temporary(Arithmetic::mul, *this, value);
   return *this;
 }
 
-Tensor& Tensor::operator/=(const Operand& value) & {
-  update(Arithmetic::div, *this, value);
+Tensor& Tensor::operator/=(Operand value) & {
+  update_by_temporary(Arithmetic::div, *this, value);
   return *this;
 }
 
-const Tensor& Tensor::operator+=(const Operand& value) const& {
-  update(Arithmetic::add, *this, value);
+const Tensor& Tensor::operator+=(Operand value) const& {
+  update_by_temporary(Arithmetic::add, *this, value);
   return *this;
 }
 
-const Tensor& Tensor::operator-=(const Operand& value) const& {
-  update(Arithmetic::sub, *this, value);
+const Tensor& Tensor::operator-=(Operand value) const& {
+  update_by_temporary(Arithmetic::sub, *this, value);
   return *this;
 }
 
-const Tensor& Tensor::operator*=(const Operand& value) const& {
-  update(Arithmetic::mul, *this, value);
+const Tensor& Tensor::operator*=(Operand value) const& {
+  update_by_temporary(Arithmetic::mul, *this, value);
   return *this;
 }
 
-const Tensor& Tensor::operator/=(const Operand& value) const& {
-  update(Arithmetic::div, *this, value);
+const Tensor& Tensor::operator/=(Operand value) const& {
+  update_by_temporary(Arithmetic::div, *this, value);
   return *this;
 }
 

@@ -12,5 +12,7 @@ Op op_for(Arithmetic kind);
 DType update_type(Arithmetic kind, Input target, Input other);
 // target op= other, as the op "add_" and so on.
 void update(Arithmetic kind, const Tensor& target, const Operand& other);
+// The same for an operand that nothing will use afterwards.
+void update_by_temporary(Arithmetic kind, const Tensor& target, Operand& other);
 
 }  // namespace inlay::core

@@ -3,6 +3,8 @@
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/map.h"
+#include "ops/fused/temporaries.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -32,7 +34,7 @@ struct NumberToCompare {
 // Half types compute in float32, where a 0-d tensor of another dtype would keep digits that a number loses.
 Tensor rounded_to(Impl& t, DType dtype) {
   const bool may_have_more_digits = is_floating_point(t.dtype) && promote_types(t.dtype, dtype) != dtype;
-  return may_have_more_digits ? wrap(t.copy(dtype, t.device())) : handle_of(t);
+  return may_have_more_digits ? cast(t, dtype) : handle_of(t);
 }
 
 Tensor compare(Op op, unsigned kinds, Input x, Input y) {
@@ -54,22 +56,32 @@ Tensor compare(Op op, unsigned kinds, Input x, Input y) {
 }
 
 template <class Functor>
-Tensor compare(const char* name, const Operand& a, const Operand& b) {
+Tensor compare(const char* name, Operand& a, Operand& b) {
   const Scope scope(name, a.caller());
-  return compare(op_of<Functor>, Functor::kinds, a, b);
+  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
+  return elementwise(a, b,
+                     [](const Operand& x, const Operand& y) { return compare(op_of<Functor>, Functor::kinds, x, y); });
 }
 
 template <class Functor>
-Tensor bitwise(const char* name, const Operand& a, const Operand& b) {
+Tensor bitwise(const char* name, Operand& a, Operand& b) {
   const Scope scope(name, a.caller());
-  return map<Functor>({a, b}, result_type({a, b}));
+  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
+  return elementwise(a, b, [](const Operand& x, const Operand& y) {
+    return map<Functor>({x, y}, result_type({x, y}));
+  });
 }
 
 template <class Functor>
 Tensor classify(const char* name, const Tensor& x, bool if_exact, Caller caller) {
   const Scope scope(name, caller);
   if (!is_differentiable(x.dtype())) return full_like(x, if_exact, {bool_});
-  return map(op_of<Functor>, {x}, x.dtype(), bool_);
+  return elementwise(x, [](const Tensor& in) { return map(op_of<Functor>, {in}, in.dtype(), bool_); });
+}
+
+Tensor complement(Input x) {
+  const DType dtype = result_type({x});
+  return map<op::Xor>({x, Scalar(dtype == uint8 ? UINT8_MAX : -1)}, dtype);
 }
 
 bool none_set(const Tensor& mask) { return mask.sum().item<int64_t>() == 0; }
@@ -77,25 +89,29 @@ bool none_set(const Tensor& mask) { return mask.sum().item<int64_t>() == 0; }
 }  // namespace
 
 #pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator==(const Operand& a, const Operand& b) { return compare<op::Equal>("eq", a, b); }
-Tensor operator!=(const Operand& a, const Operand& b) { return compare<op::NotEqual>("ne", a, b); }
-Tensor operator<(const Operand& a, const Operand& b) { return compare<op::Less>("lt", a, b); }
-Tensor operator<=(const Operand& a, const Operand& b) { return compare<op::LessEqual>("le", a, b); }
-Tensor operator>(const Operand& a, const Operand& b) { return compare<op::Less>("gt", b, a); }
-Tensor operator>=(const Operand& a, const Operand& b) { return compare<op::LessEqual>("ge", b, a); }
+Tensor operator==(Operand a, Operand b) { return compare<op::Equal>("eq", a, b); }
+Tensor operator!=(Operand a, Operand b) { return compare<op::NotEqual>("ne", a, b); }
+Tensor operator<(Operand a, Operand b) { return compare<op::Less>("lt", a, b); }
+Tensor operator<=(Operand a, Operand b) { return compare<op::LessEqual>("le", a, b); }
+Tensor operator>(Operand a, Operand b) { return compare<op::Less>("gt", b, a); }
+Tensor operator>=(Operand a, Operand b) { return compare<op::LessEqual>("ge", b, a); }
 
-Tensor operator&(const Operand& a, const Operand& b) { return bitwise<op::And>("bitwise_and", a, b); }
-Tensor operator|(const Operand& a, const Operand& b) { return bitwise<op::Or>("bitwise_or", a, b); }
-Tensor operator^(const Operand& a, const Operand& b) { return bitwise<op::Xor>("bitwise_xor", a, b); }
+Tensor operator&(Operand a, Operand b) { return bitwise<op::And>("bitwise_and", a, b); }
+Tensor operator|(Operand a, Operand b) { return bitwise<op::Or>("bitwise_or", a, b); }
+Tensor operator^(Operand a, Operand b) { return bitwise<op::Xor>("bitwise_xor", a, b); }
 
-Tensor operator~(const Operand& a) {
+Tensor operator~(Operand a) {
   const Scope scope("bitwise_not", a.caller());
-  const DType dtype = result_type({a});
-  return map<op::Xor>({a, Scalar(dtype == uint8 ? UINT8_MAX : -1)}, dtype);
+  const Temporary temporary(a);
+  return a.is_number() ? complement(a) : elementwise(a.tensor(), complement);
 }
 #pragma GCC visibility pop
 
-Tensor isnan(const Tensor& x, Caller caller) { return compare<op::NotEqual>("isnan", {x, caller}, x); }
+Tensor isnan(const Tensor& x, Caller caller) {
+  const Scope scope("isnan", caller);
+  return elementwise(x, [](const Tensor& in) { return compare(op_of<op::NotEqual>, op::NotEqual::kinds, in, in); });
+}
+
 Tensor isinf(const Tensor& x, Caller caller) { return classify<op::IsInf>("isinf", x, false, caller); }
 Tensor isfinite(const Tensor& x, Caller caller) { return classify<op::IsFinite>("isfinite", x, true, caller); }
 

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "inlay/creation.h"
+#include "ops/fused/steps.h"
 
 namespace inlay::core {
 namespace {
@@ -17,19 +18,21 @@ Tensor run(Op op, DType compute, const Shape& shape, DType result, Device device
   return out;
 }
 
-// For numbers, and for tensors that differ in shape or device.
-[[gnu::noinline]] Tensor map_mixed(Op op, Inputs inputs, DType compute, DType result) {
+// For numbers, for tensors that differ in shape or device, and for large ones.
+[[gnu::noinline]] Tensor map_any(Op op, Inputs inputs, DType compute, DType result) {
   const Device device = common_device(inputs);
+  Shape shape = inputs.begin()->shape();
+  for (const Input& input : std::span(inputs).subspan(1)) {
+    if (!input.shape().empty()) shape = broadcast_shapes(shape, input.shape());
+  }
+  if (should_put_off(shape, result, device, inputs)) return put_off_map(op, inputs, compute, result, shape, device);
+
   std::optional<Source> sources[kernels::max_arity];
   Views views;
   size_t count = 0;
   for (const Input& input : inputs) {
     views[count] = sources[count].emplace(input, device, compute, Source::Cast::in_kernel).view();
     ++count;
-  }
-  Shape shape = inputs.begin()->shape();
-  for (const Input& input : std::span(inputs).subspan(1)) {
-    if (!input.shape().empty()) shape = broadcast_shapes(shape, input.shape());
   }
   return run(op, compute, shape, result, device, {views.data(), count});
 }
@@ -38,16 +41,23 @@ Tensor run(Op op, DType compute, const Shape& shape, DType result, Device device
 
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
   const Impl* first = inputs.begin()->tensor;
+  if (first == nullptr || may_put_off(first->numel())) return map_any(op, inputs, computed(dtype), result);
   Views views;
   size_t count = 0;
   for (const Input& input : inputs) {
     const Impl* t = input.tensor;
     const bool is_like_first =
         t != nullptr && (t == first || (t->device() == first->device() && t->shape() == first->shape()));
-    if (!is_like_first) return map_mixed(op, inputs, computed(dtype), result);
+    if (!is_like_first) return map_any(op, inputs, computed(dtype), result);
     views[count++] = t->view();
   }
   return run(op, computed(dtype), first->shape(), result, first->device(), {views.data(), count});
+}
+
+Tensor cast(Input x, DType dtype) {
+  const Impl& from = *x.tensor;
+  if (should_put_off(from.shape(), dtype, from.device(), {x})) return put_off_cast(x, dtype);
+  return wrap(from.copy(dtype, from.device()));
 }
 
 Tensor as_tensor(const Operand& x, DType dtype) {

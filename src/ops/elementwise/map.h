@@ -19,7 +19,8 @@ inline void require_arithmetic(Inputs inputs, DType dtype, unsigned kinds) {
   if ((kernels::kind_of(dtype) & kinds) == 0) fail("is not defined for {}; cast it first, with to()", dtype);
 }
 
-// Broadcasts the inputs and computes in `dtype` (float32 for the half types). It records nothing.
+// Broadcasts the inputs and computes in `dtype` (float32 for the half types). It records nothing, and may put the
+// work off.
 Tensor map(Op op, Inputs inputs, DType dtype, DType result);
 
 // The same with the checks, for a functor whose result has the dtype of its operands.
@@ -28,6 +29,9 @@ Tensor map(Inputs inputs, DType dtype) {
   require_arithmetic(inputs, dtype, Functor::kinds);
   return map(op_of<Functor>, inputs, dtype, dtype);
 }
+
+// The same for a row-major copy of a tensor, in any dtype.
+Tensor cast(Input x, DType dtype);
 
 // In float32 if it is in a half type, as gradient rules want it.
 inline Tensor widened(const Tensor& x) { return is_half(x.dtype()) ? x.to(float32) : x; }

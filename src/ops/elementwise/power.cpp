@@ -4,6 +4,7 @@
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -13,7 +14,7 @@ namespace {
 
 // The commonest powers have kernels of their own, which are many times faster. Undefined for any other.
 Tensor common_power(Input base, double n, DType dtype) {
-  if (n == 1) return wrap(base.tensor->copy(dtype, base.tensor->device()));
+  if (n == 1) return cast(base, dtype);
   if (n == 2) return map<op::Mul>({base, base}, dtype);
   if (n == 3) {
     const Tensor square = map<op::Mul>({base, base}, computed(dtype));
@@ -52,10 +53,7 @@ Tensor slope_in_exponent(const Tensor& x, const Tensor& n, const Tensor& y) {
   return y * log(where(is_flat, 1, x));
 }
 
-}  // namespace
-
-Tensor pow(const Operand& base, const Operand& exponent) {
-  const Scope scope("pow", base.caller());
+Tensor recorded_power(const Operand& base, const Operand& exponent) {
   const DType dtype = result_type({base, exponent});
   require_arithmetic({base, exponent}, dtype, op::Pow::kinds);
   Tensor out = power(base, exponent, dtype);
@@ -71,6 +69,13 @@ Tensor pow(const Operand& base, const Operand& exponent) {
     });
   }
   return out;
+}
+
+}  // namespace
+
+Tensor pow(const Operand& base, const Operand& exponent) {
+  const Scope scope("pow", base.caller());
+  return elementwise(base, exponent, recorded_power);
 }
 
 }  // namespace inlay

@@ -8,6 +8,8 @@
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
+#include "ops/fused/temporaries.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -18,49 +20,65 @@ namespace {
 // From the incoming gradient and the op's input or result, which is never in a half type.
 using Rule = Tensor (*)(const Tensor& g, const Tensor& value);
 using Function = Tensor (*)(const Tensor& x, Caller caller);
+using Forward = Tensor (*)(const Tensor& x);
 
 bool can_use_kernel(const Backward& b) {
   return Backward::first_order() && Backward::absorbs() && !is_complex(b.grad().dtype());
 }
 
-// A gradient in one pass, and in place where the engine allows.
+// A gradient in one step, which is either put off or, where the engine allows, taken in place.
 Tensor gradient_by_kernel(Op kernel, const Backward& b, const Tensor& value) {
   const Impl& g = impl(b.grad());
+  if (may_put_off(g.numel())) return map(kernel, {b.grad(), value}, g.dtype, g.dtype);
   Tensor out = b.room_for_grad();
   g.backend().elementwise().map(kernel, computed(g.dtype), view_of(out), std::array{g.view(), view_of(value)});
   return out;
 }
 
-// Each of these records how `out` depends on `x`, and gives `out`.
+// Each of these gives forward(given), and records how that depends on its input.
 
-Tensor with_linear_rule(Tensor out, const Tensor& x, Function rule) {
-  if (Record record{out, {x}}) record([rule](Backward& b) { b.give(0, rule(b.grad(), {})); });
-  return out;
+Tensor with_linear_rule(const Tensor& given, Forward forward, Function rule) {
+  return elementwise(given, [&](const Tensor& x) {
+    Tensor out = forward(x);
+    if (Record record{out, {x}}) record([rule](Backward& b) { b.give(0, rule(b.grad(), {})); });
+    return out;
+  });
 }
 
 // `kernel` is a functor that does what the rule does.
-Tensor with_rule_of_input(Tensor out, const Tensor& x, Rule rule, std::optional<Op> kernel = {}) {
-  if (Record record{out, {x}}) {
-    record([rule, kernel, x = record.save(x)](Backward& b) {
-      const bool by_kernel = kernel && can_use_kernel(b);
-      b.give(0, by_kernel ? gradient_by_kernel(*kernel, b, x.get()) : rule(b.grad(), widened(x.get())));
-    });
-  }
-  return out;
+Tensor with_rule_of_input(const Tensor& given, Forward forward, Rule rule, std::optional<Op> kernel = {}) {
+  return elementwise(given, [&](const Tensor& x) {
+    Tensor out = forward(x);
+    if (Record record{out, {x}}) {
+      record([rule, kernel, x = record.save(x)](Backward& b) {
+        const bool by_kernel = kernel && can_use_kernel(b);
+        b.give(0, by_kernel ? gradient_by_kernel(*kernel, b, x.get()) : rule(b.grad(), widened(x.get())));
+      });
+    }
+    return out;
+  });
 }
 
 // A result in a half type has lost digits, or overflowed, so `function` computes it again in float32.
-Tensor with_rule_of_result(Tensor out, const Tensor& x, Function function, Rule rule) {
-  Record record{out, {x}};
-  if (!record) return out;
-  if (is_half(out.dtype())) {
-    record([rule, function, x = record.save(x)](Backward& b) {
-      b.give(0, rule(b.grad(), function(widened(x.get()), {})));
-    });
-  } else {
-    record([rule, y = record.save(out)](Backward& b) { b.give(0, rule(b.grad(), b.result(y))); });
-  }
-  return out;
+Tensor with_rule_of_result(const Tensor& given, Forward forward, Function function, Rule rule) {
+  return elementwise(given, [&](const Tensor& x) {
+    Tensor out = forward(x);
+    Record record{out, {x}};
+    if (!record) return out;
+    if (is_half(out.dtype())) {
+      record([rule, function, x = record.save(x)](Backward& b) {
+        b.give(0, rule(b.grad(), function(widened(x.get()), {})));
+      });
+    } else {
+      record([rule, y = record.save(out)](Backward& b) { b.give(0, rule(b.grad(), b.result(y))); });
+    }
+    return out;
+  });
+}
+
+template <class Functor>
+Tensor map_exact(const Tensor& x) {
+  return map<Functor>({x}, x.dtype());
 }
 
 // The result of a function that is floating or complex even for integers.
@@ -69,13 +87,31 @@ Tensor map_inexact(const Tensor& x) {
   return map<Functor>({x}, inexact_dtype(x.dtype()));
 }
 
+Tensor magnitude(const Tensor& x) {
+  require_arithmetic({x}, x.dtype(), op::Abs::kinds);
+  return map(op_of<op::Abs>, {x}, x.dtype(), real_dtype(x.dtype()));
+}
+
+Tensor rectified(const Tensor& x) {
+  Tensor out = map<op::Maximum>({x, Scalar(0)}, x.dtype());
+  if (Record record{out, {x}}) {
+    record([saved = record.save(out)](Backward& b) {
+      const Tensor y = b.result(saved);
+      b.give(0, can_use_kernel(b) ? gradient_by_kernel(op_of<op::ReluGrad>, b, y) : where(y <= 0, 0, b.grad()));
+    });
+  }
+  return out;
+}
+
 Tensor no_slope(const Tensor& g, Caller /*caller*/) { return zeros_like(g); }
 
 template <class Functor>
 Tensor rounded(const Tensor& x) {
-  require_arithmetic({x}, x.dtype(), kernels::integers | kernels::reals);
-  if (is_integer(x.dtype())) return x.clone();
-  return with_linear_rule(map<Functor>({x}, x.dtype()), x, no_slope);
+  if (!is_floating_point(x.dtype())) {
+    require_arithmetic({x}, x.dtype(), kernels::integers);
+    return x.clone();
+  }
+  return with_linear_rule(x, map_exact<Functor>, no_slope);
 }
 
 // Not y * (1 - y), which is 0 once y has rounded to 1.
@@ -99,32 +135,34 @@ Tensor tanh_gelu_rule(const Tensor& g, const Tensor& x) {
 
 Tensor neg(const Tensor& x, Caller caller) {
   const Scope scope("neg", caller);
-  return with_linear_rule(map<op::Neg>({x}, x.dtype()), x, neg);
+  return with_linear_rule(x, map_exact<op::Neg>, neg);
 }
 
 #pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator-(const Operand& a) { return neg(a.tensor(), a.caller()); }
+Tensor operator-(Operand a) {
+  const Temporary temporary(a);
+  return neg(a.tensor(), a.caller());
+}
 #pragma GCC visibility pop
 
 Tensor conj(const Tensor& z, Caller caller) {
   const Scope scope("conj", caller);
   if (!is_complex(z.dtype())) return z;
-  return with_linear_rule(map<op::Conj>({z}, z.dtype()), z, conj);
+  return with_linear_rule(z, map_exact<op::Conj>, conj);
 }
 
 Tensor abs(const Tensor& x, Caller caller) {
   const Scope scope("abs", caller);
-  require_arithmetic({x}, x.dtype(), op::Abs::kinds);
   const Rule rule = [](const Tensor& g, const Tensor& z) {
     return chain(g, is_complex(z.dtype()) ? absorbing_div(conj(z), abs(z)) : sign(z));
   };
-  return with_rule_of_input(map(op_of<op::Abs>, {x}, x.dtype(), real_dtype(x.dtype())), x, rule);
+  return with_rule_of_input(x, magnitude, rule);
 }
 
 Tensor sign(const Tensor& x, Caller caller) {
   const Scope scope("sign", caller);
   if (x.dtype() == bool_) return x.clone();
-  return with_linear_rule(map<op::Sign>({x}, x.dtype()), x, no_slope);
+  return with_linear_rule(x, map_exact<op::Sign>, no_slope);
 }
 
 Tensor floor(const Tensor& x, Caller caller) {
@@ -140,56 +178,56 @@ Tensor round(const Tensor& x, Caller caller) {
 Tensor exp(const Tensor& x, Caller caller) {
   const Scope scope("exp", caller);
   const Rule rule = [](const Tensor& g, const Tensor& y) { return chain(g, y); };
-  return with_rule_of_result(map_inexact<op::Exp>(x), x, exp, rule);
+  return with_rule_of_result(x, map_inexact<op::Exp>, exp, rule);
 }
 
 Tensor log(const Tensor& x, Caller caller) {
   const Scope scope("log", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain_inverse(g, in); };
-  return with_rule_of_input(map_inexact<op::Log>(x), x, rule);
+  return with_rule_of_input(x, map_inexact<op::Log>, rule);
 }
 
 Tensor log1p(const Tensor& x, Caller caller) {
   const Scope scope("log1p", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain_inverse(g, 1 + in); };
-  return with_rule_of_input(map_inexact<op::Log1p>(x), x, rule);
+  return with_rule_of_input(x, map_inexact<op::Log1p>, rule);
 }
 
 Tensor sqrt(const Tensor& x, Caller caller) {
   const Scope scope("sqrt", caller);
   const Rule rule = [](const Tensor& g, const Tensor& y) { return chain_inverse(g, 2 * y); };
-  return with_rule_of_result(map_inexact<op::Sqrt>(x), x, sqrt, rule);
+  return with_rule_of_result(x, map_inexact<op::Sqrt>, sqrt, rule);
 }
 
 Tensor rsqrt(const Tensor& x, Caller caller) {
   const Scope scope("rsqrt", caller);
   // One factor at a time, since y^3 may overflow where g * y^3 does not.
   const Rule rule = [](const Tensor& g, const Tensor& y) { return chain(chain(chain(g, -0.5 * y), y), y); };
-  return with_rule_of_result(map_inexact<op::Rsqrt>(x), x, rsqrt, rule);
+  return with_rule_of_result(x, map_inexact<op::Rsqrt>, rsqrt, rule);
 }
 
 Tensor sin(const Tensor& x, Caller caller) {
   const Scope scope("sin", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain(g, cos(in)); };
-  return with_rule_of_input(map_inexact<op::Sin>(x), x, rule);
+  return with_rule_of_input(x, map_inexact<op::Sin>, rule);
 }
 
 Tensor cos(const Tensor& x, Caller caller) {
   const Scope scope("cos", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain(g, -sin(in)); };
-  return with_rule_of_input(map_inexact<op::Cos>(x), x, rule);
+  return with_rule_of_input(x, map_inexact<op::Cos>, rule);
 }
 
 Tensor tanh(const Tensor& x, Caller caller) {
   const Scope scope("tanh", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain(g, 4 * sigmoid_slope(in + in)); };
-  return with_rule_of_input(map_inexact<op::Tanh>(x), x, rule, op_of<op::TanhGrad>);
+  return with_rule_of_input(x, map_inexact<op::Tanh>, rule, op_of<op::TanhGrad>);
 }
 
 Tensor sigmoid(const Tensor& x, Caller caller) {
   const Scope scope("sigmoid", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain(g, sigmoid_slope(in)); };
-  return with_rule_of_input(map_inexact<op::Sigmoid>(x), x, rule, op_of<op::SigmoidGrad>);
+  return with_rule_of_input(x, map_inexact<op::Sigmoid>, rule, op_of<op::SigmoidGrad>);
 }
 
 Tensor erf(const Tensor& x, Caller caller) {
@@ -197,27 +235,20 @@ Tensor erf(const Tensor& x, Caller caller) {
   const Rule rule = [](const Tensor& g, const Tensor& in) {
     return chain(g, 2 * std::numbers::inv_sqrtpi * exp(-(in * in)));
   };
-  return with_rule_of_input(map_inexact<op::Erf>(x), x, rule);
+  return with_rule_of_input(x, map_inexact<op::Erf>, rule);
 }
 
 Tensor relu(const Tensor& x, Caller caller) {
   const Scope scope("relu", caller);
-  Tensor out = map<op::Maximum>({x, Scalar(0)}, x.dtype());
-  if (Record record{out, {x}}) {
-    record([saved = record.save(out)](Backward& b) {
-      const Tensor y = b.result(saved);
-      b.give(0, can_use_kernel(b) ? gradient_by_kernel(op_of<op::ReluGrad>, b, y) : where(y <= 0, 0, b.grad()));
-    });
-  }
-  return out;
+  return elementwise(x, rectified);
 }
 
 Tensor gelu(const Tensor& x, Approximate approximate, Caller caller) {
   const Scope scope("gelu", caller);
   using op::Gelu, op::GeluGrad, op::NormalCurve, op::TanhCurve;
   if (approximate == Approximate::tanh)
-    return with_rule_of_input(map_inexact<Gelu<TanhCurve>>(x), x, tanh_gelu_rule, op_of<GeluGrad<TanhCurve>>);
-  return with_rule_of_input(map_inexact<Gelu<NormalCurve>>(x), x, gelu_rule, op_of<GeluGrad<NormalCurve>>);
+    return with_rule_of_input(x, map_inexact<Gelu<TanhCurve>>, tanh_gelu_rule, op_of<GeluGrad<TanhCurve>>);
+  return with_rule_of_input(x, map_inexact<Gelu<NormalCurve>>, gelu_rule, op_of<GeluGrad<NormalCurve>>);
 }
 
 }  // namespace inlay

@@ -1,10 +1,14 @@
 #include "ops/masked/fill.h"
 
 #include <array>
+#include <cassert>
 
 #include "autograd/record.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/fused/steps.h"
+#include "ops/fused/under_mask.h"
+#include "tensor/one_at_a_time.h"
 
 namespace inlay {
 
@@ -12,12 +16,6 @@ using namespace core;
 using kernels::View;
 
 namespace {
-
-// out = mask ? value : in.
-void run_fill(kernels::Backend& backend, const View& out, const View& in, const View& mask, const View& value) {
-  if (backend.masked().fill(out, in, mask, value)) return;
-  backend.elementwise().map(op_of<op::Select>, computed(out.dtype), out, std::array{mask, value, in});
-}
 
 // target = mask ? op(target, number) : target.
 void run_update(Op op, const Array& target, const View& mask, const View& number) {
@@ -48,43 +46,69 @@ struct FillRule {
     if (wants_one_total && Backward::first_order() && give_in_one_pass(b, set)) return;
     const Tensor& g = b.grad();
     if (b.wants(1)) b.give(1, where(set, g, 0));
-    if (b.wants(0)) b.give(0, b.owns_grad() ? g.masked_fill_(set, 0) : g.masked_fill(set, 0));
+    const bool works_in_place = b.owns_grad() && !is_pending(g);
+    if (b.wants(0)) b.give(0, works_in_place ? g.masked_fill_(set, 0) : g.masked_fill(set, 0));
   }
 
   Saved mask;
 };
 
-Tensor blend(const Tensor& mask, Input where_clear, Input where_set, DType dtype) {
-  const Device device = common_device({where_clear, mask, where_set});
+Tensor blend_now(Input mask, Input where_clear, Input where_set, DType dtype, const Shape& shape, Device device) {
   const MaskSource set(mask, device);
-  const Shape shape = broadcast_shapes(broadcast_shapes(where_clear.shape(), where_set.shape()), set.array().shape());
   const Source in(where_clear, device, dtype);
   const Source value(where_set, device, dtype);
   Tensor out = allocate(shape, dtype, device);
   run_fill(impl(out).backend(), view_of(out), in, set, value);
+  return out;
+}
+
+Tensor blend(const Tensor& mask, Input where_clear, Input where_set, DType dtype) {
+  const Input set(mask);
+  const Device device = common_device({where_clear, set, where_set});
+  require_mask(set, device);
+  const Shape shape = broadcast_shapes(broadcast_shapes(where_clear.shape(), where_set.shape()), set.shape());
+  Tensor out = should_put_off(shape, dtype, device, {where_clear, where_set})
+                   ? put_off_select(set, where_set, where_clear, dtype, shape, device)
+                   : blend_now(set, where_clear, where_set, dtype, shape, device);
   if (Record record{out, {where_clear, where_set}}) record(FillRule{record.save(mask)});
   return out;
 }
 
+void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number);
+
+// Of target = mask ? op(target, factor) : target, for a product or a quotient.
+struct ScalingRule {
+  void operator()(Backward& b) const {
+    const Op absorbing = divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>;
+    const Op plain = divides ? op_of<op::Div> : op_of<op::Mul>;
+    const Tensor g = b.writable_grad();
+    update_where(Backward::absorbs() ? absorbing : plain, g, mask.get(), factor);
+    b.give(0, g);
+  }
+
+  bool divides;
+  Scalar factor;
+  Saved mask;
+};
+
 void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number) {
-  const Impl& self = impl(target);
+  Impl& self = impl(target);
   const Constant constant = Constant::of(number, computed(self.dtype));
   Write write(target, {number});
-  MaskSource set(mask, self.device());
-  set.protect_from(self);
+  require_mask(mask, self.device());
   const bool adds = op == op_of<op::Add> || op == op_of<op::Sub>;
   if (write.is_recorded() && adds) {
     write.record([](Backward& b) { b.give(0, b.grad()); });
   } else if (write.is_recorded()) {
     const bool divides = op == op_of<op::Div> || op == op_of<op::AbsorbingDiv>;
-    write.record([divides, factor = conjugate(number).number(), mask = write.save(mask)](Backward& b) {
-      const Op absorbing = divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>;
-      const Op plain = divides ? op_of<op::Div> : op_of<op::Mul>;
-      const Tensor g = b.writable_grad();
-      update_where(Backward::absorbs() ? absorbing : plain, g, mask.get(), factor);
-      b.give(0, g);
-    });
+    write.record(ScalingRule{divides, conjugate(number).number(), write.save(mask)});
   }
+  if (const FusedWrite fused{number, mask, op, constant.dtype}; fused.saves_a_pass(self)) {
+    fused.run(write, self);
+    return;
+  }
+  MaskSource set(mask, self.device());
+  set.protect_from(self);
   write.run([&](const View& /*out*/) { run_update(op, self, set, constant.view()); });
 }
 
@@ -92,6 +116,10 @@ void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar&
 
 Tensor where(const Tensor& mask, const Operand& a, const Operand& b, Caller caller) {
   const Scope scope("where", caller);
+  if (is_deferred(mask)) {
+    const DenseOperands dense({&mask, &a.tensor(), &b.tensor()});
+    if (dense) return dense.read(where(dense.at(0), dense.at(1, a), dense.at(2, b)));
+  }
   return blend(mask, b, a, result_type({a, b}));
 }
 
@@ -113,14 +141,27 @@ Tensor Tensor::masked_fill_(const Tensor& mask, const Operand& value, Caller cal
 }
 
 void core::fill_where(const Tensor& target, const Tensor& mask, Input value) {
-  const Impl& self = impl(target);
-  MaskSource set(mask, self.device());
+  Impl& self = impl(target);
+  require_mask(mask, self.device());
   Write write(target, {value});
+  if (write.is_recorded()) write.record(FillRule{write.save(mask)});
+  if (const FusedWrite fused{value, mask}; fused.saves_a_pass(self)) {
+    fused.run(write, self);
+    return;
+  }
+  MaskSource set(mask, self.device());
   Source source(value, self.device(), self.dtype);
   source.protect_unless_same_as(self);
   set.protect_from(self);
-  if (write.is_recorded()) write.record(FillRule{write.save(mask)});
   write.run([&](const View& out) { run_fill(self.backend(), out, out, set, source); });
+}
+
+void core::masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Tensor& values) {
+  Impl& self = impl(target);
+  const FusedWrite fused{values, mask, op_for(kind), update_type(kind, self, values)};
+  Write write(target, {values});
+  assert(!write.is_recorded() && fused.can_run(self));
+  fused.run(write, self);
 }
 
 void core::masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Scalar& number) {

@@ -9,5 +9,7 @@ namespace inlay::core {
 void fill_where(const Tensor& target, const Tensor& mask, Input value);
 // target op= number where the mask, which broadcasts to it, is set.
 void masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Scalar& number);
+// The same for a tensor of the target's shape and device. It has no gradient rule, so nothing may need one.
+void masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Tensor& values);
 
 }  // namespace inlay::core

@@ -2,6 +2,7 @@
 
 #include "autograd/record.h"
 #include "inlay/creation.h"
+#include "ops/fused/sinks.h"
 
 namespace inlay {
 
@@ -12,14 +13,17 @@ using kernels::View;
 
 Packed::Packed(const Tensor& mask, const Shape& shape, kernels::PickedAxes axes, Device device)
     : length_(checked_numel(shape, bool_)), axes_(axes) {
-  const MaskSource set(mask, device);
-  const Array& given = set.array();
-  kernels::PackedKernels& kernels = given.backend().packed();
+  Impl& given = impl(mask);
+  require_mask(given, device);
+  kernels::PackedKernels& kernels = backend_of(device).packed();
   bits_ = Storage::allocate(device, kernels.packed_bytes(length_));
-  if (given.shape() == shape) {
+  const bool has_the_shape = given.shape() == shape;
+  if (given.is_pending() && has_the_shape && given.device() == device && pack_pending(this->mask(), given)) return;
+  const MaskSource set(given, device);
+  if (has_the_shape) {
     kernels.pack(this->mask(), set.view());
   } else {
-    kernels.pack(this->mask(), given.view(given.layout.expanded(shape)));
+    kernels.pack(this->mask(), set.array().view(set.array().layout.expanded(shape)));
   }
 }
 
@@ -66,6 +70,17 @@ void merge_rule(Backward& b, const Packed& packed, int64_t entries) {
   b.give(1, picked.tensor());
 }
 
+void split_into(const Tensor& cells, const Impl& dense, const Packed& packed) {
+  const View compact = view_of(cells);
+  dense.backend().packed().split(&compact, nullptr, dense.view(), packed.axes(), packed.mask());
+}
+
+Tensor recorded_select(Tensor out, const Tensor& x, const Packed& packed, int64_t entries) {
+  if (Record record{out, {x}})
+    record([packed = record.hold(packed), entries](Backward& b) { select_rule(b, packed, entries); });
+  return out;
+}
+
 Packed pack_whole(const Tensor& mask, const Shape& shape, Device device) {
   return {mask, shape, {0, rank_of(shape)}, device};
 }
@@ -88,13 +103,19 @@ Tensor broadcast_with(const Tensor& x, const Tensor& mask) {
 }  // namespace
 
 Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
-  const Impl& dense = impl(x);
+  Impl& dense = impl(x);
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
-  const View compact = view_of(out);
-  dense.backend().packed().split(&compact, nullptr, dense.view(), packed.axes(), packed.mask());
-  if (Record record{out, {x}})
-    record([packed = record.hold(packed), entries](Backward& b) { select_rule(b, packed, entries); });
-  return out;
+  split_into(out, dense, packed);
+  return recorded_select(std::move(out), x, packed, entries);
+}
+
+Tensor core::select_all(const Tensor& x, const Packed& packed) {
+  Impl& dense = impl(x);
+  const int64_t entries = packed.count();
+  Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
+  const bool is_fused = dense.is_pending() && select_pending(impl(out), dense, packed.axes(), packed.mask());
+  if (!is_fused) split_into(out, dense, packed);
+  return recorded_select(std::move(out), x, packed, entries);
 }
 
 void core::merge_into(const Tensor& target, const Packed& packed, Input values, int64_t entries) {
@@ -122,7 +143,7 @@ Tensor Tensor::masked_select(const Tensor& mask, Caller caller) const {
   const Scope scope("masked_select", caller);
   const Tensor dense = broadcast_with(*this, mask);
   const Packed packed = pack_whole(mask, dense.shape(), dense.device());
-  return select(dense, packed, packed.count());
+  return select_all(dense, packed);
 }
 
 Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source, Caller caller) const {

@@ -32,6 +32,8 @@ class Packed {
 
 // The set cells, in a list of `entries`, padded with zeros.
 Tensor select(const Tensor& x, const Packed& packed, int64_t entries);
+// The same in a list of just that many, which waits for a GPU.
+Tensor select_all(const Tensor& x, const Packed& packed);
 // Writes `values`, which broadcast to a list of `entries`, to the set cells. There must be entries enough.
 void merge_into(const Tensor& target, const Packed& packed, Input values, int64_t entries);
 

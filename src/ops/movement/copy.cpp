@@ -3,6 +3,9 @@
 #include "ops/movement/copy.h"
 
 #include "autograd/record.h"
+#include "ops/elementwise/map.h"
+#include "ops/fused/steps.h"
+#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -10,28 +13,36 @@ using namespace core;
 
 namespace {
 
-Tensor copy_of(const Tensor& t, DType dtype, Device device) {
-  Tensor out = wrap(impl(t).copy(dtype, device));
+Tensor as_copy_of(const Tensor& t, Tensor out) {
   if (Record record{out, {t}}) record([](Backward& b) { b.give(0, b.grad()); });
   return out;
 }
 
+// A copy is made to be written or kept, so it is not put off.
+Tensor copy_of(const Tensor& t, DType dtype, Device device) { return as_copy_of(t, wrap(impl(t).copy(dtype, device))); }
+
 }  // namespace
 
 void core::overwrite(const Tensor& target, Input value) {
-  const Impl& self = impl(target);
+  Impl& self = impl(target);
   if (!broadcasts_to(value.shape(), self.shape()))
     fail("the value's shape, {}, does not broadcast to the target's, {}", value.shape(), self.shape());
   Write write(target, {value});
+  if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
+  if (const FusedWrite fused{value}; fused.saves_a_pass(self)) {
+    fused.run(write, self);
+    return;
+  }
   Source source(value, self.device(), self.dtype, Source::Cast::in_kernel);
   source.protect_unless_same_as(self);
-  if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
   write.run([&](const kernels::View& out) { self.backend().movement().copy(out, source); });
 }
 
 Tensor Tensor::to(DType dtype, Caller caller) const {
   const Scope scope("to", caller);
-  return dtype == this->dtype() ? *this : copy_of(*this, dtype, device());
+  if (dtype == this->dtype()) return *this;
+  if (dtype == DType::int4) return copy_of(*this, dtype, device());
+  return elementwise(*this, [dtype](const Tensor& x) { return as_copy_of(x, cast(x, dtype)); });
 }
 
 Tensor Tensor::to(Device device, Caller caller) const {

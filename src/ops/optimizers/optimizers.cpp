@@ -49,6 +49,7 @@ class Update {
     const Options wide{.dtype = computed(value_.dtype())};
     if (moments >= 1 && !first_moment_.defined()) first_moment_ = zeros_like(value_, wide);
     if (moments >= 2 && !second_moment_.defined()) second_moment_ = zeros_like(value_, wide);
+    impl(grad_).storage->complete();
     impl(parameter.value).prepare_write();
   }
 

@@ -42,6 +42,7 @@ ValuesAndIndices extreme_and_position(const char* name, bool largest, const Tens
                                       Caller caller) {
   const Scope scope(name, caller);
   const Reducing reducing(x, axes, keepdim);
+  impl(x).storage->complete();  // it is read twice
   ValuesAndIndices out{pick(largest ? Extreme::max : Extreme::min, x, reducing),
                        pick(largest ? Extreme::argmax : Extreme::argmin, x, reducing)};
   if (Record record{out.values, {x}}) {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/elementwise/map.h"
+#include "ops/fused/sinks.h"
 
 namespace inlay::core {
 
@@ -23,15 +24,20 @@ struct Reducing {
 
   // These take any tensor of x's shape, and record nothing.
   Tensor sum(const Tensor& values, DType dtype, double divisor = 1) const {
-    const Impl& in = impl(values);
+    Impl& in = impl(values);
     Tensor out = allocate(shape, dtype, in.device());
-    in.backend().reduction().sum(impl(out).view(Layout::row_major(kept)), in.view(), divisor);
+    const Layout lined_up = Layout::row_major(kept);
+    const kernels::View to = impl(out).view(lined_up);
+    if (!in.is_pending() || !sum_pending(to, in, divisor)) in.backend().reduction().sum(to, in.view(), divisor);
     return out;
   }
   Tensor find(kernels::Extreme extreme, const Tensor& values) const {
-    const Impl& in = impl(values);
+    Impl& in = impl(values);
     Tensor out = allocate(shape, gives_position(extreme) ? int64 : in.dtype, in.device());
-    in.backend().reduction().find_extreme(extreme, impl(out).view(Layout::row_major(kept)), in.view());
+    const Layout lined_up = Layout::row_major(kept);
+    const kernels::View to = impl(out).view(lined_up);
+    if (!in.is_pending() || !find_extreme_of_pending(extreme, to, in))
+      in.backend().reduction().find_extreme(extreme, to, in.view());
     return out;
   }
 

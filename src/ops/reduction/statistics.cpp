@@ -15,10 +15,17 @@ namespace inlay {
 using namespace core;
 
 Tensor core::deviations(const Tensor& x, const Axes& axes, double unit) {
-  Tensor differences = widened(x) * unit;
-  differences -= differences.mean(axes, true);
-  differences -= differences.mean(axes, true);  // what rounding the first mean left behind
-  return differences;
+  impl(x).storage->complete();  // it is read two or three times
+  const Tensor scaled = widened(x) * unit;
+  if (scaled.dtype() == float32 && !scaled.requires_grad() && is_cpu(x.device())) {
+    // The CPU adds floats up in float64, so one pass gives the mean and what rounding it leaves behind.
+    const Reducing reducing(x, axes, true);
+    const Tensor mean = reducing.sum(x, float64, static_cast<double>(reducing.count) / unit);
+    const Tensor rounded = mean.to(float32);
+    return scaled - rounded - (mean - rounded).to(float32);
+  }
+  const Tensor rough = scaled - scaled.mean(axes, true);
+  return rough - rough.mean(axes, true);  // what rounding the first mean left behind
 }
 
 namespace {
@@ -30,9 +37,8 @@ double unit_for_squares(double divisor) { return std::ldexp(0.5, -std::ilogb(std
 Tensor variance(const Tensor& x, const Axes& axes, const Reducing& reducing, double divisor) {
   const Unrecorded unrecorded;
   const double unit = unit_for_squares(divisor);
-  const Tensor squares = deviations(x, axes, unit);
-  squares.mul_(conj(squares));
-  return reducing.sum(squares, real_dtype(x.dtype()), divisor * unit * unit);
+  const Tensor differences = deviations(x, axes, unit);
+  return reducing.sum(differences * conj(differences), real_dtype(x.dtype()), divisor * unit * unit);
 }
 
 // The largest element along the axes, or the nearest finite number: what to subtract so that exp cannot overflow.
@@ -47,6 +53,7 @@ Tensor log_sum_exp(const Tensor& given, const Axes& axes, bool keepdim, const Re
   const Unrecorded unrecorded;
   const DType dtype = inexact_dtype(given.dtype());
   if (reducing.count == 0) return full(reducing.shape, -INFINITY, {.dtype = dtype, .device = given.device()});
+  impl(given).storage->complete();  // it is read twice
   const Tensor x = given.to(computed(dtype));
   const Tensor shift = shift_for_exp(x, axes);
   return log(exp(x - shift).sum(axes, keepdim)).add_(shift.reshape(reducing.shape)).to(dtype);

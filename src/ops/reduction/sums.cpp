@@ -1,5 +1,6 @@
 // sum, mean and the running sum.
 #include "autograd/record.h"
+#include "ops/fused/under_mask.h"
 #include "ops/reduction/reducing.h"
 
 namespace inlay {
@@ -15,10 +16,22 @@ Tensor spread(const Tensor& grad, const Shape& shape, AxisSet summed) {
   return grad.reshape(reduced_shape(shape, summed, true)).expand(shape);
 }
 
+// The sum or mean of a read that is put off, with no gather. Undefined if it cannot be had so.
+Tensor total_under_mask(const Tensor& x, const Axes& axes, bool keepdim, bool takes_mean) {
+  const std::optional<DenseRead> read = take_dense(x);
+  if (!read) return {};
+  const Impl& values = impl(read->values);
+  Tensor out = allocate(reduced_shape({1}, axis_set(axes, 1), keepdim), sum_dtype(values.dtype), values.device());
+  return sum_under_mask(view_of(out), *read, takes_mean) ? out : Tensor();
+}
+
 }  // namespace
 
 Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
   const Scope scope("sum", caller);
+  if (is_deferred(*this)) {
+    if (Tensor total = total_under_mask(*this, axes, keepdim, false); total.defined()) return total;
+  }
   const Reducing reducing(*this, axes, keepdim);
   Tensor out = reducing.sum(*this, sum_dtype(dtype()));
   if (Record record{out, {*this}})
@@ -29,6 +42,9 @@ Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
 Tensor Tensor::mean(const Axes& axes, bool keepdim, Caller caller) const {
   const Scope scope("mean", caller);
   require_inexact(*this);
+  if (is_deferred(*this)) {
+    if (Tensor average = total_under_mask(*this, axes, keepdim, true); average.defined()) return average;
+  }
   const Reducing reducing(*this, axes, keepdim);
   const auto count = static_cast<double>(reducing.count);
   Tensor out = reducing.sum(*this, dtype(), count);

@@ -19,20 +19,23 @@ namespace {
 
 Tensor row_sums(const Tensor& x) { return x.sum(-1, true); }
 
-Tensor composed_softmax(Softmax kind, const Tensor& given, const Tensor& mask) {
+Tensor composed_softmax(Softmax kind, const Tensor& given, const Tensor& mask, int axis) {
   const Unrecorded unrecorded;
   if (given.numel() == 0) return given.clone();
+  impl(given).storage->complete();  // it is read three times
+  const auto sums = [axis](const Tensor& terms) { return terms.sum(axis, true); };
   Tensor x = widened(given);
   if (kind == Softmax::masked) x = x.masked_fill(mask, -INFINITY);
-  const Tensor largest = x.amax(-1, true);
+  const Tensor largest = x.amax(axis, true);
   const Tensor shifted = x - largest;
-  const Tensor terms = exp(shifted);
   if (kind == Softmax::log) {  // see Note [Nearly certain]
     const Tensor is_largest = shifted == 0;
-    const Tensor others = row_sums(terms.masked_fill(is_largest, 0)) + (row_sums(is_largest) - 1);
+    const Tensor others = sums(exp(shifted).masked_fill(is_largest, 0)) + (sums(is_largest) - 1);
     return (shifted - log1p(others)).to(given.dtype());
   }
-  const Tensor y = terms / row_sums(terms);
+  // Computing the terms twice takes less time than keeping them.
+  const Tensor total = sums(exp(shifted));
+  const Tensor y = exp(shifted) / total;
   if (kind == Softmax::masked) y.masked_fill_(mask | (largest == -INFINITY), 0);
   return y.to(given.dtype());
 }
@@ -66,14 +69,24 @@ Tensor softmax_gradient(Softmax kind, const Tensor& grad, bool may_overwrite_gra
   return composed_softmax_gradient(grad.masked_fill(is_left_out, 0), y).masked_fill_(is_left_out, 0);
 }
 
-// Along the last axis.
-Tensor softmax_of_rows(Softmax kind, const Tensor& x, const Tensor& mask) {
+// Along the last axis. It records nothing.
+Tensor softmax_values(Softmax kind, const Tensor& x, const Tensor& mask) {
   Tensor out = allocate(x.shape(), x.dtype(), x.device());
   std::optional<MaskSource> left_out;
   if (mask.defined()) left_out.emplace(mask, x.device());
-  if (!impl(out).backend().rowwise().softmax(kind, view_of(out), RowMajor(x), left_out ? &left_out->view() : nullptr))
-    out = composed_softmax(kind, x, mask);
+  if (impl(out).backend().rowwise().softmax(kind, view_of(out), RowMajor(x), left_out ? &left_out->view() : nullptr))
+    return out;
+  return composed_softmax(kind, x, mask, -1);
+}
 
+// Gives `out`, which is the softmax along the last axis, its history.
+Tensor as_softmax_of_rows(Tensor out, Softmax kind, const Tensor& x, const Tensor& mask);
+
+Tensor softmax_of_rows(Softmax kind, const Tensor& x, const Tensor& mask) {
+  return as_softmax_of_rows(softmax_values(kind, x, mask), kind, x, mask);
+}
+
+Tensor as_softmax_of_rows(Tensor out, Softmax kind, const Tensor& x, const Tensor& mask) {
   Record record{out, {x}};
   if (!record) return out;
   if (is_half(x.dtype())) {  // the result has too few digits for a gradient, so it is computed again in float32
@@ -95,6 +108,12 @@ Tensor softmax_along(Softmax kind, const Tensor& x, const Tensor& mask, int64_t 
   const int along = wrap_axis(axis, rank);
   if (rank == 0) return softmax_of_rows(kind, x.unsqueeze(0), mask).squeeze(0);
   if (along == rank - 1) return softmax_of_rows(kind, x, mask);
+  constexpr int64_t long_run = 16;
+  const bool rows_lie_side_by_side = impl(x).layout.is_row_major() && impl(x).layout.strides[along] >= long_run;
+  if (rows_lie_side_by_side && kind != Softmax::masked) {  // three passes in order are faster than two transposes
+    const Array turned = impl(composed_softmax(kind, x, mask, along).transpose(along, -1));
+    return as_softmax_of_rows(wrap(turned), kind, x.transpose(along, -1), mask).transpose(along, -1);
+  }
   const Tensor turned_mask = mask.defined() ? mask.expand(x.shape()).transpose(along, -1) : mask;
   return softmax_of_rows(kind, x.transpose(along, -1), turned_mask).transpose(along, -1).contiguous();
 }

@@ -14,6 +14,9 @@ using MapFunction = void (*)(void* out, const void* a, const void* b, const void
 
 struct MapLoop {
   MapFunction run = nullptr;
+  // The same with stores that bypass the cache, for an `out` that starts a cache line. Only costly functions have one:
+  // their arithmetic then hides the wait for memory.
+  MapFunction run_past_cache = nullptr;
   DType result = bool_;
   bool takes_mask = false;
   int cost = 0;  // of one element, as parallel_for counts it
@@ -83,6 +86,8 @@ class MapTable {
     if constexpr (computes_in<F, T>) {
       MapLoop& loop = loops[static_cast<size_t>(type)];
       loop.run = Loops::template of<F, T>();
+      if constexpr (requires { Loops::template of<F, T, true>(); })
+        loop.run_past_cache = Loops::template of<F, T, true>();
       loop.result = std::is_same_v<ResultOf<F, T>, T> ? type : real_dtype(type);
       if (std::is_same_v<ResultOf<F, T>, bool>) loop.result = bool_;
       loop.takes_mask = F::takes_mask;

@@ -68,6 +68,12 @@ const View& input(std::span<const View> in, size_t k) { return in[std::min(k, in
 
   const auto run = [&](int64_t begin, int64_t end) {
     const Streaming streaming(in_place ? 0 : count * out.width() * 3 / 2);
+    const bool starts_a_line = reinterpret_cast<uintptr_t>(out.data) % 64 == 0;
+    if (streaming.on() && loop.run_past_cache != nullptr && starts_a_line && !has_number) {
+      const auto at = [&](const View& view) { return view.data + begin * view.width(); };
+      loop.run_past_cache(at(out), at(in.front()), at(input(in, 1)), at(in.back()), end - begin);
+      return;
+    }
     alignas(64) std::byte repeated[max_arity][page_bytes];
     alignas(64) std::byte results[page_bytes];
     const std::byte* from[max_arity] = {};

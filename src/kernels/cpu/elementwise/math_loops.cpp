@@ -1,6 +1,7 @@
 // Vector forms of the transcendental functors. A target without real vectors leaves them to the C library.
 #include <algorithm>
 
+#include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/elementwise/loops.h"
 #include "kernels/cpu/targets.h"
 
@@ -100,6 +101,8 @@ HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
     std::copy_n(static_cast<const float*>(a) + at, length, bases);
     std::copy_n(static_cast<const float*>(b) + at, length, exponents);
     for_each_vector<double>(length, [&](auto part) HWY_ATTR {
+      prefetch_ahead_of(static_cast<const float*>(a) + at + part.at, 1);
+      prefetch_ahead_of(static_cast<const float*>(b) + at + part.at, 1);
       part.store(math::log(hn::Abs(part.load(bases))) * part.load(exponents), powers);
     });
     for_each_vector<double>(length, [&](auto part) HWY_ATTR {
@@ -121,24 +124,34 @@ HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
 }
 
 template <class F, class T>
-void run(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+HWY_NOINLINE void apply_vectors(T* out, const T* a, const T* b, int64_t count, bool past_cache) {
   for_each_vector<T>(count, [=](auto part) HWY_ATTR {
-    const Vec<T> first = part.load(static_cast<const T*>(a));
-    const Vec<T> second = F::arity == 2 ? part.load(static_cast<const T*>(b)) : first;
-    part.store(vector_form(F{}, first, second), static_cast<T*>(out));
+    prefetch_ahead_of(a + part.at, 1);
+    const Vec<T> first = part.load(a);
+    const Vec<T> result = vector_form(F{}, first, F::arity == 2 ? part.load(b) : first);
+    if (past_cache && part.count == lanes<T>) {
+      hn::Stream(result, part.d, out + part.at);
+    } else {
+      part.store(result, out);
+    }
   });
 }
 
+template <class F, class T, bool PastCache>
+void run(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  apply_vectors<F>(static_cast<T*>(out), static_cast<const T*>(a), static_cast<const T*>(b), count, PastCache);
+}
+
 struct Loops {
-  template <class F, class T>
+  template <class F, class T, bool PastCache = false>
   static constexpr MapFunction of() {
     constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
     if constexpr (!has_vectors || !std::is_floating_point_v<T>) {
       return nullptr;
     } else if constexpr (std::is_same_v<F, op::Pow>) {
-      return std::is_same_v<T, float> ? run_power : nullptr;
+      return std::is_same_v<T, float> && !PastCache ? run_power : nullptr;
     } else if constexpr (requires(Vec<T> v) { vector_form(F{}, v, v); }) {
-      return run<F, T>;
+      return run<F, T, PastCache>;
     } else {
       return nullptr;
     }

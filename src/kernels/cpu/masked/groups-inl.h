@@ -24,13 +24,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 inline constexpr int vector_bytes = static_cast<int>(hn::MaxLanes(hn::CappedTag<uint8_t, 32>()));
 inline constexpr bool has_vectors = vector_bytes >= 16;
 
-// The hardware's own prefetching stops at each page, and while a chunk's other work is done.
-template <int Bytes>
-HWY_INLINE void prefetch_ahead_of(const std::byte* reading) {
-  const uintptr_t ahead = reinterpret_cast<uintptr_t>(reading) + 8192;  // not a pointer: it may lie beyond the tensor
-  for (int line = 0; line < Bytes; line += 64)                          // NOLINTNEXTLINE(performance-no-int-to-ptr)
-    __builtin_prefetch(reinterpret_cast<const void*>(ahead + line), 0, 2);
-}
+inline constexpr int64_t prefetch_distance = 8192;  // in bytes
 
 template <class D>
 HWY_INLINE void store(hn::Vec<D> v, D d, std::byte* to, bool stream) {
@@ -112,7 +106,7 @@ struct Group {
     for (int64_t w = 0; w < words; ++w) {
       if (skip_clear && from[w] == 0) continue;
       const auto* masks = reinterpret_cast<const uint8_t*>(from + w);
-      if (reach != Reach::near) prefetch_ahead_of<64 * W>(reading + w * 64 * W);
+      if (reach != Reach::near) prefetch_ahead_of(reading + w * 64 * W, 64 * W, prefetch_distance);
 #pragma GCC unroll 8
       for (int64_t first = 0; first < 64; first += 8) {
         const size_t eight = masks[first / 8];

@@ -5,28 +5,9 @@
 #include "kernels/cpu/masked/chunks.h"
 #include "kernels/cpu/masked/kernels.h"
 #include "kernels/cpu/parallel.h"
-#include "kernels/cpu/walk.h"
 
 namespace inlay::kernels::cpu {
 namespace {
-
-// Copies `length` bytes of a mask from the `first` in row-major order, taking short rows several at a time.
-void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first, int64_t length) {
-  const int64_t end = first + length;
-  const int64_t row = loop.size[0];
-  while (first < end) {
-    const int64_t width = std::min(end - first, row - first % row);
-    int64_t height = 1;
-    if (width == row && loop.rank > 1) {
-      const int64_t rows_left_on_axis = loop.size[1] - first / row % loop.size[1];
-      height = std::min((end - first) / row, rows_left_on_axis);
-    }
-    const Tile from{mask.data + offset_at(loop, first), bool_, loop.stride[0][0], height > 1 ? loop.stride[1][0] : 0};
-    move_tile({out, bool_, 1, width}, from, width, height);
-    out += width * height;
-    first += width * height;
-  }
-}
 
 [[gnu::noinline]] void pack_chunks(const Chunks& chunks, const View& mask) {
   const Loop<1> loop = plan_loop<1>({&mask}, Order::logical);
@@ -38,7 +19,7 @@ void gather(std::byte* out, const View& mask, const Loop<1>& loop, int64_t first
     for (int64_t chunk = begin; chunk < end; ++chunk) {
       const int64_t first = chunk * chunk_length;
       const int64_t length = chunks.length_of(chunk);
-      if (!is_dense) gather(gathered, mask, loop, first, length);
+      if (!is_dense) copy_in_order(gathered, mask, loop, first, length);
       chunks.before[chunk + 1] =
           pack_bytes(chunks.words + chunk * chunk_words, is_dense ? mask.data + first : gathered, length, reach).set;
     }

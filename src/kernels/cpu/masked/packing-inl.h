@@ -32,7 +32,7 @@ inline Bits pack(uint64_t* words, const std::byte* mask, int64_t length, Reach r
 #pragma GCC unroll 4
   for (; has_vectors && i + 64 <= length; i += 64) {
     uint64_t word = 0;
-    if (reach != Reach::near) prefetch_ahead_of<64>(mask + i);
+    if (reach != Reach::near) prefetch_ahead_of(mask + i, 64, prefetch_distance);
     for (int part = 0; part < 64; part += vector_bytes) {
       uint64_t clear = 0;
       hn::StoreMaskBits(d, hn::Eq(hn::LoadU(d, bytes + i + part), hn::Zero(d)), reinterpret_cast<uint8_t*>(&clear));

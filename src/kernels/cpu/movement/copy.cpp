@@ -51,15 +51,16 @@ namespace {
 HWY_EXPORT(write_lines);
 
 constexpr int64_t line_bytes = 64;
+constexpr int64_t long_run_bytes = 2048;  // so that few of its cache lines are only partly written
 
 // `in` is as long as `out`, or if `repeats` is a pattern two cache lines long whose period divides one.
 void write_run(std::byte* out, const std::byte* in, int64_t bytes, bool repeats, bool stream) {
   const int64_t head = std::min<int64_t>(bytes, static_cast<int64_t>(-reinterpret_cast<uintptr_t>(out) % line_bytes));
   const int64_t lines = (bytes - head) / line_bytes;
   const int64_t done = head + lines * line_bytes;
-  std::memcpy(out, in, head);
+  if (head > 0) std::memcpy(out, in, head);
   HWY_DYNAMIC_DISPATCH(write_lines)(out + head, in + head, repeats ? 0 : line_bytes, lines, stream);
-  std::memcpy(out + done, in + (repeats ? head : done), bytes - done);
+  if (done < bytes) std::memcpy(out + done, in + (repeats ? head : done), bytes - done);
 }
 
 void copy_run(std::byte* out, const std::byte* in, int64_t bytes) {
@@ -104,11 +105,17 @@ void cast_run(const View& out, const View& in, int64_t count) {
 void copy_tiles(const View& out, const View& in) {
   const Tiling<2> tiling({&out, &in});
   parallel_for(tiling.count(), tiling.area() * (out.width() + in.width()), [&](int64_t begin, int64_t end) {
+    const Streaming streaming(2 * out.numel() * out.width());
     for (int64_t index = begin; index < end; ++index) {
       const auto [tile, width, height] = tiling[index];
+      const bool has_long_runs =
+          out.dtype == in.dtype && tile[0].step == 1 && tile[1].step == 1 && width * out.width() >= long_run_bytes;
       const bool turns = tiling.transposes() && height > short_row / 2 && !tile[0].is_packed(width, height);
       if (turns) {
         transpose_tile(tile[0], tile[1], width, height);
+      } else if (has_long_runs && streaming.on() && out.data != in.data) {
+        for (int64_t row = 0; row < height; ++row)
+          streaming.copy(tile[0].row(row), tile[1].row(row), width * out.width());
       } else {
         move_tile(tile[0], tile[1], width, height);
       }

@@ -1,177 +1,161 @@
-// Matrix products: cuts a batch of them into blocks for the threads, and hands each to OpenBLAS or to our own kernel.
-#include <numeric>
-#include <optional>
+// Matrix products: chooses among OpenBLAS, oneDNN and our own kernels, and widens the half types that those cannot
+// take.
+#include <omp.h>
 
-#include "kernels/cpu/parallel.h"
-#include "kernels/cpu/products/blas.h"
+#include <atomic>
+
+#include "inlay/error.h"
+#include "kernels/cpu/products/by_blas.h"
+#include "kernels/cpu/products/few_rows.h"
 #include "kernels/cpu/products/kernels.h"
+#include "kernels/cpu/products/onednn.h"
 #include "kernels/cpu/products/small_products.h"
-#include "kernels/cpu/tile.h"
+#include "kernels/cpu/walk.h"
 #include "kernels/cpu/widened.h"
 
 namespace inlay::kernels::cpu {
 namespace {
 
-// One matrix, as BLAS takes it.
-struct Operand {
-  std::byte* data;
-  // in bytes
-  int64_t row_step;
-  int64_t column_step;
-  CBLAS_TRANSPOSE transpose;
-  blasint leading;
+// Square matrices that are too small for a call each, such as rotations.
+template <class T, int Side>
+void multiply_tiny(const ProductBatch& batch) {
+  const Product& p = batch.first();
+  const auto multiply_one = [p](const int64_t* offsets) {
+    T a[Side][Side];
+    T b[Side][Side];
+    for (int i = 0; i < Side; ++i) {
+      for (int j = 0; j < Side; ++j) {
+        a[i][j] = p.a.as<T>()[offsets[1] + i * p.a.row_step() + j * p.a.column_step()];
+        b[i][j] = p.b.as<T>()[offsets[2] + i * p.b.row_step() + j * p.b.column_step()];
+      }
+    }
+    for (int i = 0; i < Side; ++i) {
+      T* row = p.out.as<T>() + offsets[0] + i * p.out.layout.leading;
+      for (int j = 0; j < Side; ++j) {
+        T sum = p.accumulate ? row[j] : 0;
+        for (int step = 0; step < Side; ++step) sum += a[i][step] * b[step][j];
+        row[j] = sum;
+      }
+    }
+  };
+  parallel_for(batch.offsets().count, Side * Side * Side * sizeof(T),
+               [&](int64_t begin, int64_t end) { for_each_step(batch.offsets(), begin, end, multiply_one); });
+}
 
-  explicit Operand(const View& view)
-      : data(view.data),
-        row_step(view.strides[view.rank - 2] * view.width()),
-        column_step(view.strides[view.rank - 1] * view.width()) {
-    const Matrix matrix = as_matrix(view).value_or(Matrix{});
-    transpose = matrix.transposed ? CblasTrans : CblasNoTrans;
-    leading = static_cast<blasint>(matrix.leading);
-  }
-
-  Operand moved(int64_t bytes, int64_t row, int64_t column) const {
-    Operand other = *this;
-    other.data += bytes + row * row_step + column * column_step;
-    return other;
-  }
-  CBLAS_ORDER order() const { return transpose == CblasTrans ? CblasColMajor : CblasRowMajor; }
-  // The step between the elements of its one row, or of its one column.
-  blasint row_increment() const { return transpose == CblasTrans ? leading : 1; }
-  blasint column_increment() const { return transpose == CblasTrans ? 1 : leading; }
-};
-
-struct Product {
-  Operand out;
-  Operand a;
-  Operand b;
-  blasint m;
-  blasint n;
-  blasint k;
-  bool accumulate;
-};
-
-// Scalars go by value to the real routines, and by address to the complex ones.
 template <class T>
-auto as_argument(const T& scalar) {
-  if constexpr (is_complex_v<T>) {
-    return &scalar;
-  } else {
-    return scalar;
-  }
-}
-
-template <class T, class Gemm, class Gemv>
-void multiply_with(Gemm gemm, Gemv gemv, const Product& p) {
-  const T one = convert<T>(1);
-  const T kept = convert<T>(p.accumulate);
-  auto* out = reinterpret_cast<T*>(p.out.data);
-  const auto* a = reinterpret_cast<const T*>(p.a.data);
-  const auto* b = reinterpret_cast<const T*>(p.b.data);
-  if (p.m > 1 && p.n > 1) {
-    gemm(CblasRowMajor, p.a.transpose, p.b.transpose, p.m, p.n, p.k, as_argument(one), a, p.a.leading, b, p.b.leading,
-         as_argument(kept), out, p.out.leading);
-    return;
-  }
-  // gemm would spend longer packing the matrix than gemv takes. That scales `out` even by 0, which keeps a NaN.
-  const bool gives_column = p.n == 1;
-  const blasint count = gives_column ? p.m : p.n;
-  const blasint step = gives_column ? p.out.leading : 1;
-  if (!p.accumulate)
-    for (int64_t i = 0; i < count; ++i) out[i * step] = T{};
-  if (gives_column) {
-    gemv(p.a.order(), CblasNoTrans, p.m, p.k, as_argument(one), a, p.a.leading, b, p.b.column_increment(),
-         as_argument(one), out, step);
-  } else {
-    gemv(p.b.order(), CblasTrans, p.k, p.n, as_argument(one), b, p.b.leading, a, p.a.row_increment(), as_argument(one),
-         out, step);
-  }
-}
-
-void multiply_by_blas(const BlasTurn& blas, DType type, const Product& product) {
-  switch (type) {
-    case float32: return multiply_with<float>(blas->sgemm, blas->sgemv, product);
-    case float64: return multiply_with<double>(blas->dgemm, blas->dgemv, product);
-    case complex64: return multiply_with<Complex<float>>(blas->cgemm, blas->cgemv, product);
-    default: return multiply_with<Complex<double>>(blas->zgemm, blas->zgemv, product);
+bool multiply_if_tiny(const ProductBatch& batch) {
+  const Product& p = batch.first();
+  if (p.m != p.n || p.m != p.k) return false;
+  switch (p.m) {
+    case 2: multiply_tiny<T, 2>(batch); return true;
+    case 3: multiply_tiny<T, 3>(batch); return true;
+    case 4: multiply_tiny<T, 4>(batch); return true;
+    default: return false;
   }
 }
 
 SmallProduct as_small(const Product& p) {
-  const auto factor = [](const Operand& x) {
-    return SmallProduct::Factor{reinterpret_cast<const float*>(x.data), x.column_increment(), x.row_increment()};
+  const auto factor = [](const Factor& x) {
+    return SmallProduct::Factor{x.as<float>(), x.row_step(), x.column_step()};
   };
-  return {reinterpret_cast<float*>(p.out.data), p.out.leading, factor(p.a), factor(p.b), p.m, p.n, p.k, p.accumulate};
+  return {p.out.as<float>(), p.out.layout.leading, factor(p.a), factor(p.b), p.m, p.n, p.k, p.accumulate};
 }
 
-// How each result is cut into blocks, so that every thread has work.
-struct Blocks {
-  // Each block packs its own rows of a and columns of b, so the squarest blocks waste least.
-  Blocks(int64_t m, int64_t n, int64_t count) : height(m), width(n) {
-    for (int64_t rows = 1; rows <= count; ++rows) {
-      if (count % rows != 0) continue;
-      const int64_t block_height = std::min(m, ceil_div(m, rows * 8) * 8);
-      const int64_t block_width = std::min(n, ceil_div(n, count / rows * 16) * 16);
-      if (block_height + block_width >= height + width) continue;
-      height = block_height;
-      width = block_width;
-    }
-    down = ceil_div(m, height);
-    across = ceil_div(n, width);
+// `out` is not in a half type.
+void multiply_widened(const View& out, const View& a, const View& b, bool accumulate) {
+  const Widened left = widen_input(&a);
+  const Widened right = widen_input(&b);
+  const ProductBatch batch(out, left.view(), right.view(), accumulate);
+  if (out.dtype == float32 && multiply_if_tiny<float>(batch)) return;
+  if (out.dtype == float64 && multiply_if_tiny<double>(batch)) return;
+  const Product block = batch.block(0);
+  if (out.dtype != float32 || !suits_small_kernel(block.m, block.n, block.k)) {
+    multiply_by_blas(batch);
+    return;
   }
+  batch.share([&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) multiply_small(as_small(batch.block(index)));
+  });
+}
 
-  int64_t height;
-  int64_t width;
-  int64_t down;
-  int64_t across;
+// The view with its last two axes exchanged.
+class Turned {
+ public:
+  explicit Turned(const View& view) : view_(view) {
+    std::copy_n(view.shape, view.rank, shape_);
+    std::copy_n(view.strides, view.rank, strides_);
+    std::swap(shape_[view.rank - 2], shape_[view.rank - 1]);
+    std::swap(strides_[view.rank - 2], strides_[view.rank - 1]);
+    view_.shape = shape_;
+    view_.strides = strides_;
+  }
+  Turned(const Turned&) = delete;
+  Turned& operator=(const Turned&) = delete;
+
+  operator const View&() const { return view_; }
+
+ private:
+  View view_;
+  int64_t shape_[max_rank];
+  int64_t strides_[max_rank];
 };
 
-void multiply_batch(const View& out, const View& a, const View& b, bool accumulate) {
-  const View out_batch = out.axes(0, out.rank - 2);
-  const View a_batch = a.axes(0, a.rank - 2);
-  const View b_batch = b.axes(0, b.rank - 2);
-  const Loop<3> batch = plan_loop<3>({&out_batch, &a_batch, &b_batch}, Order::logical);
-  const int64_t m = out.shape[out.rank - 2];
-  const int64_t n = out.shape[out.rank - 1];
-  const int64_t k = a.shape[a.rank - 1];
-  const int64_t width = out.width();
+bool are_few_rows(const View& rows, const View& matrix) {
+  const int64_t m = rows.shape[rows.rank - 2];
+  const int64_t k = matrix.shape[matrix.rank - 2];
+  const int64_t n = matrix.shape[matrix.rank - 1];
+  constexpr int64_t long_side = 128;
+  const bool suits_dtype = computed(matrix.dtype) == float32 && (matrix.dtype != float32 || m > 1);  // else gemv
+  return m <= FewRowsProduct::most_rows && std::min(n, k) >= long_side && suits_dtype && has_few_rows_kernel();
+}
 
-  // A multiply-add takes about as long as moving one byte.
-  const double work = static_cast<double>(k) * static_cast<double>(m * n + (m + n) * width) + 1000;
-  const auto cost = static_cast<int64_t>(std::min(work, 1e15));
-  const int64_t threads = thread_count();
-  const int64_t blocks_to_even_out = batch.count >= 4 * threads ? 1 : threads / std::gcd(threads, batch.count);
-  const Blocks blocks(m, n, std::clamp<int64_t>(cost / bytes_per_thread, 1, blocks_to_even_out));
-  const int64_t per_matrix = blocks.down * blocks.across;
-
-  const Operand first_out(out);
-  const Operand first_a(a);
-  const Operand first_b(b);
-  const auto block_of = [&](int64_t task) {
-    int64_t offset[3];
-    batch.offsets(task / per_matrix, offset);
-    const int64_t row = task % per_matrix / blocks.across * blocks.height;
-    const int64_t column = task % blocks.across * blocks.width;
-    return Product{.out = first_out.moved(offset[0] * width, row, column),
-                   .a = first_a.moved(offset[1] * width, row, 0),
-                   .b = first_b.moved(offset[2] * width, 0, column),
-                   .m = static_cast<blasint>(std::min(blocks.height, m - row)),
-                   .n = static_cast<blasint>(std::min(blocks.width, n - column)),
-                   .k = static_cast<blasint>(k),
-                   .accumulate = accumulate};
-  };
-
-  const int64_t tasks = batch.count * per_matrix;
-  const bool is_small = out.dtype == float32 && suits_small_kernel(blocks.height, blocks.width, k);
-  if (!is_small) prepare_blas(threads_for(tasks, cost / per_matrix));
-  parallel_for(tasks, cost / per_matrix, [&](int64_t begin, int64_t end) {
-    if (is_small) {
-      for (int64_t task = begin; task < end; ++task) multiply_small(as_small(block_of(task)));
-      return;
+void multiply_by_few_rows(const View& out, const View& rows, const View& matrix, bool accumulate) {
+  const ScratchArray floats(rows, float32);
+  backend().movement().copy(floats.view(), rows);
+  const ProductBatch batch(out, floats.view(), matrix, accumulate);
+  batch.share([&](int64_t begin, int64_t end) {
+    for (int64_t index = begin; index < end; ++index) {
+      const Product p = batch.block(index);
+      multiply_few_rows({.out = p.out.as<float>(),
+                         .out_row_step = p.out.row_step(),
+                         .out_column_step = p.out.column_step(),
+                         .rows = p.a.as<float>(),
+                         .row_step = p.a.row_step(),
+                         .matrix = p.b.data,
+                         .dtype = p.b.dtype,
+                         .is_transposed = p.b.layout.transposed,
+                         .leading = p.b.layout.leading,
+                         .m = p.m,
+                         .n = p.n,
+                         .k = p.k,
+                         .accumulate = p.accumulate});
     }
-    const BlasTurn blas;
-    for (int64_t task = begin; task < end; ++task) multiply_by_blas(blas, out.dtype, block_of(task));
   });
+}
+
+bool suits_onednn(const View& out, const View& a) {
+  constexpr int64_t long_side = 32;
+  const int64_t shortest = std::min({out.shape[out.rank - 2], out.shape[out.rank - 1], a.shape[a.rank - 1]});
+  return a.dtype == bfloat16 && shortest >= long_side && fast_bfloat16_gemm() != nullptr;
+}
+
+// As OpenBLAS does, it runs on one thread inside each of ours.
+void multiply_by_onednn(const ProductBatch& batch) {
+  const BFloat16Gemm gemm = fast_bfloat16_gemm();
+  const auto letter = [](const Factor& x) { return x.layout.transposed ? 'T' : 'N'; };
+  std::atomic<bool> has_failed = false;
+  batch.share([&](int64_t begin, int64_t end) {
+    const int callers_thread_count = omp_get_max_threads();
+    omp_set_num_threads(1);
+    for (int64_t index = begin; index < end; ++index) {
+      const Product p = batch.block(index);
+      const int status = gemm(letter(p.a), letter(p.b), p.m, p.n, p.k, 1, p.a.data, p.a.layout.leading, p.b.data,
+                              p.b.layout.leading, p.accumulate ? 1 : 0, p.out.as<float>(), p.out.layout.leading);
+      if (status != 0) has_failed = true;
+    }
+    omp_set_num_threads(callers_thread_count);
+  });
+  if (has_failed) throw OutOfMemoryError("out of memory on cpu: oneDNN could not get room for a product");
 }
 
 }  // namespace
@@ -179,9 +163,15 @@ void multiply_batch(const View& out, const View& a, const View& b, bool accumula
 void CpuProducts::matmul(const View& out, const View& a, const View& b, bool accumulate) {
   if (out.numel() == 0) return;
   const Widened result = accumulate ? widen_input(&out) : widen_output(&out);
-  const Widened left = widen_input(&a);
-  const Widened right = widen_input(&b);
-  multiply_batch(result.view(), left.view(), right.view(), accumulate);
+  if (are_few_rows(a, b)) {
+    multiply_by_few_rows(result.view(), a, b, accumulate);
+  } else if (are_few_rows(Turned(b), Turned(a))) {
+    multiply_by_few_rows(Turned(result.view()), Turned(b), Turned(a), accumulate);
+  } else if (suits_onednn(out, a)) {
+    multiply_by_onednn(ProductBatch(result.view(), a, b, accumulate));
+  } else {
+    multiply_widened(result.view(), a, b, accumulate);
+  }
   result.write_back();
 }
 

@@ -1,5 +1,4 @@
 // Running sums, kept in 64 bits so that a long float32 one does not stall.
-#include "kernels/cpu/backend.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/reduction/kernels.h"
 #include "kernels/cpu/tile.h"
@@ -9,6 +8,7 @@ namespace inlay::kernels::cpu {
 namespace {
 
 constexpr int64_t largest_group = 256;
+constexpr int64_t interleaved_lines = 4;
 
 // Lines that are summed together. In both tiles a row is a line.
 struct Lines {
@@ -62,17 +62,39 @@ void sum_lines(Lines lines, DType type) {
   }
 }
 
+// Each sum waits for the one before it, so several lines advance together. Their elements are consecutive.
+template <class T>
+void sum_interleaved(const Lines& lines) {
+  const auto* in = reinterpret_cast<const T*>(lines.in.data);
+  auto* out = reinterpret_cast<T*>(lines.out.data);
+  double totals[interleaved_lines] = {};
+  for (int64_t i = 0; i < lines.length; ++i) {
+    for (int64_t line = 0; line < interleaved_lines; ++line) totals[line] += in[line * lines.in.row_step + i];
+    for (int64_t line = 0; line < interleaved_lines; ++line)
+      out[line * lines.out.row_step + i] = static_cast<T>(totals[line]);
+  }
+}
+
 void sum_lines(const Lines& lines) {
-  if (is_complex(lines.in.dtype)) return sum_lines<Complex<double>>(lines, complex128);
-  if (is_floating_point(lines.in.dtype)) return sum_lines<double>(lines, float64);
-  sum_lines<int64_t>(lines, int64);
+  const DType dtype = lines.in.dtype;
+  const bool can_interleave = lines.count == interleaved_lines && lines.in.step == 1 && lines.out.step == 1;
+  if (can_interleave && dtype == float32) {
+    sum_interleaved<float>(lines);
+  } else if (can_interleave && dtype == float64) {
+    sum_interleaved<double>(lines);
+  } else if (is_complex(dtype)) {
+    sum_lines<Complex<double>>(lines, complex128);
+  } else if (is_floating_point(dtype)) {
+    sum_lines<double>(lines, float64);
+  } else {
+    sum_lines<int64_t>(lines, int64);
+  }
 }
 
 }  // namespace
 
 void CpuReduction::cumsum(const View& out, const View& in, int axis) {
   if (out.numel() == 0) return;
-  if (out.rank == 0) return backend().movement().copy(out, in);
   const int64_t length = out.shape[axis];
   int64_t starts_shape[max_rank];
   std::copy_n(out.shape, out.rank, starts_shape);
@@ -82,7 +104,9 @@ void CpuReduction::cumsum(const View& out, const View& in, int axis) {
 
   const int64_t run = loop.size[0];
   const bool abreast = run > 1 && (out.strides[axis] > 1 || length < short_row / 2);
-  const int64_t group = std::min({run, largest_group, abreast ? run : ceil_div(tile_capacity, length)});
+  const int64_t for_speed = std::min(interleaved_lines, ceil_div(loop.count, thread_count()));
+  const int64_t apart = std::max(for_speed, ceil_div(tile_capacity, length));
+  const int64_t group = std::min({run, largest_group, abreast ? run : apart});
   const int64_t groups_per_run = ceil_div(run, group);
   parallel_for(loop.count / run * groups_per_run, group * length * 16, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {

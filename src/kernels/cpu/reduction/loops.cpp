@@ -37,6 +37,16 @@ struct Sum {
   static HWY_INLINE Vec<Total> join_lanes(Vec<Total> a, Vec<Total> b) { return a + b; }
 };
 
+// Only fold_row has a vector form for it.
+struct Count {
+  using Input = uint8_t;
+  using Total = uint64_t;
+  static constexpr Total identity = 0;
+
+  static HWY_INLINE Total read(const uint8_t* from) { return *from; }
+  static HWY_INLINE Total join(Total a, Total b) { return a + b; }
+};
+
 struct ShrunkSum : Sum<double> {
   static HWY_INLINE double read(const double* from) { return *from * shrink_factor; }
   static HWY_INLINE Vec<double> read_lanes(const double* from) {
@@ -86,6 +96,7 @@ Total fold_row(const typename Way::Input* row, int64_t count) {
     Vec<Total> c = Way::read_lanes(row + 2 * step);
     Vec<Total> d = Way::read_lanes(row + 3 * step);
     for (i = 4 * step; i + 4 * step <= count; i += 4 * step) {
+      prefetch_ahead_of(row + i, 4 * step * sizeof(*row), 4096);
       a = Way::join_lanes(a, Way::read_lanes(row + i));
       b = Way::join_lanes(b, Way::read_lanes(row + i + step));
       c = Way::join_lanes(c, Way::read_lanes(row + i + 2 * step));
@@ -97,6 +108,23 @@ Total fold_row(const typename Way::Input* row, int64_t count) {
     for (const Total lane : each) total = Way::join(total, lane);
   }
   for (; i < count; ++i) total = Way::join(total, Way::read(row + i));
+  return total;
+}
+
+// Each byte is 0 or 1, so that many of them add up within a byte, a whole vector at a time.
+template <>
+uint64_t fold_row<Count>(const uint8_t* row, int64_t count) {
+  constexpr int64_t step = lanes<uint8_t>;
+  const hn::ScalableTag<uint8_t> d;
+  Vec<uint64_t> totals = hn::Zero(hn::ScalableTag<uint64_t>());
+  int64_t i = 0;
+  while (i + step <= count) {
+    Vec<uint8_t> counts = hn::Zero(d);
+    for (int taken = 0; taken < UINT8_MAX && i + step <= count; ++taken, i += step) counts += hn::LoadU(d, row + i);
+    totals += hn::SumsOf8(counts);
+  }
+  uint64_t total = i > 0 ? sum_of_lanes(totals) : 0;
+  for (; i < count; ++i) total += row[i];
   return total;
 }
 
@@ -187,6 +215,8 @@ void choose_sum(DType type, bool shrinks, Reducer& chosen) {
     chosen = Loops<Sum<double>>::reducer(float64, float64);
   } else if (is_floating_point(type)) {
     chosen = Loops<Sum<float>>::reducer(float32, float64);
+  } else if (type == bool_) {
+    chosen = Loops<Count>::reducer(bool_, int64);
   } else {
     chosen = Loops<Sum<uint64_t>>::reducer(int64, int64);
   }

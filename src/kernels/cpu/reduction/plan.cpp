@@ -9,7 +9,9 @@ constexpr int64_t largest_group = 1024;  // outputs
 
 }  // namespace
 
-ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const View& in) : reducer_(reducer), in_(in) {
+ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const Terms& terms)
+    : reducer_(reducer), in_(terms.view), computed_(terms.computed) {
+  const View& in = terms.view;
   int64_t reduced_shape[max_rank];
   for (int axis = 0; axis < in.rank; ++axis) reduced_shape[axis] = out.shape[axis] == 1 ? in.shape[axis] : 1;
   const View kept{in.data, in.dtype, in.rank, out.shape, in.strides};
@@ -41,8 +43,18 @@ ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const View
   groups_ = groups_per_run_ * (kept_.count / outputs);
 }
 
+bool ReductionPlan::can_run() const {
+  if (computed_ == nullptr || in_.numel() <= tile_capacity) return true;
+  const int64_t output_step = kept_.stride[0][0];
+  const int64_t position_step = reduced_.stride[0][0];
+  const bool rows_are_runs = (across_ ? output_step : position_step) == 1;
+  const bool columns_are_adjacent_runs = across_ && position_step == 1 && output_step == reduced_.size[0];
+  return rows_are_runs || columns_are_adjacent_runs;
+}
+
 void ReductionPlan::run(const Results& results) const {
-  const int64_t cost = group_ * std::clamp<int64_t>(reduced_.count, 1, chunk_) * element_size(reducer_.input);
+  const int64_t cost_of_term = element_size(reducer_.input) + (computed_ != nullptr ? computed_->cost() : 0);
+  const int64_t cost = group_ * std::clamp<int64_t>(reduced_.count, 1, chunk_) * cost_of_term;
   parallel_for(chunks() * groups_, cost, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) run_task(task / groups_, task % groups_, results);
   });
@@ -78,18 +90,44 @@ int64_t ReductionPlan::fold_tile(const Totals& totals, int64_t base, int64_t out
   int64_t length = std::min(end - at, reduced_.size[0] - at % reduced_.size[0]);
   if (!direct_) length = std::min(length, tile_capacity / outputs);
 
-  Tile tile{in_.data + (base + offset[0]) * in_.width(), in_.dtype, reduced_.stride[0][0], kept_.stride[0][0]};
+  // Across, the rows join their totals one by one, so cutting a tile short changes no bit.
+  if (computed_ != nullptr && across_) length = std::min(length, task_size / outputs);
+
+  const int64_t first = base + offset[0];
+  Tile tile{nullptr, in_.dtype, reduced_.stride[0][0], kept_.stride[0][0]};
   if (across_) std::swap(tile.step, tile.row_step);
   const int64_t width = across_ ? outputs : length;
   const int64_t height = across_ ? length : outputs;
+  if (computed_ != nullptr) {
+    fold_computed(totals, first, tile, width, height, at);
+  } else {
+    tile.data = in_.data + first * in_.width();
+    fold(totals, tile, width, height, at);
+  }
+  return length;
+}
+
+[[gnu::noinline]] void ReductionPlan::fold_computed(const Totals& totals, int64_t first, Tile tile, int64_t width,
+                                                    int64_t height, int64_t at) const {
+  alignas(64) std::byte terms[task_size * sizeof(double)];
+  tile.data = terms;
+  if (tile.step == 1 && !tile.is_packed(width, height)) {
+    computed_->compute(terms, first, width, height, tile.row_step);
+    tile.row_step = width;
+  } else {  // all from its first element to its last
+    computed_->compute(terms, first, (width - 1) * tile.step + (height - 1) * tile.row_step + 1, 1, 0);
+  }
+  fold(totals, tile, width, height, at);
+}
+
+void ReductionPlan::fold(const Totals& totals, Tile tile, int64_t width, int64_t height, int64_t at) const {
   TileBuffer buffer;
   if (!direct_) {
     move_tile(buffer.packed(reducer_.input, width), tile, width, height);
     tile = buffer.packed(reducer_.input, width);
   }
-  const Reducer::Fold fold = across_ ? reducer_.across : reducer_.along;
-  fold(totals, tile, width, height, at);
-  return length;
+  const Reducer::Fold fold_in = across_ ? reducer_.across : reducer_.along;
+  fold_in(totals, tile, width, height, at);
 }
 
 }  // namespace inlay::kernels::cpu

@@ -8,6 +8,24 @@ namespace inlay::kernels::cpu {
 
 inline constexpr int64_t task_size = 16384;  // elements, at least
 
+// Terms that are worked out as they are needed, for a row-major view that has no data.
+class ComputedTerms {
+ public:
+  // Writes `height` rows of `width` terms, one after another. Row r starts at position first + r * row_step.
+  virtual void compute(std::byte* out, int64_t first, int64_t width, int64_t height, int64_t row_step) const = 0;
+  // Of one term, as parallel_for counts it.
+  virtual int64_t cost() const = 0;
+
+ protected:
+  ~ComputedTerms() = default;
+};
+
+// What is reduced.
+struct Terms {
+  View view;
+  const ComputedTerms* computed = nullptr;
+};
+
 // Where a plan leaves its results. Those of chunk c go c * outputs elements in.
 struct Results {
   const View* values = nullptr;
@@ -17,7 +35,10 @@ struct Results {
 
 class ReductionPlan {
  public:
-  ReductionPlan(const Reducer& reducer, const View& out, const View& in);
+  ReductionPlan(const Reducer& reducer, const View& out, const Terms& in);
+
+  // False for computed terms of which a tile would want only a scattered few.
+  bool can_run() const;
 
   // If there are several, their results must be reduced in turn.
   int64_t chunks() const { return std::max<int64_t>(1, ceil_div(reduced_.count, chunk_)); }
@@ -26,9 +47,12 @@ class ReductionPlan {
  private:
   void run_task(int64_t chunk, int64_t group, const Results& results) const;
   int64_t fold_tile(const Totals& totals, int64_t base, int64_t outputs, int64_t at, int64_t end) const;
+  void fold_computed(const Totals& totals, int64_t first, Tile tile, int64_t width, int64_t height, int64_t at) const;
+  void fold(const Totals& totals, Tile tile, int64_t width, int64_t height, int64_t at) const;
 
   Reducer reducer_;
   View in_;
+  const ComputedTerms* computed_;
   Loop<2> kept_;  // the operands are in, then out
   Loop<1> reduced_;
   bool across_;  // whether the rows of a tile run over outputs, rather than over reduced positions

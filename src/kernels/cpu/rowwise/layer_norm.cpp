@@ -49,6 +49,7 @@ double measure(RowScaling<T>& row, const T* in, int64_t length) {
 
   const Normalizer<T> centred(row);
   const double squares = row_sum<T>(length, [=](auto part) HWY_ATTR {
+    prefetch_next_row(in, part, length);
     const Vec<T> deviation = centred.deviation(part.load(in));
     return deviation * deviation;
   });
@@ -75,6 +76,7 @@ void normalize_row(const LayerNormJob& job, int64_t row) {
   reinterpret_cast<RowScaling<T>*>(job.stats)[row] = scaling;
   const Normalizer<T> normalized(scaling);
   for_each_vector<T>(job.rows.length, [=](auto part) HWY_ATTR {
+    prefetch_next_row(out, part, job.rows.length);
     Vec<T> y = normalized(part.load(in));
     if (weight != nullptr) y = y * part.load(weight);
     if (bias != nullptr) y = y + part.load(bias);

@@ -9,10 +9,17 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace inlay::kernels::cpu::HWY_NAMESPACE {
+
+// For a pass that works on a row in the cache, and would leave the memory idle.
+template <class T, class Part>
+HWY_INLINE void prefetch_next_row(const T* row, Part part, int64_t length) {
+  prefetch_ahead_of(row + part.at, 1, length * sizeof(T));
+}
 
 // The sum of term(part) over the parts of a row. Short stretches are added up as doubles, so any length is accurate.
 template <class T, class Term>
@@ -64,7 +71,11 @@ template <class T>
 HWY_NOINLINE double sum_of_exps(T* out, const T* in, T shift, int64_t length) {
   return row_sum<T>(length, [=](auto part) HWY_ATTR {
     const Vec<T> term = math::exp(part.load(in) - splat<T>(shift));
-    if (out != nullptr) part.store(term, out);
+    if (out != nullptr) {
+      prefetch_next_row(in, part, length);
+      prefetch_next_row(out, part, length);
+      part.store(term, out);
+    }
     return term;
   });
 }

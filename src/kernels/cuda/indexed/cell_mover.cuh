@@ -19,7 +19,7 @@ INLAY_HD constexpr bool writes_cells(Dense mode) { return mode == Dense::updated
 // The cells that a list of positions names, or else a packed mask.
 struct Picker {
   struct Pick {
-    // either may be -1
+    // Either may be -1.
     int64_t position;
     int64_t entry;
   };

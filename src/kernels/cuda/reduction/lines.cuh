@@ -34,7 +34,26 @@ struct ReductionJob {
   Walk<1> along;
 };
 
-// Leaves the results of the parts in `partials`, [lines, parts], if there are several.
+// Joins the results of a team, and stores that; or leaves it in `partials`, [lines, parts], if there are several parts.
+// Every thread of the block must call this.
+template <class Reducer, class Result>
+__device__ void finish_line(const ReductionJob& job, const Teams::Member& member, const Reducer& reducer, Result result,
+                            Result* partials) {
+  const Teams& teams = job.teams;
+  __shared__ Result results[block_size];
+  for (int half = teams.size() / 2; half > 0; half /= 2) {
+    if (member.rank >= half && member.rank < 2 * half) results[threadIdx.x] = result;
+    __syncthreads();
+    if (member.rank < half) result.add(results[threadIdx.x + half * teams.spacing()]);
+  }
+  if (member.rank != 0 || member.line >= teams.lines) return;
+  if (teams.parts > 1) {
+    partials[member.line * teams.parts + member.part] = result;
+  } else {
+    reducer.store(result, job.out + job.to_out.offset(member.line));
+  }
+}
+
 template <class Reducer, class In, class Result = typename Reducer::Result>
 __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer reducer, Result* partials) {
   const Teams& teams = job.teams;
@@ -68,33 +87,37 @@ __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer r
       if (i + k * teams.size() < member.end) add(batch[k], i + k * teams.size());
   }
 
-  __shared__ Result results[block_size];
-  for (int half = teams.size() / 2; half > 0; half /= 2) {
-    if (member.rank >= half && member.rank < 2 * half) results[threadIdx.x] = result;
-    __syncthreads();
-    if (member.rank < half) result.add(results[threadIdx.x + half * teams.spacing()]);
-  }
-  if (member.rank != 0 || member.line >= teams.lines) return;
-  if (teams.parts > 1) {
-    partials[member.line * teams.parts + member.part] = result;
-  } else {
-    reducer.store(result, job.out + job.to_out.offset(member.line));
-  }
+  finish_line(job, member, reducer, result, partials);
 }
 
-template <class In, class Reducer>
-void reduce(Gpu& gpu, ReductionJob job, const Reducer& reducer) {
+// Room for the results of the parts, if there are several.
+template <class Reducer>
+class Partials : public Scratch<typename Reducer::Result> {
+ public:
   using Result = typename Reducer::Result;
-  const int64_t lines = job.teams.lines;
-  const int64_t parts = job.teams.parts;
-  const Scratch<Result> partials(gpu, parts > 1 ? lines * parts : 0);
+
+  Partials(Gpu& gpu, const ReductionJob& job)
+      : Scratch<Result>(gpu, job.teams.parts > 1 ? job.teams.lines * job.teams.parts : 0) {}
+
+  // Finishes the job, once its first pass has been queued.
+  void join(Gpu& gpu, ReductionJob job, const Reducer& reducer) const {
+    const int64_t parts = job.teams.parts;
+    if (parts == 1) return;
+    job.teams = Teams::of(job.teams.lines, parts, true);
+    job.in = reinterpret_cast<std::byte*>(this->data());
+    job.along = Walk<1>::evenly(sizeof(Result));
+    job.to_in = Walk<1>::evenly(parts * sizeof(Result));
+    const Partials next(gpu, job);
+    launch(gpu, reduce_lines<Reducer, Result>, job.teams.threads(), job, reducer, next.data());
+    next.join(gpu, job, reducer);
+  }
+};
+
+template <class In, class Reducer>
+void reduce(Gpu& gpu, const ReductionJob& job, const Reducer& reducer) {
+  const Partials<Reducer> partials(gpu, job);
   launch(gpu, reduce_lines<Reducer, In>, job.teams.threads(), job, reducer, partials.data());
-  if (parts == 1) return;
-  job.teams = Teams::of(lines, parts, true);
-  job.in = reinterpret_cast<std::byte*>(partials.data());
-  job.along = Walk<1>::evenly(sizeof(Result));
-  job.to_in = Walk<1>::evenly(parts * sizeof(Result));
-  reduce<Result>(gpu, job, reducer);
+  partials.join(gpu, job, reducer);
 }
 
 }  // namespace inlay::kernels::cuda

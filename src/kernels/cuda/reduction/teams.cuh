@@ -37,10 +37,9 @@ struct Teams {
   __device__ int spacing() const { return along ? 1 : block_size >> shift; }
 
   struct Member {
-    // an empty range, past the last line
     int64_t line;
     int64_t part;
-    int64_t begin;
+    int64_t begin;  // an empty range, past the last line
     int64_t end;
     int rank;
   };

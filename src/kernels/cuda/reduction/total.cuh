@@ -16,6 +16,11 @@ struct TwoPart {
     return {rounded, static_cast<T>(x - rounded)};
   }
 
+  __device__ static TwoPart of_count(int64_t count) {
+    const auto rounded = static_cast<T>(count);
+    return {rounded, static_cast<T>(count - static_cast<int64_t>(rounded))};
+  }
+
   // Knuth's TwoSum.
   __device__ void add(T x) {
     const T sum = high + x;

@@ -1,0 +1,138 @@
+// Reductions of a program's values.
+#include "kernels/cpu/reduction/reduce.h"
+
+#include "kernels/cpu/backend.h"
+#include "kernels/cpu/fused/kernels.h"
+#include "kernels/cpu/fused/routine.h"
+#include "kernels/cpu/parallel.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+// Gives a reduction the program's values as it asks for them.
+class ProgramTerms final : public ComputedTerms {
+ public:
+  explicit ProgramTerms(const Program& program)
+      : program_(program), routine_(program, program.value), walks_(program) {}
+
+  bool can_run() const { return routine_.fits() && !walks_.is_slow && !is_complex(routine_.dtype()); }
+  Terms terms() const { return {program_.values, this}; }
+
+  int64_t cost() const override { return routine_.cost(); }
+  void compute(std::byte* out, int64_t first, int64_t width, int64_t height, int64_t row_step) const override {
+    TileInputs inputs(program_);
+    Runner runner(routine_, inputs);
+    for (int64_t row = 0; row < height; ++row) {
+      for (int64_t at = 0; at < width; at += tile_capacity) {
+        const int64_t count = std::min(tile_capacity, width - at);
+        inputs.bring(routine_.inputs(), walks_, first + row * row_step + at, count);
+        runner.write(out, count);
+        out += count * program_.values.width();
+      }
+    }
+  }
+
+ private:
+  const Program& program_;
+  Routine routine_;
+  RowMajorWalks walks_;
+};
+
+struct Subtotal {
+  double sum;  // or an int64
+  int64_t count;
+};
+
+// One thread's share of a sum under a mask.
+class MaskedSummer {
+ public:
+  MaskedSummer(const Program& program, const Routine& values, const Routine& mask, const RowMajorWalks& walks)
+      : values_(values),
+        mask_(mask),
+        walks_(walks),
+        reducer_(sum_reducer(values.dtype())),
+        inputs_(program),
+        value_runner_(values, inputs_),
+        mask_runner_(mask, inputs_) {}
+
+  Subtotal sum(int64_t begin, int64_t end) {
+    Subtotal total = {};
+    for (int64_t first = begin; first < end; first += tile_capacity) {
+      const int64_t count = std::min(tile_capacity, end - first);
+      inputs_.bring(mask_.inputs(), walks_, first, count);
+      const std::byte* bytes = mask_runner_.all(room_.bytes, count);
+      const Bits bits = mask_loops().pack(words_, bytes, count, bytes == room_.bytes ? Reach::near : Reach::far);
+      if (bits.set == 0) continue;
+      inputs_.bring(values_.inputs(), walks_, first, count);
+      value_runner_.write_set(room_.bytes, bits);
+      reducer_.along({&total.sum, nullptr}, as_reducer_takes(bits.set), bits.set, 1, 0);
+      total.count += bits.set;
+    }
+    return total;
+  }
+
+ private:
+  Tile as_reducer_takes(int64_t count) {
+    if (values_.dtype() == reducer_.input) return room_.packed(reducer_.input, count);
+    find_cast(reducer_.input, values_.dtype())(widened_.bytes, room_.bytes, count);
+    return widened_.packed(reducer_.input, count);
+  }
+
+  const Routine& values_;
+  const Routine& mask_;
+  const RowMajorWalks& walks_;
+  Reducer reducer_;
+  TileInputs inputs_;
+  Runner value_runner_;
+  Runner mask_runner_;
+  uint64_t words_[chunk_words];
+  TileBuffer room_;
+  TileBuffer widened_;
+};
+
+}  // namespace
+
+bool CpuFused::sum(const View& out, const Program& program, double divisor) {
+  const ProgramTerms values(program);
+  return values.can_run() && sum_real(out, values.terms(), divisor);
+}
+
+bool CpuFused::find_extreme(Extreme extreme, const View& out, const Program& program) {
+  const ProgramTerms values(program);
+  return values.can_run() && find_real_extreme(extreme, out, values.terms());
+}
+
+bool CpuFused::masked_sum(const View& out, const Program& program, bool takes_mean) {
+  const Routine values(program, program.value);
+  const Routine mask(program, program.mask);
+  const RowMajorWalks walks(program);
+  if (!values.fits() || !mask.fits() || walks.is_slow || is_complex(values.dtype())) return false;
+
+  // One subtotal for each task, so that the total does not depend on how threads share them.
+  const int64_t length = program.values.numel();
+  const int64_t tasks = ceil_div(length, task_size);
+  const Scratch<Subtotal> subtotals(backend(), tasks);
+  parallel_for(tasks, task_size * (values.cost() + mask.cost()), [&](int64_t begin, int64_t end) {
+    MaskedSummer summer(program, values, mask, walks);
+    for (int64_t task = begin; task < end; ++task)
+      subtotals[task] = summer.sum(task * task_size, std::min(length, (task + 1) * task_size));
+  });
+
+  if (!is_floating_point(values.dtype())) {
+    int64_t sum = 0;
+    for (int64_t task = 0; task < tasks; ++task) sum = op::Add::apply(sum, bit_cast<int64_t>(subtotals[task].sum));
+    store_as(out.data, out.dtype, sum);
+    return true;
+  }
+  Subtotal total = {};
+  for (int64_t task = 0; task < tasks; ++task) {
+    total.sum += subtotals[task].sum;
+    total.count += subtotals[task].count;
+  }
+  const bool may_have_overflowed = values.dtype() == float64 && !std::isfinite(total.sum);
+  if (may_have_overflowed) return false;
+  store_as(out.data, out.dtype, takes_mean ? total.sum / static_cast<double>(total.count) : total.sum);
+  return true;
+}
+
+}  // namespace inlay::kernels::cpu

@@ -1,0 +1,8 @@
+#include "ops/fused/temporaries.h"
+
+namespace inlay::detail::temporaries {
+
+LastUse::LastUse(Operand& operand) : tensor_(core::Handle::tensor(operand)) {}
+LastUse::~LastUse() { core::drop_if_put_off(tensor_); }
+
+}  // namespace inlay::detail::temporaries
