@@ -37,7 +37,7 @@ for block in "${blocks[@]}"; do
   echo "if (argv[1] == std::string(\"$name\")) block_$name();" >>calls
 done
 touch includes functions calls
-cat includes - functions <(echo 'int main(int, char** argv) {') calls <(echo '}') <<<'using namespace inlay;' >all.cpp
+cat includes - functions <(echo 'int main(int, char** argv) {') calls <(echo '}') <<<$'#include <inlay/all.h>\nusing namespace inlay;' >all.cpp
 "$inlay" run -lfmt "$scratch/all.cpp" none || fail "a block does not compile"
 
 # The blocks run in order in one folder, so one may read what an earlier one wrote.

@@ -5,7 +5,7 @@ source "$(dirname "$0")/../shell.sh"
 skip_without "$1"
 
 cat >user.cu <<'END'
-#include <inlay/inlay.h>
+#include <inlay/all.h>
 using namespace inlay;
 
 #ifdef __CUDACC__
