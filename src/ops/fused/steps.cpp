@@ -70,7 +70,8 @@ Tensor put_off_cast(Input input, DType dtype) {
 }
 
 bool FusedWrite::can_run(const Array& target) const {
-  const bool is_from_another_device = value.tensor != nullptr && value.tensor->device() != target.device();
+  const bool is_from_another_device =
+      value.tensor != nullptr && value.tensor->device() != target.device() && !serves_any_device(*value.tensor);
   return target.numel() > 0 && !is_from_another_device &&
          suits_formulas(std::array{value}, target.dtype, target.device());
 }
