@@ -35,6 +35,16 @@ cmake_path(GET INLAY_OPENBLAS PARENT_PATH openblas_folder)
 cmake_path(GET INLAY_OPENBLAS STEM openblas_name)
 list(APPEND CMAKE_BUILD_RPATH ${openblas_folder})
 list(APPEND CMAKE_INSTALL_RPATH ${openblas_folder})
+# libzip is loaded at the first archive, by the name that it gives itself.
+find_library(INLAY_LIBZIP zip REQUIRED)
+find_path(INLAY_LIBZIP_INCLUDE zip.h REQUIRED)
+file(REAL_PATH ${INLAY_LIBZIP} libzip_file)
+string(REGEX MATCH "libzip\\.so\\.[0-9]+" libzip_soname ${libzip_file})
+cmake_path(GET INLAY_LIBZIP PARENT_PATH libzip_folder)
+if(NOT libzip_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
+  list(APPEND CMAKE_BUILD_RPATH ${libzip_folder})
+  list(APPEND CMAKE_INSTALL_RPATH ${libzip_folder})
+endif()
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
 
@@ -54,6 +64,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/kernels/cuda/")
 add_library(inlay_objects OBJECT ${sources})
 target_include_directories(inlay_objects PUBLIC include src)
+target_include_directories(inlay_objects SYSTEM PRIVATE ${INLAY_LIBZIP_INCLUDE})
 target_compile_features(inlay_objects PUBLIC cxx_std_20)
 # Parsing these is over half of the work of compiling a typical file.
 target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex>
@@ -63,9 +74,10 @@ target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off
 file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
-                                                 INLAY_OPENBLAS_SONAME="${openblas_name}.so.0")
-target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy nlohmann_json::nlohmann_json OpenMP::OpenMP_CXX
-                                           Threads::Threads ${CMAKE_DL_LIBS})
+                                                 INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
+                                                 INLAY_LIBZIP_SONAME="${libzip_soname}")
+target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy hwy::hwy_contrib nlohmann_json::nlohmann_json
+                                           OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
 

@@ -1,6 +1,6 @@
 find_package(Catch2 REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp op_cases.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp *op_cases.cpp)
 if(INLAY_TEST_TAG)
   # Leaves out the files that have no test case with this tag, which saves a sanitizer build most of its time.
   foreach(source ${sources})

@@ -1,5 +1,11 @@
 // Every header that needs no third-party one. Unlike <inlay/inlay.h>, it may gain names in a later release.
 #pragma once
 
+#include "inlay/array.h"
+#include "inlay/functional.h"
 #include "inlay/fusion.h"
 #include "inlay/inlay.h"
+#include "inlay/linalg.h"
+#include "inlay/more_dtypes.h"
+#include "inlay/npz.h"
+#include "inlay/operators.h"

@@ -8,7 +8,7 @@
 #pragma GCC visibility push(default)
 namespace inlay {
 
-/// int4 holds -8 to 7 in one byte, and is for storage, casts and data movement only.
+/// int4 holds -8 to 7 in one byte. It and those after complex128 are for storage, casts, comparisons and data movement.
 enum class DType : uint8_t {
   bool_,
   int4,
@@ -22,10 +22,15 @@ enum class DType : uint8_t {
   float32,
   float64,
   complex64,
-  complex128
+  complex128,
+  uint16,
+  uint32,
+  uint64,
+  float8_e4m3fn,
+  float8_e5m2
 };
 
-// DType::int4 has no short name, because CUDA's headers define `int4`.
+// DType::int4 has no short name, because CUDA's headers define `int4`. The last five have theirs in more_dtypes.h.
 inline constexpr DType bool_ = DType::bool_, int8 = DType::int8, uint8 = DType::uint8, int16 = DType::int16,
                        int32 = DType::int32, int64 = DType::int64, float16 = DType::float16, bfloat16 = DType::bfloat16,
                        float32 = DType::float32, float64 = DType::float64, complex64 = DType::complex64,
@@ -61,6 +66,11 @@ inline constexpr DTypeFacts dtype_table[] = {
     {"float64",    DTypeKind::floating,  8, 53, true,  float64},
     {"complex64",  DTypeKind::complex,   8, 24, true,  complex64},
     {"complex128", DTypeKind::complex,  16, 53, true,  complex128},
+    {"uint16",     DTypeKind::integer,   2, 16, false, int32},
+    {"uint32",     DTypeKind::integer,   4, 32, false, int64},
+    {"uint64",     DTypeKind::integer,   8, 64, false, int64},
+    {"float8_e4m3fn", DTypeKind::floating, 1, 4, true, float32},
+    {"float8_e5m2",   DTypeKind::floating, 1, 3, true, float32},
 };
 // clang-format on
 

@@ -12,7 +12,7 @@ namespace inlay {
 
 /// Reads a .npy file of version 1 to 3, in either order and byte order. Onto "meta" it reads the header alone.
 Tensor load_npy(const std::string& path, Device device = {}, Caller = {});
-/// Writes a tensor of any dtype but int4 and bfloat16, which the format lacks.
+/// Writes a tensor of any dtype but int4, bfloat16 and float8, which the format lacks.
 void save_npy(const std::string& path, const Tensor& tensor, Caller = {});
 
 /// Reads every tensor of a safetensors file. Onto "meta" it reads the header alone.

@@ -10,6 +10,13 @@
 #include "inlay/device.h"
 #include "inlay/dtype.h"
 #include "inlay/error.h"
+#include "inlay/methods/elementwise.h"
+#include "inlay/methods/in_place.h"
+#include "inlay/methods/indexed.h"
+#include "inlay/methods/order.h"
+#include "inlay/methods/products.h"
+#include "inlay/methods/reductions.h"
+#include "inlay/methods/shapes.h"
 #include "inlay/scalar.h"
 #include "inlay/shape.h"
 #include "inlay/temporaries.h"
@@ -25,9 +32,6 @@ namespace inlay {
 
 class Index;
 class Key;
-class Operand;
-struct ValuesAndIndices;
-class Tensor;
 namespace detail {
 class AssignedValue;
 struct FirstIndex;
@@ -56,8 +60,16 @@ struct VarOptions {
 };
 
 /// A handle to elements, with a shape, a dtype and a device. Copies share the elements, and const applies to the
-/// handle alone. A method whose name ends in an underscore works in place and returns its tensor.
-class Tensor : detail::temporaries::Overloads<> {
+/// handle alone. A method whose name ends in an underscore works in place and returns its tensor. Further methods are
+/// in the folder methods/.
+class Tensor : detail::temporaries::Overloads<>,
+               public detail::methods::Elementwise,
+               public detail::methods::InPlace,
+               public detail::methods::Indexed,
+               public detail::methods::Order,
+               public detail::methods::Products,
+               public detail::methods::Reductions,
+               public detail::methods::Shapes {
  public:
   /// An undefined tensor, on which every op throws.
   Tensor() = default;
@@ -234,6 +246,8 @@ class Tensor : detail::temporaries::Overloads<> {
   Tensor sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Tensor mean(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Tensor var(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
+  /// The root of var. Its gradient at zero is zero.
+  Tensor std(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
   Tensor logsumexp(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Tensor any(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Tensor all(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
@@ -373,7 +387,10 @@ class Tensor : detail::temporaries::Overloads<> {
     if constexpr (std::is_void_v<Plain>) {
       return std::nullopt;
     } else if constexpr (std::is_same_v<Plain, uint16_t>) {
-      return dtype(caller) == bfloat16 ? bfloat16 : float16;
+      const DType actual = dtype(caller);
+      return actual == bfloat16 || actual == DType::uint16 ? actual : float16;
+    } else if constexpr (std::is_unsigned_v<Plain> && sizeof(Plain) >= 4) {
+      return sizeof(Plain) == 4 ? DType::uint32 : DType::uint64;
     } else {
       static_assert(detail::Element<Plain>, "no dtype has elements of this type");
       return detail::dtype_of<Plain>();
@@ -400,6 +417,25 @@ class Tensor : detail::temporaries::Overloads<> {
 
 struct ValuesAndIndices {
   Tensor values, indices;
+};
+
+/// auto [values, inverse, counts] = t.unique(), where values[inverse] is t.
+struct detail::methods::Order::Unique {
+  Tensor values, inverse, counts;
+};
+
+struct detail::methods::Order::Histogram {
+  Tensor hist, bin_edges;
+};
+
+struct detail::methods::Order::HistogramOptions {
+  std::optional<std::pair<double, double>> range = {};  ///< of equal bins; by default that of the elements
+  Tensor weight = {};                                   ///< of each element
+  bool density = false;                                 ///< scale the result so that its integral is 1
+};
+
+struct detail::methods::Products::SignAndLog {
+  Tensor sign, logabsdet;
 };
 
 /// A tensor or a C++ number, as an argument.

@@ -54,13 +54,14 @@ void Pass::run_view(ViewNode& view, Tensor grad) {
 
   window.layout = window.layout.without_repeats();
   grad = sum_to(std::move(grad), window.layout.shape);
-  const bool shows_all = window.dtype == whole.dtype && window.layout.numel() == product(whole.shape);
+  const bool shows_all = window.dtype == whole.dtype && window.layout.numel() == product(whole.shape) &&
+                         !window.layout.may_overlap_itself();
   Tensor of_whole = shows_all ? as_whole(grad, window.layout, whole.shape) : Tensor();
   if (of_whole.defined()) {
     grad = Tensor();  // so that the gradient can be owned again
     add_to(whole, std::move(of_whole));
   } else {
-    view_window(buffer_of(whole), window).add_(grad);
+    add_into(view_window(buffer_of(whole), window), grad);
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <tuple>
 
 #include "autograd/views.h"
 #include "tensor/input.h"
@@ -52,6 +53,24 @@ Tensor fit(Tensor grad, const Node& node) {
   if (given.dtype == node.dtype && given.device() == node.device && given.shape() == node.shape) return grad;
   // Sums in the wider dtype, so that a float32 value written into a float16 tensor gets a float32 sum.
   return sum_to(grad.to(promote_types(given.dtype, node.dtype)), node.shape).to(node.dtype).to(node.device);
+}
+
+void add_into(const Tensor& target, const Tensor& grad) {
+  const Layout& layout = impl(target).layout;
+  if (!layout.may_overlap_itself()) {
+    target.add_(grad);
+    return;
+  }
+  // One slice at a time, along the shortest axis whose slices do not overlap themselves, if there is one.
+  const auto cost_of = [&](int axis) {
+    return std::tuple(layout.shape[axis] == 1, layout.narrowed(axis, 0, 1).may_overlap_itself(), layout.shape[axis]);
+  };
+  int axis = 0;
+  for (int other = 1; other < layout.rank(); ++other) {
+    if (cost_of(other) < cost_of(axis)) axis = other;
+  }
+  for (int64_t index = 0; index < layout.shape[axis]; ++index)
+    add_into(target.select(axis, index), grad.select(axis, index));
 }
 
 Tensor as_whole(const Tensor& grad, const Layout& window, const Shape& whole) {

@@ -16,6 +16,8 @@ void forget_base(const Tensor& grad);
 Tensor sum_to(Tensor grad, const Shape& shape);
 // In the shape, dtype and device of the node's value.
 Tensor fit(Tensor grad, const Node& node);
+// target += grad, for a target that may show an element several times, as a view from unfold does.
+void add_into(const Tensor& target, const Tensor& grad);
 // Given the gradient of a window that shows each element of a tensor once, that of the tensor; undefined if the window
 // runs backwards.
 Tensor as_whole(const Tensor& grad, const Layout& window, const Shape& whole);

@@ -1,5 +1,6 @@
 // t[key], and what assignment to a temporary means.
-#include "indexing/routes.h"
+#include "indexing/operators.h"
+
 #include "indexing/selection.h"
 #include "inlay/creation.h"
 #include "ops/fused/temporaries.h"
@@ -103,6 +104,16 @@ Tensor subscript_by_temporary(const Tensor& t, Key& key, Role inherited) {
 }
 
 }  // namespace
+
+void core::change_through(Tensor& temporary, const Operand& value, const Change& change) {
+  if (Handle::role(temporary) == Role::plain || Handle::role(temporary) == Role::view) {
+    change(temporary);
+    return;
+  }
+  const Subscript target = destination(temporary);
+  const Scope scope("index_put_", value.caller());
+  modify(target, value, change);
+}
 
 void detail::AssignedValue::announce(Caller caller) noexcept { thread_state.assignment = caller; }
 

@@ -123,23 +123,6 @@ Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
   return operand;
 }
 
-// Reads the cells, lets `change` apply `value` to that copy, and writes it back.
-template <class Change>
-void modify(const Subscript& s, const Operand& value, const Change& change) {
-  if (!s.mask.defined()) {
-    const Tensor cells = take(s.view, s.positions);
-    change(cells);
-    put(s.view, s.positions, cells, false);
-    return;
-  }
-  const Packed packed = pack(s);
-  // The target keeps its shape whatever the count, so meta need not know it.
-  const int64_t count = is_meta(s.mask.device()) ? entries_in(value, s) : packed.count();
-  const Tensor cells = select(s.view, packed, count);
-  change(cells);
-  merge_into(s.view, packed, cells, count);
-}
-
 void accumulate_into(const Subscript& s, const Operand& value) {
   require_device(value, s.view.device());
   if (s.positions.list.defined()) {
@@ -161,6 +144,21 @@ void accumulate_into(const Subscript& s, const Operand& value) {
 }
 
 }  // namespace
+
+void modify(const Subscript& s, const Operand& value, const Change& change) {
+  if (!s.mask.defined()) {
+    const Tensor cells = take(s.view, s.positions);
+    change(cells);
+    put(s.view, s.positions, cells, false);
+    return;
+  }
+  const Packed packed = pack(s);
+  // The target keeps its shape whatever the count, so meta need not know it.
+  const int64_t count = is_meta(s.mask.device()) ? entries_in(value, s) : packed.count();
+  const Tensor cells = select(s.view, packed, count);
+  change(cells);
+  merge_into(s.view, packed, cells, count);
+}
 
 Tensor read(const Subscript& subscript, Caller caller) {
   const Scope scope(read_name(subscript), caller);
@@ -203,7 +201,7 @@ bool can_write_densely(const Subscript& subscript) {
   if (!subscript.mask.defined()) return false;
   Impl* root = &impl(subscript.view);
   const bool picks_elements = subscript.axes().count == root->rank();
-  const bool suits = root->dtype != DType::int4 && !is_meta(root->device());
+  const bool suits = !is_storage_only(root->dtype) && !is_meta(root->device());
   while (root->history.base) root = root->history.base.get();
   return picks_elements && suits && (!thread_state.grad || root->history.node.load() == nullptr);
 }

@@ -1,6 +1,7 @@
 // Reads and writes through a subscript: which op serves which form.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "indexing/subscript.h"
@@ -21,6 +22,10 @@ void assign(const Subscript& subscript, const Operand& operand, Caller caller);
 void assign(const Tensor& view, const Operand& operand, Caller caller);
 // t[key] op= value.
 void update(Arithmetic kind, const Subscript& subscript, const Operand& value, Caller caller);
+
+// Reads the cells of an advanced subscript, lets `change` apply the value to that copy, and writes it back.
+using Change = std::function<void(const Tensor& cells)>;
+void modify(const Subscript& s, const Operand& value, const Change& change);
 
 // t[mask] = values[mask], or op=, for values of t's shape and device, if nothing needs a gradient.
 bool can_write_densely(const Subscript& subscript);

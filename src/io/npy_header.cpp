@@ -10,12 +10,13 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 
 constexpr std::pair<std::string_view, DType> codes[] = {
-    {"b1", bool_},   {"i1", int8},    {"u1", uint8},   {"i2", int16},     {"i4", int32},      {"i8", int64},
-    {"f2", float16}, {"f4", float32}, {"f8", float64}, {"c8", complex64}, {"c16", complex128}};
+    {"b1", bool_},       {"i1", int8},          {"u1", uint8},         {"i2", int16},        {"i4", int32},
+    {"i8", int64},       {"f2", float16},       {"f4", float32},       {"f8", float64},      {"c8", complex64},
+    {"c16", complex128}, {"u2", DType::uint16}, {"u4", DType::uint32}, {"u8", DType::uint64}};
 
 // NumPy's other dtypes, by how their codes start.
 constexpr std::pair<std::string_view, std::string_view> lacking[] = {
-    {"u2", "uint16"},    {"u4", "uint32"},     {"u8", "uint64"},
+
     {"f", "longdouble"}, {"c", "clongdouble"}, {"O", "object (a pickle)"},
     {"U", "str"},        {"S", "bytes"},       {"V", "void (as bfloat16 is saved)"},
     {"M", "datetime64"}, {"m", "timedelta64"}};

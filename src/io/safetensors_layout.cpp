@@ -18,9 +18,22 @@ struct Code {
   DType dtype;
 };
 
-constexpr Code codes[] = {{"BOOL", bool_},  {"I8", int8},     {"U8", uint8},     {"I16", int16},
-                          {"I32", int32},   {"I64", int64},   {"F16", float16},  {"BF16", bfloat16},
-                          {"F32", float32}, {"F64", float64}, {"C64", complex64}};
+constexpr Code codes[] = {{"BOOL", bool_},
+                          {"I8", int8},
+                          {"U8", uint8},
+                          {"I16", int16},
+                          {"I32", int32},
+                          {"I64", int64},
+                          {"F16", float16},
+                          {"BF16", bfloat16},
+                          {"F32", float32},
+                          {"F64", float64},
+                          {"C64", complex64},
+                          {"U16", DType::uint16},
+                          {"U32", DType::uint32},
+                          {"U64", DType::uint64},
+                          {"F8_E4M3", DType::float8_e4m3fn},
+                          {"F8_E5M2", DType::float8_e5m2}};
 
 const Json& field(const Json& entry, const char* name) {
   if (!entry.contains(name)) refuse("\"{}\" is missing", name);

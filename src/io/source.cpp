@@ -44,7 +44,8 @@ void Source::refuse_format(std::string_view format) const {
   static constexpr std::pair<std::string_view, std::string_view> signatures[] = {
       {"version https://git-lfs", "a Git LFS pointer; fetch the data with `git lfs pull`"},
       {"PK\3\4",
-       "a zip archive, as .npz and torch.save files are; unzip an .npz, and convert a checkpoint to safetensors"},
+       "a zip archive, as .npz and torch.save files are; read an .npz with load_npz, and convert a checkpoint to "
+       "safetensors"},
       {"PK\5\6", "an empty zip archive, such as an .npz with no arrays"},
       {"\x93NUMPY", "a .npy file; use load_npy"},
       {"\x1f\x8b", "compressed with gzip; gunzip it first"},

@@ -124,6 +124,8 @@ Words element_words(const Tensor& tensor, int precision) {
   for (const int64_t n : tensor.to_vector<int64_t>()) {
     if (dtype == bool_) {
       words.emplace_back(n != 0 ? yes : "False");
+    } else if (dtype == DType::uint64) {
+      words.push_back(fmt::to_string(static_cast<uint64_t>(n)));
     } else {
       words.push_back(fmt::to_string(n));
     }

@@ -23,12 +23,15 @@
 #include "kernels/elementwise.h"
 #include "kernels/fused.h"
 #include "kernels/indexed.h"
+#include "kernels/linalg.h"
 #include "kernels/masked.h"
 #include "kernels/movement.h"
 #include "kernels/optimizers.h"
+#include "kernels/order.h"
 #include "kernels/products.h"
 #include "kernels/reduction.h"
 #include "kernels/rowwise.h"
+#include "kernels/scans.h"
 
 namespace inlay::kernels {
 
@@ -37,14 +40,17 @@ struct OptionalFamilies {
   std::unique_ptr<FusedKernels> fused = std::make_unique<FusedKernels>();
   std::unique_ptr<MaskedKernels> masked = std::make_unique<MaskedKernels>();
   std::unique_ptr<RowwiseKernels> rowwise = std::make_unique<RowwiseKernels>();
+  std::unique_ptr<ScanKernels> scans = std::make_unique<ScanKernels>();
 };
 
 struct Families {
   std::unique_ptr<CreationKernels> creation;
   std::unique_ptr<ElementwiseKernels> elementwise;
   std::unique_ptr<IndexedKernels> indexed;
+  std::unique_ptr<LinalgKernels> linalg;
   std::unique_ptr<MovementKernels> movement;
   std::unique_ptr<OptimizerKernels> optimizers;
+  std::unique_ptr<OrderKernels> order;
   std::unique_ptr<PackedKernels> packed;
   std::unique_ptr<ProductKernels> products;
   std::unique_ptr<ReductionKernels> reduction;
@@ -59,18 +65,23 @@ class Backend : public Allocator {
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   virtual void synchronize() {}
+  // If a bool on the device is set, there is a fault, whose `given` is the number there.
+  virtual void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) = 0;
 
   CreationKernels& creation() const { return *families_.creation; }
   ElementwiseKernels& elementwise() const { return *families_.elementwise; }
   FusedKernels& fused() const { return *families_.optional.fused; }
   IndexedKernels& indexed() const { return *families_.indexed; }
+  LinalgKernels& linalg() const { return *families_.linalg; }
   MaskedKernels& masked() const { return *families_.optional.masked; }
   MovementKernels& movement() const { return *families_.movement; }
   OptimizerKernels& optimizers() const { return *families_.optimizers; }
+  OrderKernels& order() const { return *families_.order; }
   PackedKernels& packed() const { return *families_.packed; }
   ProductKernels& products() const { return *families_.products; }
   ReductionKernels& reduction() const { return *families_.reduction; }
   RowwiseKernels& rowwise() const { return *families_.optional.rowwise; }
+  ScanKernels& scans() const { return *families_.optional.scans; }
 
   // For tests, which hold each optional kernel to its composition.
   void swap_optional_families(OptionalFamilies& others) { std::swap(families_.optional, others); }

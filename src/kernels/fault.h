@@ -24,7 +24,7 @@ inline std::string describe(const Site& site, const std::string& what) {
 }
 
 struct Fault {
-  enum class Kind : int { index_out_of_range, class_out_of_range, wrong_value_count, source_too_short };
+  enum class Kind : int { index_out_of_range, class_out_of_range, wrong_value_count, source_too_short, failed_check };
 
   // For the two kinds that compare counts: a source may be longer than needed, but a list of values may not.
   constexpr bool is_acceptable_count() const {
@@ -36,6 +36,7 @@ struct Fault {
   int64_t given;   // the index, or the number of values
   int64_t wanted;  // the size of the axis, or the number of set positions
   Site site;
+  const char* message = nullptr;  // of a failed check; "{}" in it stands for `given`
 };
 
 inline std::string describe(const Fault& fault) {
@@ -51,10 +52,18 @@ inline std::string describe(const Fault& fault) {
     case Fault::Kind::wrong_value_count:
       return describe(fault.site, "got " + given + " values for the " + wanted +
                                       " positions that the mask selects; give as many, or just one");
+    case Fault::Kind::failed_check: {
+      std::string message = fault.message;
+      if (const size_t place = message.find("{}"); place != std::string::npos) message.replace(place, 2, given);
+      return describe(fault.site, message);
+    }
     default: return describe(fault.site, "the source has " + given + " elements, but the mask selects " + wanted);
   }
 }
 
-[[noreturn]] inline void raise(const Fault& fault) { throw IndexError(describe(fault)); }
+[[noreturn]] inline void raise(const Fault& fault) {
+  if (fault.kind == Fault::Kind::failed_check) throw Error(describe(fault));
+  throw IndexError(describe(fault));
+}
 
 }  // namespace inlay::kernels

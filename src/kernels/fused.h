@@ -23,7 +23,7 @@ struct Step {
   bool operator==(const Step&) const = default;
 
   Kind kind;
-  DType dtype;  // of its value; never int4
+  DType dtype;  // of its value; never for storage only
   uint8_t arity = 0;
   std::array<uint8_t, max_arity> from = {};  // the steps that it works on
 

@@ -16,6 +16,9 @@ struct AxisIndex {
   bool wraps;  // whether -size to -1 count from the end
 };
 
+// What a write does with the value that a cell has.
+enum class Combine { replace, add, multiply, maximum, minimum };
+
 class IndexedKernels {
  public:
   virtual ~IndexedKernels() = default;
@@ -30,10 +33,10 @@ class IndexedKernels {
   virtual void keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) = 0;
   // compact = the cells at `positions`, with zeros for a position of -1. `compact` is row-major.
   virtual void take(const View& compact, const View& dense, PickedAxes axes, const int64_t* positions) = 0;
-  // Writes the entries of `compact` to the cells at `positions`, skipping -1. The last write to a cell wins; with
-  // `accumulate` (never int4) all are added, as Add does.
+  // Writes the entries of `compact` to the cells at `positions`, skipping -1. The last replacement wins. The other ways
+  // are those of their functors, which accept the dtype; and only `add` is given a half type.
   virtual void put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
-                   bool accumulate) = 0;
+                   Combine combine) = 0;
 };
 
 }  // namespace inlay::kernels

@@ -17,7 +17,23 @@ struct NoIndexed final : IndexedKernels {
   void locate(const View&, std::span<const AxisIndex>, const Site&) override {}
   void keep_last(int64_t*, const int64_t*, int64_t, int64_t) override {}
   void take(const View&, const View&, PickedAxes, const int64_t*) override {}
-  void put(const View&, const View&, PickedAxes, const int64_t*, bool) override {}
+  void put(const View&, const View&, PickedAxes, const int64_t*, Combine) override {}
+};
+
+struct NoLinalg final : LinalgKernels {
+  void lu(const Matrices&, int*) override {}
+  void solve_by_lu(const Matrices&, const Matrices&, const int*) override {}
+  void solve_triangular(const Matrices&, const Matrices&, Triangle) override {}
+  void cholesky(const Matrices&, int*) override {}
+  void householder(const Matrices&, std::byte*) override {}
+  void form_q(const Matrices&, const std::byte*, int) override {}
+  void eigh(const Matrices&, std::byte*, bool, int*) override {}
+  void svd(const Matrices&, std::byte*, const Matrices*, const Matrices*, int*) override {}
+};
+
+struct NoOrder final : OrderKernels {
+  void sort(const View&, int64_t*, const View&, int64_t, bool) override {}
+  void search(int64_t*, const View&, const View&, bool) override {}
 };
 
 struct NoMovement final : MovementKernels {
@@ -55,13 +71,16 @@ class MetaBackend final : public Backend {
     set_families({.creation = std::make_unique<NoCreation>(),
                   .elementwise = std::make_unique<NoElementwise>(),
                   .indexed = std::make_unique<NoIndexed>(),
+                  .linalg = std::make_unique<NoLinalg>(),
                   .movement = std::make_unique<NoMovement>(),
                   .optimizers = std::make_unique<NoOptimizers>(),
+                  .order = std::make_unique<NoOrder>(),
                   .packed = std::make_unique<NoPacked>(),
                   .products = std::make_unique<NoProducts>(),
                   .reduction = std::make_unique<NoReduction>()});
   }
 
+  void fault_if(const bool*, const int64_t*, const Fault&) override {}
   void empty_cache() override {}
   int64_t cached_bytes() override { return 0; }
   void upload(void*, const void*, int64_t) override {}

@@ -3,18 +3,11 @@
 
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <type_traits>
 
 #include "inlay/dtype.h"
-
-#ifdef __CUDACC__
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
-#define INLAY_HD __host__ __device__ __forceinline__
-#else
-#define INLAY_HD [[gnu::always_inline]] inline
-#endif
+#include "kernels/bits.h"
+#include "kernels/float8.h"
 
 namespace inlay::kernels {
 
@@ -40,22 +33,36 @@ inline constexpr bool is_half_v = std::is_same_v<T, Half> || std::is_same_v<T, B
 template <class T>
 inline constexpr bool is_complex_v = std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>;
 
-// The type in which arithmetic on a T is done.
+// Such a dtype can be cast, compared and moved. Kernels that do arithmetic are never given one.
+constexpr bool is_storage_only(DType type) {
+  const bool is_wide_unsigned = is_integer(type) && !detail::facts_of(type).is_signed && element_size(type) > 1;
+  const bool is_float8 = is_floating_point(type) && element_size(type) == 1;
+  return type == DType::int4 || is_wide_unsigned || is_float8;
+}
 template <class T>
-using Computed = std::conditional_t<is_half_v<T>, float, std::conditional_t<std::is_same_v<T, Int4>, int8_t, T>>;
+inline constexpr bool is_storage_only_v = std::is_same_v<T, Int4> || is_float8_v<T> ||
+                                          (std::is_unsigned_v<T> && sizeof(T) > 1);
+
+// The type in which arithmetic on a T is done, and comparisons.
+template <class T>
+constexpr auto computed_for() {
+  if constexpr (is_half_v<T> || is_float8_v<T>) {
+    return float{};
+  } else if constexpr (std::is_same_v<T, Int4>) {
+    return int8_t{};
+  } else if constexpr (is_storage_only_v<T>) {
+    return std::conditional_t<sizeof(T) == 2, int32_t, int64_t>{};
+  } else {
+    return T{};
+  }
+}
+template <class T>
+using Computed = decltype(computed_for<T>());
 constexpr DType computed(DType type) { return detail::facts_of(type).computed; }
 // The dtype of each part of a complex number; any other dtype is its own.
 constexpr DType real_dtype(DType type) {
   if (!is_complex(type)) return type;
   return type == complex64 ? float32 : float64;
-}
-
-template <class To, class From>
-INLAY_HD To bit_cast(From from) {
-  static_assert(sizeof(To) == sizeof(From));
-  To to;
-  memcpy(&to, &from, sizeof to);
-  return to;
 }
 
 INLAY_HD float widen(BFloat16 x) { return bit_cast<float>(uint32_t{x.bits} << 16); }
@@ -110,13 +117,16 @@ INLAY_HD float sticky_float(T x) {
 }
 
 // Every cast is defined and the same on all devices. A complex number loses its imaginary part. A float becomes an
-// integer by truncation, saturating at int64's limits, with NaN as 0; an integer wraps into a narrower one.
+// integer by truncation, saturating at int64's limits (or at uint64's top), with NaN as 0; an integer wraps into a
+// narrower one.
 template <class To, class From>
 INLAY_HD To convert(From x) {
   if constexpr (std::is_same_v<To, From>) {
     return x;
   } else if constexpr (is_half_v<From>) {
     return convert<To>(widen(x));
+  } else if constexpr (is_float8_v<From>) {
+    return convert<To>(x.widened());
   } else if constexpr (std::is_same_v<From, Int4>) {
     return convert<To>(x.value);
   } else if constexpr (is_complex_v<From> && is_complex_v<To>) {
@@ -133,11 +143,16 @@ INLAY_HD To convert(From x) {
     return to_half(sticky_float(x));
   } else if constexpr (std::is_same_v<To, BFloat16>) {
     return to_bfloat16(sticky_float(x));
+  } else if constexpr (is_float8_v<To>) {
+    return To::of(sticky_float(x));
   } else if constexpr (std::is_same_v<To, Int4>) {
     const int64_t low_bits = convert<int64_t>(x) & 15;
     return {static_cast<int8_t>(low_bits < 8 ? low_bits : low_bits - 16)};
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     constexpr From limit = 0x1p63;
+    if constexpr (std::is_same_v<To, uint64_t>) {
+      if (x >= limit) return x < 2 * limit ? static_cast<To>(x) : UINT64_MAX;
+    }
     if (x >= limit) return static_cast<To>(INT64_MAX);
     if (x >= -limit) return static_cast<To>(static_cast<int64_t>(x));
     return static_cast<To>(x < 0 ? INT64_MIN : 0);
@@ -165,6 +180,11 @@ INLAY_HD decltype(auto) with_type(DType type, F&& f) {
     case DType::float32: return f(float{});
     case DType::float64: return f(double{});
     case DType::complex64: return f(Complex<float>{});
+    case DType::uint16: return f(uint16_t{});
+    case DType::uint32: return f(uint32_t{});
+    case DType::uint64: return f(uint64_t{});
+    case DType::float8_e4m3fn: return f(Float8<3>{});
+    case DType::float8_e5m2: return f(Float8<2>{});
     default: return f(Complex<double>{});
   }
 }

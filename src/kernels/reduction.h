@@ -1,5 +1,5 @@
-// Kernels that combine the elements along some axes. `in` is never int4. Unless it says otherwise, `out` is row-major
-// and has in's rank, with size 1 on the axes to reduce.
+// Kernels that combine the elements along some axes. `in` is not for storage only. Unless it says otherwise, `out` is
+// row-major and has in's rank, with size 1 on the axes to reduce.
 #pragma once
 
 #include "kernels/view.h"

@@ -13,10 +13,14 @@ bool fits_integer(const Scalar& number, DType dtype) {
   const auto [low, high] = range_of(dtype);
   if (number.fits_int64()) return number.integer() >= low && number.integer() <= high;
   const double whole = std::trunc(number.real());
+  if (dtype == DType::uint64) return number.dtype() == int64 || (whole >= 0 && whole < 0x1p64);
   return whole >= static_cast<double>(low) && whole < static_cast<double>(high) + 1;
 }
 
 std::string limits(DType dtype) {
+  if (dtype == DType::uint64) return fmt::format("0 to {}", UINT64_MAX);
+  if (dtype == DType::float8_e4m3fn) return "-448 to 448";
+  if (dtype == DType::float8_e5m2) return "-57344 to 57344";
   if (is_integer(dtype)) return fmt::format("{} to {}", range_of(dtype).low, range_of(dtype).high);
   if (dtype == float16) return "-65504 to 65504";
   return dtype == bfloat16 ? "-3.39e+38 to 3.39e+38" : "-3.403e+38 to 3.403e+38";
@@ -35,15 +39,18 @@ bool Constant::try_store(const Scalar& number, DType as) {
   if (number.imag() != 0 && !is_complex(as) && as != bool_) return false;
   if (is_integer(as) && !fits_integer(number, as)) return false;
   dtype = as;
-  if (number.fits_int64()) {
+  const bool is_large_unsigned = as == DType::uint64 && number.dtype() == int64;  // its bits are in integer()
+  if (number.fits_int64() || is_large_unsigned) {
     kernels::store_as(bytes, as, number.integer());
   } else {
     kernels::store_as(bytes, as, Wide{number.real(), number.imag()});
   }
-  constexpr double always_fits = 65504;
+  constexpr double always_fits = 448;
   if (std::abs(number.real()) + std::abs(number.imag()) <= always_fits) return true;
   const auto stored = kernels::load_as<Wide>(bytes, as);
-  const auto overflowed = [](double given, double kept) { return std::isinf(kept) && !std::isinf(given); };
+  const auto overflowed = [](double given, double kept) {
+    return std::isinf(kept) ? !std::isinf(given) : std::isnan(kept) && !std::isnan(given);
+  };
   return !overflowed(number.real(), stored.re) && !overflowed(number.imag(), stored.im);
 }
 

@@ -66,8 +66,10 @@ Draft::Value Draft::value_of(Input input, DType dtype) {
 }
 
 bool suits_formulas(std::span<const Input> inputs, DType result, Device device) {
-  const auto is_int4 = [](const Input& input) { return input.tensor != nullptr && input.tensor->dtype == DType::int4; };
-  return !is_meta(device) && result != DType::int4 && std::ranges::none_of(inputs, is_int4);
+  const auto suits = [](const Input& input) {
+    return input.tensor == nullptr || !is_storage_only(input.tensor->dtype);
+  };
+  return !is_meta(device) && !is_storage_only(result) && std::ranges::all_of(inputs, suits);
 }
 
 }  // namespace inlay::core

@@ -47,7 +47,7 @@ class Draft {
 
 inline bool is_pending(Input input) { return input.tensor != nullptr && input.tensor->is_pending(); }
 
-// Formulas have no steps for int4, and meta computes nothing.
+// Formulas have no steps for the dtypes that are for storage only, and meta computes nothing.
 bool suits_formulas(std::span<const Input> inputs, DType result, Device device);
 
 }  // namespace inlay::core

@@ -1,5 +1,6 @@
 #include "tensor/dtypes.h"
 
+#include <algorithm>
 #include <utility>
 
 namespace inlay {
@@ -23,7 +24,7 @@ DType signed_dtype_with(DTypeKind kind, int digits) {
 }  // namespace
 
 IntegerRange core::range_of(DType dtype) {
-  const int64_t high = INT64_MAX >> (63 - digits_of(dtype));
+  const int64_t high = INT64_MAX >> std::max(63 - digits_of(dtype), 0);
   return {detail::facts_of(dtype).is_signed ? -high - 1 : 0, high};
 }
 
@@ -37,6 +38,7 @@ DType promote_types(DType a, DType b) {
     return signed_dtype_with(DTypeKind::complex, std::max(digits_of(a), digits_of(b)));
   if (dtype_kind(lesser) != dtype_kind(greater)) return greater;
   const bool would_lose_the_sign = detail::facts_of(lesser).is_signed && !detail::facts_of(greater).is_signed;
+  if (would_lose_the_sign && greater == DType::uint64) return float64;  // as in NumPy
   if (would_lose_the_sign) return signed_dtype_with(DTypeKind::integer, digits_of(greater));
   // One half type has more digits, and the other more range.
   return is_half(greater) ? float32 : greater;

@@ -5,11 +5,13 @@
 
 #include "inlay/dtype.h"
 #include "kernels/number.h"
+#include "tensor/scope.h"
 
 namespace inlay::core {
 
 using detail::DTypeKind;
 using kernels::computed;
+using kernels::is_storage_only;
 using kernels::real_dtype;
 
 inline DTypeKind dtype_kind(DType dtype) { return detail::facts_of(dtype).kind; }
@@ -21,11 +23,16 @@ inline bool is_half(DType dtype) { return is_floating_point(dtype) && computed(d
 // For ops whose result is not whole: bools and integers give float32.
 inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : float32; }
 
+// Refuses a dtype that has no arithmetic.
+inline void require_computable(DType dtype) {
+  if (is_storage_only(dtype)) fail("{} is for storage only; cast it first, with to({})", dtype, computed(dtype));
+}
+
 struct IntegerRange {
   int64_t low;
   int64_t high;
 };
-// Of bool or an integer dtype.
+// Of bool or an integer dtype. uint64's goes on beyond it.
 IntegerRange range_of(DType dtype);
 
 }  // namespace inlay::core

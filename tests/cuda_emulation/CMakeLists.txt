@@ -9,7 +9,8 @@ set(checks -fsanitize=kernel-address,alignment,bounds,shift,signed-integer-overf
 set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;${checks}")
 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
-            driver.cpp libraries.cpp memory.cpp runtime.cpp threads.cpp)
+            driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp)
+set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
 target_include_directories(inlay_cuda_emulation PRIVATE include ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(inlay_cuda_emulation PRIVATE cxx_std_20)
 # A fortified longjmp refuses to change stacks.
@@ -21,9 +22,10 @@ target_link_options(inlay_cuda_emulation PRIVATE LINKER:-soname,libcublas.so.0
 set_target_properties(inlay_cuda_emulation PROPERTIES OUTPUT_NAME inlay_cuda CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulation)
 
-# It is the driver too.
+# It is the driver and cuSOLVER too.
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1)
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0)
 
 add_executable(inlay_emulation_tests EXCLUDE_FROM_ALL protocol.cpp)
 target_link_libraries(inlay_emulation_tests PRIVATE inlay ${CMAKE_DL_LIBS} Threads::Threads

@@ -10,13 +10,16 @@
 #include "kernels/cpu/elementwise/kernels.h"
 #include "kernels/cpu/fused/kernels.h"
 #include "kernels/cpu/indexed/kernels.h"
+#include "kernels/cpu/linalg/kernels.h"
 #include "kernels/cpu/masked/kernels.h"
 #include "kernels/cpu/memory.h"
 #include "kernels/cpu/movement/kernels.h"
 #include "kernels/cpu/optimizers/kernels.h"
+#include "kernels/cpu/order/kernels.h"
 #include "kernels/cpu/products/kernels.h"
 #include "kernels/cpu/reduction/kernels.h"
 #include "kernels/cpu/rowwise/kernels.h"
+#include "kernels/cpu/scans/kernels.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -27,18 +30,27 @@ class CpuBackend final : public Backend {
     set_families({.creation = std::make_unique<CpuCreation>(),
                   .elementwise = std::make_unique<CpuElementwise>(),
                   .indexed = std::make_unique<CpuIndexed>(),
+                  .linalg = std::make_unique<CpuLinalg>(),
                   .movement = std::make_unique<CpuMovement>(),
                   .optimizers = std::make_unique<CpuOptimizers>(),
+                  .order = std::make_unique<CpuOrder>(),
                   .packed = std::make_unique<CpuPacked>(),
                   .products = std::make_unique<CpuProducts>(),
                   .reduction = std::make_unique<CpuReduction>(),
                   .optional = {.fused = std::make_unique<CpuFused>(),
                                .masked = std::make_unique<CpuMasked>(),
-                               .rowwise = std::make_unique<CpuRowwise>()}});
+                               .rowwise = std::make_unique<CpuRowwise>(),
+                               .scans = std::make_unique<CpuScans>()}});
   }
 
   void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }
   void download(void* host, const void* device, int64_t bytes) override { std::memcpy(host, device, bytes); }
+  void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) override {
+    if (!*is_set) return;
+    Fault found = fault;
+    found.given = *given;
+    raise(found);
+  }
   void empty_cache() override { free_cached_blocks(); }
   int64_t cached_bytes() override { return bytes_in_cached_blocks(); }
 

@@ -21,7 +21,7 @@ if(NOT INLAY_WORKING_NVCC STREQUAL nvcc)
   endif()
   set(trial ${CMAKE_CURRENT_BINARY_DIR}/trial)
   file(REMOVE ${trial})
-  file(WRITE ${trial}.cu "#include <cmath>\n#include <mutex>\n#include <span>\n#include <cublas_v2.h>\n"
+  file(WRITE ${trial}.cu "#include <cmath>\n#include <mutex>\n#include <span>\n#include <cusolverDn.h>\n"
                          "__global__ void kernel() {}\nint main() {}\n")
   execute_process(COMMAND ${nvcc} -std=c++20 ${user_flags} ${trial}.cu -o ${trial} RESULT_VARIABLE status
                   OUTPUT_VARIABLE complaint ERROR_VARIABLE complaint)
@@ -73,7 +73,7 @@ target_compile_options(inlay_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${nvcc_fla
 target_link_libraries(inlay_cuda PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 target_link_options(inlay_cuda PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 
-# cuBLAS is loaded at the first matrix product, from the toolkit that built the module or else the system's path.
+# cuBLAS and cuSOLVER are loaded when first needed, from the toolkit that built the module or else the system's path.
 # nvcc lists the folder of link-time stubs first, which has no library that can run.
 set(toolkit_folders ${CMAKE_CUDA_IMPLICIT_LINK_DIRECTORIES})
 list(FILTER toolkit_folders EXCLUDE REGEX "/stubs$")

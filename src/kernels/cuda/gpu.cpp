@@ -7,9 +7,11 @@
 #include "kernels/cuda/elementwise/kernels.h"
 #include "kernels/cuda/fused/kernels.h"
 #include "kernels/cuda/indexed/kernels.h"
+#include "kernels/cuda/linalg/kernels.h"
 #include "kernels/cuda/masked/kernels.h"
 #include "kernels/cuda/movement/kernels.h"
 #include "kernels/cuda/optimizers/kernels.h"
+#include "kernels/cuda/order/kernels.h"
 #include "kernels/cuda/probe.h"
 #include "kernels/cuda/products/kernels.h"
 #include "kernels/cuda/reduction/kernels.h"
@@ -37,8 +39,10 @@ Gpu::Gpu(int index, const std::atomic<bool>& blocking)
   set_families({.creation = std::make_unique<CudaCreation>(*this),
                 .elementwise = std::make_unique<CudaElementwise>(*this),
                 .indexed = std::make_unique<CudaIndexed>(*this),
+                .linalg = std::make_unique<CudaLinalg>(*this),
                 .movement = std::make_unique<CudaMovement>(*this),
                 .optimizers = std::make_unique<CudaOptimizers>(*this),
+                .order = std::make_unique<CudaOrder>(*this),
                 .packed = std::make_unique<CudaPacked>(*this),
                 .products = std::make_unique<CudaProducts>(*this),
                 .reduction = std::make_unique<CudaReduction>(*this),

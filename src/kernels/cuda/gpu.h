@@ -42,6 +42,7 @@ class Gpu final : public GpuBackend {
   void upload(void* device, const void* host, int64_t bytes) override;
   void download(void* host, const void* device, int64_t bytes) override;
   void synchronize() override;
+  void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) override;
   std::string description() override;
   void* mark() override;
   double elapsed_us(void* from, void* to) override;

@@ -76,11 +76,11 @@ T* data_or_null(const View* view) {
   return view != nullptr ? view->as<T>() : nullptr;
 }
 
-// Calls f with a value of the element type, if its kind is one of `Kinds`. It is not instantiated for others, or int4.
+// Calls f with a value of the element type, if its kind is one of `Kinds` and it is not for storage only.
 template <unsigned Kinds, class F>
 void with_type_of_kind(DType type, F&& f) {
   with_type(type, [&]<class T>(T tag) {
-    if constexpr ((kind_of_v<T> & Kinds) != 0 && !std::is_same_v<T, Int4>) f(tag);
+    if constexpr ((kind_of_v<T> & Kinds) != 0 && !is_storage_only_v<T>) f(tag);
   });
 }
 

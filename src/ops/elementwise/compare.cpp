@@ -1,8 +1,7 @@
 // Ops that give or combine truth values. None has a gradient.
-#include "autograd/record.h"
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
-#include "ops/elementwise/map.h"
+#include "ops/composing.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
 
@@ -21,7 +20,7 @@ struct NumberToCompare {
     if (is_differentiable(promoted) && !is_differentiable(tensor)) {
       dtype = widest;
     } else if (!stored.try_store(given, promoted)) {
-      dtype = given.fits_int64() && is_integer(promoted) ? int64 : widest;
+      dtype = given.fits_int64() && is_integer(promoted) && promoted != DType::uint64 ? int64 : widest;
     } else if (is_floating_point(promoted)) {
       number = kernels::load_as<double>(stored.bytes, promoted);
     }
@@ -37,22 +36,33 @@ Tensor rounded_to(Impl& t, DType dtype) {
   return may_have_more_digits ? cast(t, dtype) : handle_of(t);
 }
 
+// An int64 that is in the same order as this uint64.
+Tensor as_signed(Input x) {
+  const Tensor bits = x.tensor != nullptr ? cast(x, int64) : full({}, *x.number, {DType::uint64}).to(int64);
+  return bits ^ INT64_MIN;
+}
+
+Tensor compare_in(DType dtype, Op op, Input x, Input y) {
+  if (dtype == DType::uint64) return map(op, {as_signed(x), as_signed(y)}, int64, bool_);
+  return map(op, {x, y}, dtype, bool_);
+}
+
 Tensor compare(Op op, unsigned kinds, Input x, Input y) {
   const DType dtype = result_type({x, y});
   require_arithmetic({}, dtype, kinds);
   if (x.tensor != nullptr && y.number != nullptr) {
     const NumberToCompare right(*y.number, x.tensor->dtype, dtype);
-    return map(op, {x, right.number}, right.dtype, bool_);
+    return compare_in(right.dtype, op, x, right.number);
   }
   if (x.number != nullptr && y.tensor != nullptr) {
     const NumberToCompare left(*x.number, y.tensor->dtype, dtype);
-    return map(op, {left.number, y}, left.dtype, bool_);
+    return compare_in(left.dtype, op, left.number, y);
   }
-  if (x.tensor == nullptr || x.tensor->dtype == y.tensor->dtype) return map(op, {x, y}, dtype, bool_);
+  if (x.tensor == nullptr || x.tensor->dtype == y.tensor->dtype) return compare_in(dtype, op, x, y);
   if (is_floating_point(dtype))
     return map(op, {rounded_to(*x.tensor, dtype), rounded_to(*y.tensor, dtype)}, dtype, bool_);
   // A 0-d integer must not wrap into the other's dtype.
-  return map(op, {x, y}, is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, bool_);
+  return compare_in(is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, op, x, y);
 }
 
 template <class Functor>
@@ -122,17 +132,25 @@ bool equal(const Tensor& a, const Tensor& b, Caller caller) {
 
 bool allclose(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Caller caller) {
   const Scope scope("allclose", caller);
+  return none_set(~a.isclose(b, tolerance));
+}
+
+Tensor detail::methods::Elementwise::isclose(const Tensor& other, Caller caller) const {
+  return isclose(other, Tolerance(), caller);
+}
+
+Tensor detail::methods::Elementwise::isclose(const Tensor& other, const Tolerance& tolerance, Caller caller) const {
+  const Scope scope("isclose", caller);
   if (!(tolerance.rtol >= 0 && tolerance.atol >= 0))
     fail("tolerances cannot be negative, but rtol is {} and atol is {}", tolerance.rtol, tolerance.atol);
   const Unrecorded unrecorded;
-  const DType promoted = promote_types(a.dtype(), b.dtype());
+  const DType promoted = promote_types(self(this).dtype(), other.dtype());
   const DType dtype = is_differentiable(promoted) ? computed(promoted) : float64;
-  const Tensor x = a.to(dtype);
-  const Tensor y = b.to(dtype);
-  const Tensor error = abs(x - y);
-  Tensor close = (x == y) | (isfinite(error) & (error <= tolerance.atol + tolerance.rtol * abs(y)));
-  if (tolerance.equal_nan) close = close | (isnan(x) & isnan(y));
-  return none_set(~close);
+  const Tensor x = self(this).to(dtype);
+  const Tensor y = other.to(dtype);
+  const Tensor error = (x - y).abs();
+  const Tensor close = (x == y) | (error.isfinite() & (error <= tolerance.atol + tolerance.rtol * y.abs()));
+  return tolerance.equal_nan ? close | (x.isnan() & y.isnan()) : close;
 }
 
 }  // namespace inlay

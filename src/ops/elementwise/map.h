@@ -10,11 +10,10 @@ namespace op = kernels::op;
 using kernels::Op;
 using kernels::op_of;
 
-// Refuses int4, and a dtype that is not among a functor's `kinds`.
+// Refuses a tensor that is for storage only, and a dtype that is not among a functor's `kinds`.
 inline void require_arithmetic(Inputs inputs, DType dtype, unsigned kinds) {
   for (const Input& input : inputs) {
-    if (input.tensor != nullptr && input.tensor->dtype == DType::int4)
-      fail("int4 is for storage only; cast it first, with to(int8)");
+    if (input.tensor != nullptr) require_computable(input.tensor->dtype);
   }
   if ((kernels::kind_of(dtype) & kinds) == 0) fail("is not defined for {}; cast it first, with to()", dtype);
 }

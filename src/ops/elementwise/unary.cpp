@@ -1,13 +1,9 @@
-// Functions of one element, each with its gradient.
-#include <array>
+// The usual functions of one element, each with its gradient.
 #include <numbers>
-#include <optional>
 
-#include "autograd/record.h"
-#include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
-#include "ops/elementwise/map.h"
+#include "ops/elementwise/unary_rules.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
 
@@ -16,76 +12,6 @@ namespace inlay {
 using namespace core;
 
 namespace {
-
-// From the incoming gradient and the op's input or result, which is never in a half type.
-using Rule = Tensor (*)(const Tensor& g, const Tensor& value);
-using Function = Tensor (*)(const Tensor& x, Caller caller);
-using Forward = Tensor (*)(const Tensor& x);
-
-bool can_use_kernel(const Backward& b) {
-  return Backward::first_order() && Backward::absorbs() && !is_complex(b.grad().dtype());
-}
-
-// A gradient in one step, which is either put off or, where the engine allows, taken in place.
-Tensor gradient_by_kernel(Op kernel, const Backward& b, const Tensor& value) {
-  const Impl& g = impl(b.grad());
-  if (may_put_off(g.numel())) return map(kernel, {b.grad(), value}, g.dtype, g.dtype);
-  Tensor out = b.room_for_grad();
-  g.backend().elementwise().map(kernel, computed(g.dtype), view_of(out), std::array{g.view(), view_of(value)});
-  return out;
-}
-
-// Each of these gives forward(given), and records how that depends on its input.
-
-Tensor with_linear_rule(const Tensor& given, Forward forward, Function rule) {
-  return elementwise(given, [&](const Tensor& x) {
-    Tensor out = forward(x);
-    if (Record record{out, {x}}) record([rule](Backward& b) { b.give(0, rule(b.grad(), {})); });
-    return out;
-  });
-}
-
-// `kernel` is a functor that does what the rule does.
-Tensor with_rule_of_input(const Tensor& given, Forward forward, Rule rule, std::optional<Op> kernel = {}) {
-  return elementwise(given, [&](const Tensor& x) {
-    Tensor out = forward(x);
-    if (Record record{out, {x}}) {
-      record([rule, kernel, x = record.save(x)](Backward& b) {
-        const bool by_kernel = kernel && can_use_kernel(b);
-        b.give(0, by_kernel ? gradient_by_kernel(*kernel, b, x.get()) : rule(b.grad(), widened(x.get())));
-      });
-    }
-    return out;
-  });
-}
-
-// A result in a half type has lost digits, or overflowed, so `function` computes it again in float32.
-Tensor with_rule_of_result(const Tensor& given, Forward forward, Function function, Rule rule) {
-  return elementwise(given, [&](const Tensor& x) {
-    Tensor out = forward(x);
-    Record record{out, {x}};
-    if (!record) return out;
-    if (is_half(out.dtype())) {
-      record([rule, function, x = record.save(x)](Backward& b) {
-        b.give(0, rule(b.grad(), function(widened(x.get()), {})));
-      });
-    } else {
-      record([rule, y = record.save(out)](Backward& b) { b.give(0, rule(b.grad(), b.result(y))); });
-    }
-    return out;
-  });
-}
-
-template <class Functor>
-Tensor map_exact(const Tensor& x) {
-  return map<Functor>({x}, x.dtype());
-}
-
-// The result of a function that is floating or complex even for integers.
-template <class Functor>
-Tensor map_inexact(const Tensor& x) {
-  return map<Functor>({x}, inexact_dtype(x.dtype()));
-}
 
 Tensor magnitude(const Tensor& x) {
   require_arithmetic({x}, x.dtype(), op::Abs::kinds);
@@ -101,17 +27,6 @@ Tensor rectified(const Tensor& x) {
     });
   }
   return out;
-}
-
-Tensor no_slope(const Tensor& g, Caller /*caller*/) { return zeros_like(g); }
-
-template <class Functor>
-Tensor rounded(const Tensor& x) {
-  if (!is_floating_point(x.dtype())) {
-    require_arithmetic({x}, x.dtype(), kernels::integers);
-    return x.clone();
-  }
-  return with_linear_rule(x, map_exact<Functor>, no_slope);
 }
 
 // Not y * (1 - y), which is 0 once y has rounded to 1.

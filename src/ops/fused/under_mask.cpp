@@ -97,7 +97,7 @@ class MaskedResult final : public Deferred, Unfinished {
 bool is_uniform(const Tensor& operand) {
   if (!operand.defined()) return true;
   Impl& t = impl(operand);
-  return t.rank() == 0 && t.dtype != DType::int4 && (!thread_state.grad || edge(t) == nullptr);
+  return t.rank() == 0 && !is_storage_only(t.dtype) && (!thread_state.grad || edge(t) == nullptr);
 }
 
 }  // namespace

@@ -1,10 +1,11 @@
-// Ops that index along one axis: index_select, embedding, gather and scatter.
+// Ops that index along one axis: index_select, embedding, gather, scatter and their kin.
+#include "ops/indexed/gather_and_scatter.h"
+
 #include <algorithm>
 #include <vector>
 
-#include "inlay/creation.h"
 #include "inlay/nn.h"
-#include "ops/indexed/take_and_put.h"
+#include "ops/composing.h"
 #include "ops/movement/views.h"
 
 namespace inlay {
@@ -12,37 +13,6 @@ namespace inlay {
 using namespace core;
 
 namespace {
-
-Tensor with_an_axis(const Tensor& t) { return t.dim() == 0 ? t.unsqueeze(0) : t; }
-
-// gather and scatter are subscripts in which each other axis is indexed by its own coordinate.
-Positions locate_along(const Tensor& x, int64_t axis, const Tensor& index) {
-  const Shape shape = x.shape();
-  const Shape picks = index.shape();
-  const int along = wrap_axis(axis, rank_of(shape));
-  std::vector<IndexAlong> indices;
-  for (int other = 0; other < rank_of(shape); ++other) {
-    if (picks.size() != shape.size() || (other != along && picks[other] > shape[other]))
-      fail("the index's shape, {}, must fit within {} outside axis {}", picks, shape, along);
-    const Shape alone = splice(repeated(1, rank_of(shape)), other, 1, {picks[other]});
-    const Tensor coordinate = other == along ? index : arange(picks[other], {.device = index.device()}).reshape(alone);
-    indices.push_back({coordinate, shape[other], other, false});
-  }
-  return locate(indices, {0, rank_of(shape)}, x.device());
-}
-
-// A source may be larger than the index, which then reads its leading corner.
-Operand corner(const Operand& source, const Shape& shape) {
-  if (Input(source).shape().empty()) return source;
-  Tensor part = source.tensor();
-  const Shape given = part.shape();
-  if (!std::ranges::equal(given, shape, std::greater_equal()))
-    fail("the source's shape, {}, must be at least the index's, {}", given, shape);
-  for (int axis = 0; axis < rank_of(shape); ++axis) {
-    if (given[axis] > shape[axis]) part = narrow(part, axis, 0, shape[axis]);
-  }
-  return part;
-}
 
 Tensor scatter_into(const Tensor& target, int64_t axis, const Tensor& index, const Operand& source, bool accumulate) {
   require_device(source, target.device());
@@ -55,13 +25,64 @@ Tensor scatter_into(const Tensor& target, int64_t axis, const Tensor& index, con
 
 }  // namespace
 
+// They are subscripts in which each other axis is indexed by its own coordinate. Leading and trailing axes along which
+// the index is only repeated are left whole, so that entire rows move.
+Positions core::locate_along(const Tensor& x, int64_t axis, const Tensor& index) {
+  const Shape shape = x.shape();
+  const Shape picks = index.shape();
+  const int along = wrap_axis(axis, rank_of(shape));
+  for (int other = 0; other < rank_of(shape); ++other) {
+    if (picks.size() != shape.size() || (other != along && picks[other] > shape[other]))
+      fail("the index's shape, {}, must fit within {} outside axis {}", picks, shape, along);
+  }
+  const auto is_left_whole = [&](int other) {
+    const bool is_repeated = picks[other] == 1 || (picks[other] > 1 && impl(index).layout.strides[other] == 0);
+    return other != along && is_repeated && picks[other] == shape[other];
+  };
+  int first = 0;
+  int last = rank_of(shape) - 1;
+  Tensor distinct = index;
+  for (; is_left_whole(first); ++first) distinct = distinct.select(0, 0);
+  for (; is_left_whole(last); --last) distinct = distinct.select(-1, 0);
+
+  std::vector<IndexAlong> indices;
+  for (int other = first; other <= last; ++other) {
+    const Shape alone = splice(repeated(1, last - first + 1), other - first, 1, {picks[other]});
+    indices.push_back(
+        {other == along ? distinct : counting(picks[other], index).reshape(alone), shape[other], other, false});
+  }
+  return locate(indices, {first, last - first + 1}, x.device());
+}
+
+Positions core::locate_slices(const Tensor& x, int64_t axis, const Tensor& index, bool wraps) {
+  if (index.dim() > 1) fail("the index must have one axis, but its shape is {}", index.shape());
+  const int along = wrap_axis(axis, impl(x).rank());
+  const IndexAlong one{with_an_axis(index), x.size(along), along, wraps};
+  return locate({&one, 1}, {along, 1}, x.device());
+}
+
+Operand core::corner(const Operand& source, const Shape& shape) {
+  if (Input(source).shape().empty()) return source;
+  Tensor part = source.tensor();
+  const Shape given = part.shape();
+  if (!std::ranges::equal(given, shape, std::greater_equal()))
+    fail("the source's shape, {}, must be at least the index's, {}", given, shape);
+  for (int axis = 0; axis < rank_of(shape); ++axis) {
+    if (given[axis] > shape[axis]) part = narrow(part, axis, 0, shape[axis]);
+  }
+  return part;
+}
+
+void core::record_as_gathered(const Tensor& values, const Tensor& x, int axis, const Tensor& index) {
+  if (Record record{values, {x}}) {
+    record([axis, index = record.save(index)](Backward& b) { b.buffer(0).scatter_add_(axis, index.get(), b.grad()); });
+  }
+}
+
 Tensor Tensor::index_select(int64_t axis, const Tensor& index, Caller caller) const {
   const Scope scope("index_select", caller);
-  if (index.dim() > 1) fail("the index must have one axis, but its shape is {}", index.shape());
   const Tensor cells = with_an_axis(*this);
-  const int along = wrap_axis(axis, impl(cells).rank());
-  const IndexAlong one{with_an_axis(index), cells.size(along), along, false};
-  const Tensor out = take(cells, locate({&one, 1}, {along, 1}, device()));
+  const Tensor out = core::take(cells, locate_slices(cells, axis, index));
   return dim() == 0 ? out.squeeze() : out;
 }
 
@@ -75,7 +96,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, Caller caller) {
 Tensor Tensor::gather(int64_t axis, const Tensor& index, Caller caller) const {
   const Scope scope("gather", caller);
   const Tensor cells = with_an_axis(*this);
-  const Tensor out = take(cells, locate_along(cells, axis, with_an_axis(index)));
+  const Tensor out = core::take(cells, locate_along(cells, axis, with_an_axis(index)));
   return index.dim() == 0 ? out.squeeze() : out;
 }
 
@@ -99,4 +120,28 @@ Tensor Tensor::scatter_add_(int64_t axis, const Tensor& index, const Operand& so
   return scatter_into(*this, axis, index, source, true);
 }
 
+namespace detail::methods {
+
+Tensor Indexed::take(const Tensor& index, Caller caller) const {
+  const Scope scope("take", caller);
+  const IndexAlong one{index, self(this).numel(), 0};
+  return core::take(self(this).flatten(), locate({&one, 1}, {0, 1}, self(this).device()));
+}
+
+Tensor Indexed::take_along_dim(const Tensor& index, std::optional<int64_t> axis, Caller caller) const {
+  const Scope scope("take_along_dim", caller);
+  const Tensor& x = self(this);
+  if (!axis) return take(index.flatten());
+  if (index.dim() != x.dim()) fail("the index's shape, {}, must have as many axes as {}", index.shape(), x.shape());
+  const int along = wrap_axis(*axis, impl(x).rank());
+  if (x.dim() == 0) return take(index);
+  if (!is_integer(index.dtype())) fail<IndexError>("an index must have an integer dtype, not {}", index.dtype());
+  const Shape others = broadcast_shapes(splice(x.shape(), along, 1, {1}), splice(index.shape(), along, 1, {1}));
+  const auto stretched = [&](const Tensor& t) { return t.expand(splice(others, along, 1, {t.size(along)})); };
+  const int64_t size = x.size(along);
+  const Tensor wide = index.to(int64);
+  return stretched(x).gather(along, stretched(wide.where((wide >= 0) | (wide < -size), wide + size)));
+}
+
+}  // namespace detail::methods
 }  // namespace inlay

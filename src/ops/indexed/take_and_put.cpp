@@ -7,6 +7,7 @@
 namespace inlay {
 
 using namespace core;
+using kernels::Combine;
 using kernels::View;
 
 namespace {
@@ -28,6 +29,12 @@ bool can_borrow(const IndexAlong& along) {
   if (!is_a_list || index.storage->is_exposed()) return false;
   return index.backend().indexed().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())},
                                                  along.size);
+}
+
+void run_put(const Array& target, const Positions& positions, const Source& source, Combine combine) {
+  const Layout compact = source.array().layout.expanded(positions.compact_shape(target.shape()));
+  target.backend().indexed().put(target.view(), source.array().view(compact), positions.axes, data_of(positions),
+                                 combine);
 }
 
 void put_rule(Backward& b, const Positions& positions, bool accumulate) {
@@ -71,7 +78,8 @@ Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes 
   Few<kernels::AxisIndex> views(indices.size());
   for (size_t i = 0; i < indices.size(); ++i) {
     moved[i] = indices[i].index.to(where);
-    views[i] = {view_of(moved[i]), indices[i].size, indices[i].axis, indices[i].wraps};
+    const bool wraps = indices[i].wraps && moved[i].dtype() != DType::uint64;  // its top half would read as negative
+    views[i] = {view_of(moved[i]), indices[i].size, indices[i].axis, wraps};
   }
   const Tensor list = allocate(shape, int64, where);
   backend_of(where).indexed().locate(view_of(list), {views.begin(), views.size()}, thread_state.site);
@@ -89,19 +97,27 @@ Tensor core::take(const Tensor& x, const Positions& positions) {
 
 void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
   const Impl& self = impl(target);
-  if (positions.is_borrowed && impl(positions.list).may_overlap(self))
-    return put(target, positions.snapshot(), values, accumulate);
+  if (positions.is_borrowed && impl(positions.list).may_overlap(self)) {
+    put(target, positions.snapshot(), values, accumulate);
+    return;
+  }
   if (accumulate) require_arithmetic({target}, self.dtype, op::Add::kinds);
   Write write(target, {values});
   Source source(values, self.device(), self.dtype);
   source.protect_from(self);
   source.place_in_memory();
-  const Layout compact = source.array().layout.expanded(positions.compact_shape(self.shape()));
   if (write.is_recorded())
     write.record([kept = write.hold(positions.snapshot()), accumulate](Backward& b) { put_rule(b, kept, accumulate); });
-  write.run([&](const View& out) {
-    self.backend().indexed().put(out, source.array().view(compact), positions.axes, data_of(positions), accumulate);
-  });
+  write.run(
+      [&](const View& /*out*/) { run_put(self, positions, source, accumulate ? Combine::add : Combine::replace); });
+}
+
+void core::combine_into(const Tensor& target, const Positions& positions, Input values, Combine combine) {
+  const Impl& self = impl(target);
+  Source source(values, self.device(), self.dtype);
+  source.place_in_memory();
+  self.prepare_write();
+  run_put(self, positions, source, combine);
 }
 
 }  // namespace inlay

@@ -33,5 +33,7 @@ Positions locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, 
 Tensor take(const Tensor& x, const Positions& positions);
 // `values` must broadcast to the compact shape.
 void put(const Tensor& target, const Positions& positions, Input values, bool accumulate);
+// The same in any way, for a new tensor that has no history and that nothing else holds.
+void combine_into(const Tensor& target, const Positions& positions, Input values, kernels::Combine combine);
 
 }  // namespace inlay::core

@@ -42,7 +42,7 @@ bool give_in_one_pass(Backward& b, const Tensor& mask) {
 struct FillRule {
   void operator()(Backward& b) const {
     const Tensor set = mask.get();
-    const bool wants_one_total = b.wants(1) && product(b.shape_of(1)) == 1;
+    const bool wants_one_total = b.wants(1) && product(b.shape_of(1)) == 1 && !is_storage_only(b.grad().dtype());
     if (wants_one_total && Backward::first_order() && give_in_one_pass(b, set)) return;
     const Tensor& g = b.grad();
     if (b.wants(1)) b.give(1, where(set, g, 0));

@@ -41,7 +41,7 @@ void core::overwrite(const Tensor& target, Input value) {
 Tensor Tensor::to(DType dtype, Caller caller) const {
   const Scope scope("to", caller);
   if (dtype == this->dtype()) return *this;
-  if (dtype == DType::int4) return copy_of(*this, dtype, device());
+  if (is_storage_only(dtype)) return copy_of(*this, dtype, device());
   return elementwise(*this, [dtype](const Tensor& x) { return as_copy_of(x, cast(x, dtype)); });
 }
 

@@ -63,32 +63,40 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
   const Scope scope("cat", caller);
   if (tensors.empty()) fail("needs at least one tensor");
   const std::vector<Input> inputs(tensors.begin(), tensors.end());
-  const Impl& first = *inputs[0].tensor;
+  // People start an accumulation with a tensor of shape [0], so that joins any other.
+  const auto is_skipped = [](const Input& input) { return input.shape() == Shape{0}; };
+  const auto leader = std::ranges::find_if_not(inputs, is_skipped);
+  const Impl& first = *(leader != inputs.end() ? *leader : inputs[0]).tensor;
   if (first.rank() == 0) fail("0-d tensors have no axis to join; use stack");
-  const int along = wrap_axis(axis, first.rank());
+  const int along = leader != inputs.end() ? wrap_axis(axis, first.rank()) : 0;
 
   DType dtype = first.dtype;
   std::vector<int64_t> starts = {0};
   for (const Input& input : inputs) {
     const Impl& part = *input.tensor;
+    dtype = promote_types(dtype, part.dtype);
+    if (is_skipped(input)) {
+      starts.push_back(starts.back());
+      continue;
+    }
     if (part.rank() != first.rank() || splice(part.shape(), along, 1, {}) != splice(first.shape(), along, 1, {}))
       fail("tensor {} has shape {}, which differs from the first's, {}, outside axis {}", starts.size() - 1,
            part.shape(), first.shape(), along);
     require_device(input, first.device());
-    dtype = promote_types(dtype, part.dtype);
     starts.push_back(std::min(starts.back() + part.shape()[along], max_bytes));
   }
 
   Tensor out = allocate(splice(first.shape(), along, 1, {starts.back()}), dtype, first.device());
   const Impl& whole = impl(out);
   for (size_t i = 0; i < inputs.size(); ++i) {
+    if (is_skipped(inputs[i])) continue;
     const Layout part = whole.layout.narrowed(along, starts[i], starts[i + 1] - starts[i]);
     whole.backend().movement().copy(whole.view(part), inputs[i].tensor->view());
   }
   if (Record record{out, inputs}) {
     record([along, starts = std::move(starts)](Backward& b) {
       for (size_t i = 0; i + 1 < starts.size(); ++i) {
-        if (b.wants(i)) b.give(i, narrow(b.grad(), along, starts[i], starts[i + 1] - starts[i]));
+        if (b.wants(i)) b.give(i, narrow(b.grad(), along, starts[i], starts[i + 1] - starts[i]).reshape(b.shape_of(i)));
       }
     });
   }

@@ -39,11 +39,6 @@ Tensor keep_axes(const Tensor& t, const Shape& axes) {
   });
 }
 
-int existing_axis(const Tensor& t, int64_t axis) {
-  if (t.dim() == 0) fail("a 0-d tensor has no axis to divide");
-  return wrap_axis(axis, impl(t).rank());
-}
-
 Tensor complex_part(const Tensor& z, int part) {
   const auto relayout = [part](Layout layout) {
     for (int axis = 0; axis < layout.rank(); ++axis) layout.strides[axis] *= 2;
@@ -55,6 +50,11 @@ Tensor complex_part(const Tensor& z, int part) {
 }
 
 }  // namespace
+
+int core::existing_axis(const Tensor& t, int64_t axis) {
+  if (t.dim() == 0) fail("a 0-d tensor has no axis to divide");
+  return wrap_axis(axis, impl(t).rank());
+}
 
 Tensor core::narrow(const Tensor& t, int axis, int64_t start, int64_t length) {
   return make_view(t, [&](const Layout& from) { return from.narrowed(axis, start, length); });
@@ -153,7 +153,7 @@ std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes, int64_t axi
   for (const int64_t piece : sizes) {
     if (piece < 0 || piece > length - start)
       fail("a piece of {} does not fit at {} in an axis of {}", piece, start, length);
-    pieces.push_back(narrow(*this, along, start, piece));
+    pieces.push_back(core::narrow(*this, along, start, piece));
     start += piece;
   }
   if (start != length) fail("the pieces add up to {}, but axis {} of {} has {}", start, along, shape(), length);
@@ -164,12 +164,7 @@ std::vector<Tensor> Tensor::unbind(int64_t axis, Caller caller) const {
   const Scope scope("unbind", caller);
   const int along = existing_axis(*this, axis);
   std::vector<Tensor> slices;
-  for (int64_t i = 0; i < size(along); ++i) {
-    slices.push_back(make_view(*this, [&](const Layout& from) {
-      return Layout{splice(from.shape, along, 1, {}), splice(from.strides, along, 1, {}),
-                    from.offset + i * from.strides[along]};
-    }));
-  }
+  for (int64_t i = 0; i < size(along); ++i) slices.push_back(select(along, i));
   return slices;
 }
 

@@ -124,6 +124,7 @@ detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parame
       fail("parameter {} is the result of {}, not a leaf; use detach().requires_grad_()", index, parameter.grad_fn());
     if (!is_differentiable(parameter.dtype()))
       fail("parameter {} is {}, which has no gradient", index, parameter.dtype());
+    require_computable(parameter.dtype());
     if (impl(parameter).layout.may_overlap_itself())
       fail("parameter {} overlaps itself, as an expanded tensor does; clone() it first", index);
     if (!seen.insert(&impl(parameter)).second) fail("parameter {} is listed twice; list a shared weight once", index);

@@ -143,8 +143,6 @@ bool is_transposed(const Array& array) {
   return matrix && matrix->transposed;
 }
 
-Tensor adjoint(const Tensor& t) { return (is_complex(t.dtype()) ? conj(t) : t).transpose(); }
-
 // out = a @ b + bias, where `out` is not empty.
 void compute_product(const Tensor& out, const Tensor& a, const Tensor& b, const Tensor& bias) {
   const Impl& result = impl(out);
@@ -178,8 +176,8 @@ Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias) {
             a_turned = is_transposed(left), b_turned = is_transposed(right)](Backward& back) {
       // A broadcast gradient, as sum() gives, is copied once here rather than by each product.
       const Tensor grad = kernels::as_matrix(view_of(back.grad())) ? back.grad() : back.grad().contiguous();
-      if (back.wants(0)) back.give(0, operand_gradient(back.shape_of(0), a_turned, grad, adjoint(b.get())));
-      if (back.wants(1)) back.give(1, operand_gradient(back.shape_of(1), b_turned, adjoint(a.get()), grad));
+      if (back.wants(0)) back.give(0, operand_gradient(back.shape_of(0), a_turned, grad, b.get().adjoint()));
+      if (back.wants(1)) back.give(1, operand_gradient(back.shape_of(1), b_turned, a.get().adjoint(), grad));
       if (back.wants(2)) back.give(2, grad);
     });
   }
@@ -188,7 +186,7 @@ Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias) {
 
 void require_alike(const Tensor& a, const Tensor& b) {
   if (a.dtype() != b.dtype()) fail("the operands are {} and {}; cast one with to()", a.dtype(), b.dtype());
-  if (a.dtype() == bool_ || a.dtype() == DType::int4)
+  if (a.dtype() == bool_ || is_storage_only(a.dtype()))
     fail("cannot multiply {} matrices; cast them with to()", a.dtype());
   require_device(b, a.device());
 }

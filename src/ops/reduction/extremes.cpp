@@ -12,7 +12,7 @@ using kernels::Extreme;
 namespace {
 
 Tensor pick(Extreme which, const Tensor& x, const Reducing& reducing) {
-  if (is_complex(x.dtype())) fail("{} numbers have no order; use abs() or real()", x.dtype());
+  require_ordered(x);
   if (reducing.count == 0) fail("there is nothing to choose from: an axis to reduce is empty in {}", x.shape());
   return reducing.find(which, x);
 }

@@ -1,14 +1,10 @@
 // The forward half of a reduction.
 #pragma once
 
-#include "ops/elementwise/map.h"
+#include "ops/composing.h"
 #include "ops/fused/sinks.h"
 
 namespace inlay::core {
-
-inline void require_inexact(const Tensor& x) {
-  if (!is_differentiable(x.dtype())) fail("the tensor must be floating or complex, not {}; use to(float32)", x.dtype());
-}
 
 struct Reducing {
   Reducing(const Tensor& x, const Axes& axes, bool keepdim) {
@@ -45,6 +41,34 @@ struct Reducing {
   Shape shape;        // of the result
   Shape kept;         // the same with size 1 on the reduced axes, so that it broadcasts against x
   int64_t count = 1;  // the elements that go into each result
+};
+
+// Joins the reduced axes of a shape into one, at the end.
+class ReducedLast {
+ public:
+  ReducedLast(const Shape& shape, AxisSet reduced) {
+    for (const bool is_reduced : {false, true}) {
+      for (int axis = 0; axis < rank_of(shape); ++axis) {
+        if (reduced.contains(axis) != is_reduced) continue;
+        order_.push_back(axis);
+        permuted_.push_back(shape[axis]);
+      }
+    }
+    rows_ = reduced_shape(shape, reduced, false);
+    rows_.push_back(product(subshape(permuted_, rank_of(rows_), rank_of(shape))));
+  }
+
+  Tensor rows_of(const Tensor& x) const { return x.permute(order_).reshape(rows_); }
+  Tensor restored(const Tensor& rows) const {
+    Shape back = order_;
+    for (int place = 0; place < rank_of(order_); ++place) back[order_[place]] = place;
+    return rows.reshape(permuted_).permute(back);
+  }
+
+ private:
+  Shape order_;
+  Shape permuted_;
+  Shape rows_;
 };
 
 }  // namespace inlay::core

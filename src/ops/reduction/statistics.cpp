@@ -1,4 +1,4 @@
-// var and logsumexp.
+// var, std, cov, logsumexp, and the sums that leave NaNs out.
 #include "ops/reduction/statistics.h"
 
 #include <cmath>
@@ -8,6 +8,7 @@
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/reduction/norms.h"
 #include "ops/reduction/reducing.h"
 
 namespace inlay {
@@ -41,6 +42,51 @@ Tensor variance(const Tensor& x, const Axes& axes, const Reducing& reducing, dou
   return reducing.sum(differences * conj(differences), real_dtype(x.dtype()), divisor * unit * unit);
 }
 
+double divisor_of(const Reducing& reducing, const VarOptions& options) {
+  return std::max(0.0, static_cast<double>(reducing.count) - static_cast<double>(options.correction));
+}
+
+// Not the root of the variance, which may overflow or vanish where this does not.
+Tensor standard_deviation(const Tensor& x, const Axes& axes, const Reducing& reducing, double divisor) {
+  const Unrecorded unrecorded;
+  const double unit = unit_for_squares(divisor);
+  const Tensor length = euclidean_length(deviations(x, axes, unit), axes, reducing);
+  return (length / (unit * std::sqrt(divisor))).to(real_dtype(x.dtype()));
+}
+
+// One for each column, or undefined.
+Tensor column_weights(const Tensor& given, const char* what, const Tensor& x) {
+  if (!given.defined()) return given;
+  if (given.dim() > 1 || given.numel() != x.size(1))
+    fail("needs one of the {} for each of {} columns, but their shape is {}", what, x.size(1), given.shape());
+  require_ordered(given);
+  require_none(given < 0, "the weight or frequency of column {} is negative");
+  return given.flatten().to(real_dtype(x.dtype()));
+}
+
+Tensor covariance(const Tensor& given, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
+  if (given.dim() > 2) fail("takes a matrix with a row for each variable, but the shape is {}", given.shape());
+  const DType dtype = inexact_dtype(given.dtype());
+  require_computable(given.dtype());
+  if (frequencies.defined() && !is_integer(frequencies.dtype()))
+    fail("the frequencies must be integers, not {}", frequencies.dtype());
+  const Tensor x = given.reshape(padded_to(given.shape(), 2)).to(computed(dtype));
+  const Tensor counts = column_weights(frequencies, "frequencies", x);
+  const Tensor trust = column_weights(weights, "weights", x);
+  if (!counts.defined() && !trust.defined()) {
+    const Tensor centred = deviations(x, 1, 0.5);
+    const double divisor = std::max(0.0, static_cast<double>(x.size(1)) - static_cast<double>(correction));
+    return centred.matmul(centred.adjoint()) / (divisor / 4);
+  }
+  Tensor shares = counts.defined() ? counts : trust;
+  if (counts.defined() && trust.defined()) shares = counts * trust;
+  const Tensor total = shares.sum();
+  const Tensor rough = x - (x * shares).sum(1, true) / total;
+  const Tensor centred = rough - (rough * shares).sum(1, true) / total;
+  const Tensor divisor = trust.defined() ? total - correction * (shares * trust).sum() / total : total - correction;
+  return centred.matmul((centred * shares).adjoint()) / divisor.clamp_min(0);
+}
+
 // The largest element along the axes, or the nearest finite number: what to subtract so that exp cannot overflow.
 Tensor shift_for_exp(const Tensor& x, const Axes& axes) {
   const Unrecorded unrecorded;
@@ -72,14 +118,33 @@ Tensor Tensor::var(const Axes& axes, const VarOptions& options, Caller caller) c
   const Scope scope("var", caller);
   require_inexact(*this);
   const Reducing reducing(*this, axes, options.keepdim);
-  const double divisor = std::max(0.0, static_cast<double>(reducing.count) - static_cast<double>(options.correction));
+  const double divisor = divisor_of(reducing, options);
   Tensor out = variance(*this, axes, reducing, divisor);
   if (Record record{out, {*this}}) {
     record([x = record.save(*this), kept = reducing.kept, axes, divisor](Backward& b) {
       constexpr double unit = 0.5;
       const Tensor factor = chain(b.grad().reshape(kept), 2 / (divisor * unit));
-      b.give(0, chain(factor, conj(deviations(x.get(), axes, unit))));
+      b.give(0, chain(factor, deviations(x.get(), axes, unit).conj()));
     });
+  }
+  return out;
+}
+
+Tensor Tensor::std(const Axes& axes, const VarOptions& options, Caller caller) const {
+  const Scope scope("std", caller);
+  require_inexact(*this);
+  const Reducing reducing(*this, axes, options.keepdim);
+  const double divisor = divisor_of(reducing, options);
+  Tensor out = standard_deviation(*this, axes, reducing, divisor);
+  if (Record record{out, {*this}}) {
+    record(
+        [saved = record.save(*this), y = record.save(out), kept = reducing.kept, axes, options, divisor](Backward& b) {
+          constexpr double unit = 0.5;
+          const Tensor x = saved.get();
+          const Tensor result = (is_half(x.dtype()) ? widened(x).std(axes, options) : b.result(y)).reshape(kept);
+          const Tensor factor = chain(inlay::where(result == 0, 0, b.grad().reshape(kept)), 1 / (divisor * unit));
+          b.give(0, chain(factor, deviations(x, axes, unit).conj() / inlay::where(result == 0, 1, result)));
+        });
   }
   return out;
 }
@@ -96,4 +161,46 @@ Tensor Tensor::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
   return out;
 }
 
+namespace detail::methods {
+
+Tensor Reductions::cov(int64_t correction, const Tensor& frequencies, const Tensor& weights, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("cov", caller, {&x, &weights}, [&] {
+    return covariance(x, correction, frequencies, weights).squeeze().to(inexact_dtype(x.dtype()));
+  });
+}
+
+Tensor Reductions::corrcoef(Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("corrcoef", caller, {&x}, [&] {
+    const Tensor covariances = covariance(x, 0, {}, {});
+    const Tensor spreads = covariances.diagonal().real().sqrt();
+    Tensor ratios = covariances / spreads.unsqueeze(1) / spreads;
+    if (!is_complex(x.dtype())) ratios = ratios.clamp(-1, 1);
+    return ratios.squeeze().to(inexact_dtype(x.dtype()));
+  });
+}
+
+Tensor Reductions::nansum(const Axes& axes, bool keepdim, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("nansum", caller, {&x},
+                  [&] { return (is_differentiable(x.dtype()) ? x.masked_fill(x.isnan(), 0) : x).sum(axes, keepdim); });
+}
+
+Tensor Reductions::nanmean(const Axes& axes, bool keepdim, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("nanmean", caller, {&x}, [&] {
+    require_inexact(x);
+    const Tensor total = x.to(promote_types(x.dtype(), float64)).nansum(axes, keepdim);
+    return (total / (x == x).sum(axes, keepdim)).to(x.dtype());  // NOLINT(misc-redundant-expression)
+  });
+}
+
+Tensor Reductions::trace(Caller caller) const {
+  const Scope scope("trace", caller);
+  if (self(this).dim() != 2) fail("takes a matrix, but the shape is {}; use diagonal and sum", self(this).shape());
+  return self(this).diagonal().sum();
+}
+
+}  // namespace detail::methods
 }  // namespace inlay

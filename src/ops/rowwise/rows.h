@@ -2,13 +2,9 @@
 // ops, for a back end that declines the kernel and for a gradient that is to be differentiated again.
 #pragma once
 
-#include "tensor/input.h"
+#include "ops/composing.h"
 
 namespace inlay::core {
-
-inline void require_floating(const Tensor& x, const char* what) {
-  if (!is_floating_point(x.dtype())) fail("{} must be floating, not {}; use to(float32)", what, x.dtype());
-}
 
 // A tensor's elements in row-major order, with no history. An undefined tensor gives a null view.
 class RowMajor {

@@ -130,6 +130,13 @@ Tensor log_softmax(const Tensor& x, int64_t axis, Caller caller) {
   return softmax_along(Softmax::log, x, {}, axis);
 }
 
+Tensor detail::methods::Reductions::softmax(int64_t axis, Caller caller) const {
+  return inlay::softmax(self(this), axis, caller);
+}
+Tensor detail::methods::Reductions::log_softmax(int64_t axis, Caller caller) const {
+  return inlay::log_softmax(self(this), axis, caller);
+}
+
 Tensor masked_softmax(const Tensor& x, const Tensor& mask, int64_t axis, Caller caller) {
   const Scope scope("masked_softmax", caller);
   if (!broadcasts_to(mask.shape(), x.shape()))

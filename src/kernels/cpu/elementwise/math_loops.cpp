@@ -9,11 +9,11 @@
 #define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/math_loops.cpp"
 #include <hwy/foreach_target.h>
 
+#include "kernels/cpu/elementwise/libmvec-inl.h"
 #include "kernels/cpu/math-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace inlay::kernels::cpu::HWY_NAMESPACE {
-namespace {
 
 template <class V>
 HWY_INLINE V absorbing_mul(V g, V d) {
@@ -89,6 +89,8 @@ HWY_INLINE V vector_form(op::GeluGrad<Curve>, V g, V x) {
   const CurvePoint<V> point = point_on(Curve{}, x);
   return absorbing_mul(g, point.cdf + absorbing_mul(point.density, x));
 }
+
+namespace {
 
 // Of floats only: the logarithm needs more digits than the result has, and a double has them.
 [[maybe_unused]] void run_power(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {

@@ -15,16 +15,20 @@ constexpr int64_t ahead = 32;
 // takes it for a function with no effect, and drops the call.
 [[gnu::always_inline]] inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
 
-// What a transfer does to one element, and to a long run of consecutive ones.
-template <class T, Transfer How>
+// What a transfer does to one element, and to a long run of consecutive ones. One that combines has the loop of its
+// op, and the functor too wherever single elements must be fast.
+template <class T, Transfer How, class Functor = void>
 struct Move {
   using Element = T;
-  static constexpr bool adds = How == Transfer::add_to_dense;
+  static constexpr bool combines = How == Transfer::combine_with_dense;
   static constexpr bool to_dense = How == Transfer::to_dense;
+  static constexpr bool calls_for_each = combines && std::is_void_v<Functor>;
 
   void one(T& dense, T& compact) const {
-    if constexpr (adds) {
-      dense = op::Add::apply(dense, compact);
+    if constexpr (!std::is_void_v<Functor>) {
+      dense = Functor::apply(dense, compact);
+    } else if constexpr (calls_for_each) {
+      loop(&dense, &dense, &compact, nullptr, 1);
     } else if constexpr (to_dense) {
       dense = compact;
     } else {
@@ -33,8 +37,8 @@ struct Move {
   }
   void run(T* dense, T* compact, int64_t length) const {
     share(length, [&](const Streaming& own, int64_t at, int64_t count) {
-      if constexpr (adds) {
-        add(dense + at, dense + at, compact + at, nullptr, count);
+      if constexpr (combines) {
+        loop(dense + at, dense + at, compact + at, nullptr, count);
       } else if constexpr (to_dense) {
         own.copy(dense[at].bytes, compact[at].bytes, count * sizeof(T));
       } else {
@@ -63,20 +67,53 @@ struct Move {
   }
 
   const Streaming& streaming;
-  MapFunction add = nullptr;
+  MapFunction loop = nullptr;
 };
 
+MapFunction loop_of(Combine combine, DType dtype) {
+  switch (combine) {
+    case Combine::multiply: return find_loop(op_of<op::Mul>, dtype).run;
+    case Combine::maximum: return find_loop(op_of<op::Maximum>, dtype).run;
+    case Combine::minimum: return find_loop(op_of<op::Minimum>, dtype).run;
+    default: return find_loop(op_of<op::Add>, dtype).run;
+  }
+}
+
 template <class Body>
-void with_move(Transfer transfer, DType dtype, const Streaming& streaming, const Body& body) {
+void with_move(Transfer transfer, Combine combine, DType dtype, const Streaming& streaming, const Body& body) {
   if (transfer == Transfer::to_dense) {
     with_width(dtype, [&]<class T>(T) { body(Move<T, Transfer::to_dense>{streaming}); });
   } else if (transfer == Transfer::to_compact) {
     with_width(dtype, [&]<class T>(T) { body(Move<T, Transfer::to_compact>{streaming}); });
-  } else {
+  } else if (combine == Combine::add) {
     with_type(dtype, [&]<class T>(T) {
       if constexpr (computes_in<op::Add, T>)
-        body(Move<T, Transfer::add_to_dense>{streaming, find_loop(op_of<op::Add>, dtype).run});
+        body(Move<T, Transfer::combine_with_dense, op::Add>{streaming, loop_of(combine, dtype)});
     });
+  } else {
+    with_width(dtype, [&]<class T>(T) {
+      body(Move<T, Transfer::combine_with_dense>{streaming, loop_of(combine, dtype)});
+    });
+  }
+}
+
+// The same for the other ways to combine, in the usual dtypes. False for any other.
+template <class Body>
+bool with_inlined_move(Combine combine, DType dtype, const Streaming& streaming, const Body& body) {
+  const auto with_functor_for = [&]<class T>(T) {
+    constexpr Transfer how = Transfer::combine_with_dense;
+    switch (combine) {
+      case Combine::multiply: body(Move<T, how, op::Mul>{streaming}); return true;
+      case Combine::maximum: body(Move<T, how, op::Maximum>{streaming}); return true;
+      case Combine::minimum: body(Move<T, how, op::Minimum>{streaming}); return true;
+      default: return false;
+    }
+  };
+  switch (dtype) {
+    case float32: return with_functor_for(float{});
+    case float64: return with_functor_for(double{});
+    case int64: return with_functor_for(int64_t{});
+    default: return false;
   }
 }
 
@@ -110,14 +147,14 @@ void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* d
   const int64_t dense_step = inner.stride[0][0];
   const int64_t compact_step = inner.stride[0][1];
   const auto bytes = static_cast<int64_t>(width * sizeof(T));
-  if constexpr (!M::adds) {
+  if constexpr (!M::combines) {
     if (inner.rank == 1 && dense_step == 1 && compact_step == 1 && bytes <= 64) {
       short_cell_mover<M::to_dense, T>(bytes)(batch, dense, compact, bytes);
       return;
     }
   }
-  const bool rows_are_runs = dense_step == 1 && compact_step == 1 && bytes > 32;
-  const bool repeats_one_entry = dense_step == 1 && compact_step == 0 && (M::adds || M::to_dense);
+  const bool rows_are_runs = dense_step == 1 && compact_step == 1 && (bytes > 32 || M::calls_for_each);
+  const bool repeats_one_entry = dense_step == 1 && compact_step == 0 && (M::combines || M::to_dense);
   const auto row = [&](T* cells, T* entries) {
     if (rows_are_runs) {
       move.run(cells, entries, width);
@@ -172,7 +209,7 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
   const auto move_one = [&](int64_t k) {
     if (const int64_t position = positions[k]; position >= 0) [[likely]] {
       move.one(dense[position * dense_step], compact[k * compact_step]);
-    } else if (!M::adds && !M::to_dense) {
+    } else if (!M::combines && !M::to_dense) {
       compact[k * compact_step] = {};
     }
   };
@@ -181,9 +218,9 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
   for (; first + block + ahead <= end; first += block) {
     const int64_t* at = positions + first;
     for (int64_t k = 0; is_far && k < block; ++k) prefetch(dense + std::max<int64_t>(at[k + ahead], 0) * dense_step);
-    const bool adds_to_one_cell =
-        M::adds && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; });
-    if (adds_to_one_cell) {
+    const bool go_to_one_cell =
+        M::combines && *at >= 0 && std::all_of(at + 1, at + block, [=](int64_t other) { return other == *at; });
+    if (go_to_one_cell) {
       T sum = dense[*at * dense_step];  // in a register, instead of waiting for each store
       for (int64_t k = first; k < first + block; ++k) move.one(sum, compact[k * compact_step]);
       dense[*at * dense_step] = sum;
@@ -197,8 +234,12 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
 
 }  // namespace
 
-CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer)
-    : dense_(dense), compact_(compact), plan_(plan_picks(dense, compact, axes)), transfer_(transfer) {
+CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer, Combine combine)
+    : dense_(dense),
+      compact_(compact),
+      plan_(plan_picks(dense, compact, axes)),
+      transfer_(transfer),
+      combine_(combine) {
   // The columns of a transposed view are runs in memory, and so are better taken as rows.
   const int64_t* steps = plan_.outer.stride[0];
   const bool columns_are_runs = plan_.outer.rank == 1 && steps[0] == 1 && (steps[1] == 0 || steps[1] == 1);
@@ -207,7 +248,7 @@ CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Tr
 
 void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, const Streaming& streaming) const {
   if (batch.count == 0) return;
-  with_move(transfer_, dense_.dtype, streaming, [&]<class M>(const M& move) {
+  with_move(transfer_, combine_, dense_.dtype, streaming, [&]<class M>(const M& move) {
     using T = typename M::Element;
     const int64_t* steps = plan_.outer.stride[0];
     for_each_run(plan_.outer, begin, end, [&](const int64_t* at, int64_t length) {
@@ -231,7 +272,7 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
 }
 
 void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
-  with_move(transfer_, dense_.dtype, Streaming(0), [&]<class M>(const M& move) {
+  const auto move_all = [&]<class M>(const M& move) {
     using T = typename M::Element;
     const int64_t dense_step = plan_.cells.stride[0][0];
     const int64_t compact_step = plan_.list.stride[0][0];
@@ -244,7 +285,10 @@ void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) 
     } else {
       run(dense_step, compact_step);
     }
-  });
+  };
+  const Streaming never(Reach::near);
+  if (!with_inlined_move(combine_, dense_.dtype, never, move_all))
+    with_move(transfer_, combine_, dense_.dtype, never, move_all);
 }
 
 }  // namespace inlay::kernels::cpu

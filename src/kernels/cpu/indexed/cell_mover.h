@@ -4,7 +4,7 @@
 #include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/walk.h"
-#include "kernels/picking.h"
+#include "kernels/indexed.h"
 
 namespace inlay::kernels::cpu {
 
@@ -17,12 +17,13 @@ struct CellBatch {
   int64_t compact[capacity];
 };
 
-enum class Transfer { to_compact, to_dense, add_to_dense };
+enum class Transfer { to_compact, to_dense, combine_with_dense };
 
 class CellMover {
  public:
-  // add_to_dense is not for the half types.
-  CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer);
+  // combine_with_dense is not for the half types.
+  CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer,
+            Combine combine = Combine::replace);
 
   const PickPlan& plan() const { return plan_; }
   int64_t cell_bytes() const { return plan_.inner.count * dense_.width(); }
@@ -47,6 +48,7 @@ class CellMover {
   View compact_;
   PickPlan plan_;
   Transfer transfer_;
+  Combine combine_;
 };
 
 }  // namespace inlay::kernels::cpu

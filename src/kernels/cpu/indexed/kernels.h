@@ -11,7 +11,7 @@ class CpuIndexed final : public IndexedKernels {
   bool are_positions(std::span<const int64_t> list, int64_t extent) override;
   void keep_last(int64_t* out, const int64_t* positions, int64_t count, int64_t extent) override;
   void take(const View& compact, const View& dense, PickedAxes axes, const int64_t* positions) override;
-  void put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions, bool accumulate) override;
+  void put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions, Combine combine) override;
 };
 
 }  // namespace inlay::kernels::cpu

@@ -145,9 +145,9 @@ void accumulate_halves(const View& dense, const View& compact, PickedAxes axes, 
   movement.copy(sums.view(), cells.view());
   movement.copy(values.view(), compact);
   const PickedAxes list_axes{axes.first, compact.rank - dense.rank + axes.count};
-  indexed.put(sums.view(), values.view(), list_axes, last.data(), true);
+  indexed.put(sums.view(), values.view(), list_axes, last.data(), Combine::add);
   movement.copy(cells.view(), sums.view());
-  indexed.put(dense, cells.view(), axes, positions, false);
+  indexed.put(dense, cells.view(), axes, positions, Combine::replace);
 }
 
 }  // namespace
@@ -204,9 +204,10 @@ void CpuIndexed::take(const View& compact, const View& dense, PickedAxes axes, c
 }
 
 void CpuIndexed::put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
-                     bool accumulate) {
+                     Combine combine) {
   if (compact.numel() == 0) return;
-  const CellMover mover(dense, compact, axes, accumulate ? Transfer::add_to_dense : Transfer::to_dense);
+  const bool accumulate = combine != Combine::replace;
+  const CellMover mover(dense, compact, axes, accumulate ? Transfer::combine_with_dense : Transfer::to_dense, combine);
   const PickPlan& plan = mover.plan();
   if (accumulate && dense.dtype != computed(dense.dtype)) {
     accumulate_halves(dense, compact, axes, positions, plan);

@@ -1,4 +1,4 @@
-// Casts of consecutive elements. Only those between float32 and the half types gain from wider vectors than the
+// Casts of consecutive elements. Only those between float32 and the other floats gain from wider vectors than the
 // baseline's, so only they are compiled for each instruction set.
 #include "kernels/cpu/targets.h"
 #include "kernels/cpu/tile.h"
@@ -40,7 +40,8 @@ void cast_float16(void* out, const void* in, int64_t count) {
   cast<To, From>(static_cast<To*>(out) + i, static_cast<const From*>(in) + i, count - i);
 }
 
-Cast find_half_cast(DType to, DType from) {
+Cast find_float_cast(DType to, DType from) {
+  if (to == float64 || from == float64) return to == float64 ? cast<double, float> : cast<float, double>;
   if (to == float32) return from == float16 ? cast_float16<float, Half> : cast<float, BFloat16>;
   return to == float16 ? cast_float16<Half, float> : cast<BFloat16, float>;
 }
@@ -53,13 +54,14 @@ HWY_AFTER_NAMESPACE();
 namespace inlay::kernels::cpu {
 namespace {
 
-HWY_EXPORT(find_half_cast);
+HWY_EXPORT(find_float_cast);
 
 }  // namespace
 
 Cast find_cast(DType to, DType from) {
-  if (computed(to) == float32 && computed(from) == float32 && (to == float32 || from == float32))
-    return HWY_DYNAMIC_DISPATCH(find_half_cast)(to, from);
+  const DType other = to == float32 ? from : to;
+  const bool is_of_floats = other == float16 || other == bfloat16 || other == float64;
+  if ((to == float32 || from == float32) && is_of_floats) return HWY_DYNAMIC_DISPATCH(find_float_cast)(to, from);
   return with_type(to, [&]<class To>(To) {
     return with_type(from, []<class From>(From) -> Cast {
       // A bool is read as the byte that it is, which vectorises, and an int4 needs no loops of its own.

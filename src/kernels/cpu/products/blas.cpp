@@ -60,6 +60,8 @@ class OpenBlas {
   const BlasRoutines& routines() const { return routines_; }
   const char* config() const { return find<const char*()>("openblas_get_config")(); }
 
+  void* find_routine(const std::string& name) const { return find<void>(name.c_str()); }
+
   void prepare(int threads) {
     std::unique_lock lock(mutex_);
     const int wanted = std::min(calling_ + threads, most_callers_);
@@ -136,6 +138,8 @@ class OpenBlas {
 }  // namespace
 
 void prepare_blas(int threads) { OpenBlas::get().prepare(threads); }
+
+void* find_blas_routine(const std::string& name) { return OpenBlas::get().find_routine(name); }
 
 BlasTurn::BlasTurn() : routines_(OpenBlas::get().routines()), callers_thread_count_(omp_get_max_threads()) {
   OpenBlas::get().enter();

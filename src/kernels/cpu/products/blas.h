@@ -41,6 +41,9 @@ class BlasTurn {
   int callers_thread_count_;
 };
 
+// A routine by its Fortran symbol, such as "sgetrf_". Call it only during a turn.
+void* find_blas_routine(const std::string& name);
+
 // The version and build options, or why it cannot be loaded.
 std::string blas_description();
 

@@ -37,6 +37,14 @@ struct Sum {
   static HWY_INLINE Vec<Total> join_lanes(Vec<Total> a, Vec<Total> b) { return a + b; }
 };
 
+template <class In>
+struct Product : Sum<In> {
+  static constexpr double identity = 1;
+
+  static HWY_INLINE double join(double a, double b) { return a * b; }
+  static HWY_INLINE Vec<double> join_lanes(Vec<double> a, Vec<double> b) { return a * b; }
+};
+
 // Only fold_row has a vector form for it.
 struct Count {
   using Input = uint8_t;
@@ -208,6 +216,11 @@ void choose_extreme(Extreme extreme, DType type, Reducer& chosen) {
   }
 }
 
+void choose_product(DType type, Reducer& chosen) {
+  chosen = type == float64 ? Loops<Product<double>>::reducer(float64, float64)
+                           : Loops<Product<float>>::reducer(float32, float64);
+}
+
 void choose_sum(DType type, bool shrinks, Reducer& chosen) {
   if (shrinks) {
     chosen = Loops<ShrunkSum>::reducer(float64, float64);
@@ -230,11 +243,18 @@ HWY_AFTER_NAMESPACE();
 namespace inlay::kernels::cpu {
 
 HWY_EXPORT(choose_extreme);
+HWY_EXPORT(choose_product);
 HWY_EXPORT(choose_sum);
 
 Reducer sum_reducer(DType type) {
   Reducer chosen{};
   HWY_DYNAMIC_DISPATCH(choose_sum)(type, false, chosen);
+  return chosen;
+}
+
+Reducer product_reducer(DType type) {
+  Reducer chosen{};
+  HWY_DYNAMIC_DISPATCH(choose_product)(type, chosen);
   return chosen;
 }
 

@@ -29,6 +29,8 @@ struct Reducer {
 // Each is for elements of a real dtype.
 Reducer sum_reducer(DType type);
 Reducer extreme_reducer(Extreme extreme, DType type);
+// For a floating dtype.
+Reducer product_reducer(DType type);
 
 // Sums float64 elements times this, where their plain sum would overflow.
 inline constexpr double shrink_factor = 0x1p-64;

@@ -1,4 +1,4 @@
-// Sums and extremes.
+// Sums, products and extremes.
 #include "kernels/cpu/reduction/reduce.h"
 
 #include <algorithm>
@@ -130,6 +130,10 @@ bool find_real_extreme(Extreme extreme, const View& out, const Terms& in) {
   if (search_mask(extreme, out, in)) return true;
   const Reducer reducer = extreme_reducer(extreme, in.view.dtype);
   return reduce(reducer, reducer, out, in, 1);
+}
+
+void multiply_floats(const View& out, const View& in) {
+  reduce(product_reducer(in.dtype), product_reducer(float64), out, {in}, 1);
 }
 
 void CpuReduction::sum(const View& out, const View& in, double divisor) {

@@ -9,5 +9,6 @@ namespace inlay::kernels::cpu {
 // order that is slow to compute.
 bool sum_real(const View& out, const Terms& in, double divisor);
 bool find_real_extreme(Extreme extreme, const View& out, const Terms& in);
+void multiply_floats(const View& out, const View& in);
 
 }  // namespace inlay::kernels::cpu

@@ -64,7 +64,7 @@ template <class T>
 void map_vectors(Gpu& gpu, Op op, const MapOperands& operands, std::span<const View> in) {
   with_functor(op, [&](auto functor) {
     using F = decltype(functor);
-    if constexpr (computes_in<F, Computed<T>> && !F::takes_mask) {
+    if constexpr (computes_in<F, Computed<T>> && !F::takes_mask && !F::is_rare) {
       const MapTiles tiles = operands.vectors(map_units<T>);
       launch(gpu, map_vector<F, T>, tiles.threads(), tiles, Immediates<Computed<T>>::of(in));
     }

@@ -118,7 +118,8 @@ std::optional<Assembled> assemble(const View& out, const Program& program, Where
   const LoweredSteps steps = steps_of(program, where_clear);
   if (!steps.is_valid()) return std::nullopt;
   for (int index = 0; index < steps.size(); ++index) {
-    if (is_complex(steps[index].dtype)) return std::nullopt;
+    const bool is_rare = steps[index].kind == Step::Kind::map && facts_of(steps[index].op).is_rare;
+    if (is_rare || is_complex(steps[index].dtype)) return std::nullopt;
     if (element_size(steps[index].dtype) == 8) assembled.needs_wide_words = true;
   }
   const bool fits = lay_out_operands(assembled.code, out, program) && Assembler(assembled.code, steps).add_all();

@@ -36,7 +36,7 @@ class Machine {
   __device__ static void with_element_type(uint8_t dtype, const F& f) {
     with_type(static_cast<DType>(dtype), [&](auto tag) {
       using T = decltype(tag);
-      if constexpr (sizeof(T) <= sizeof(Word) && !is_complex_v<T> && !std::is_same_v<T, Int4>) f(tag);
+      if constexpr (sizeof(T) <= sizeof(Word) && !is_complex_v<T> && !is_storage_only_v<T>) f(tag);
     });
   }
 
@@ -148,7 +148,7 @@ class Machine {
 
   template <class F, class T>
   __device__ static bool apply_if(Op op, const Operands& x, Values& result) {
-    if constexpr (computes_in<F, T> && !F::takes_mask) {
+    if constexpr (computes_in<F, T> && !F::takes_mask && !F::is_rare) {
       if (op != op_of<F>) return false;
 #pragma unroll
       for (int k = 0; k < units; ++k)

@@ -1,4 +1,5 @@
-// Adds entries to the cells that they pick, in an order that is the same on every run.
+// Adds entries to the cells that they pick, in an order that is the same on every run. A product or an extreme is
+// found in just the same way.
 //
 // The entries are sorted by position, and the thread at the start of each run of equal positions adds the run up. So
 // that a long run is no slower, its middle is summed beforehand in a tree. Level 0 is the sorted entries. Item i of
@@ -63,14 +64,35 @@ struct Tree {
     return end;
   }
 
+  __device__ Computed<T> combined(Computed<T> a, Computed<T> b) const {
+    if (combine == Combine::multiply) return op::Mul::apply(a, b);
+    if constexpr (!is_complex_v<T>) {
+      if (combine == Combine::maximum) return op::Maximum::apply(a, b);
+      if (combine == Combine::minimum) return op::Minimum::apply(a, b);
+    }
+    return op::Add::apply(a, b);
+  }
+
   template <class U>
-  __device__ static void add(Sum& sum, const Pack<U, V>& more) {
-    for (int i = 0; i < V; ++i) sum.element[i] = op::Add::apply(sum.element[i], convert<Computed<T>>(more.element[i]));
+  __device__ void add(Sum& sum, const Pack<U, V>& more) const {
+    for (int i = 0; i < V; ++i) sum.element[i] = combined(sum.element[i], convert<Computed<T>>(more.element[i]));
+  }
+
+  // What changes nothing when it is combined.
+  __device__ Computed<T> identity() const {
+    if constexpr (!is_complex_v<T>) {
+      using Limits = std::numeric_limits<Computed<T>>;
+      if (combine == Combine::minimum) return Limits::has_infinity ? Limits::infinity() : Limits::max();
+      if (combine == Combine::maximum)
+        return Limits::has_infinity ? op::Neg::apply(Limits::infinity()) : Limits::lowest();
+    }
+    return convert<Computed<T>>(combine == Combine::multiply ? 1 : 0);
   }
 
   const int64_t* sorted;
   const int64_t* entries;
   int64_t count;
+  Combine combine;
   Sum* partial[most_levels];  // for each level above 0, row-major [outer, items, inner]
 };
 
@@ -80,7 +102,8 @@ __global__ void sum_level(const __grid_constant__ Rows rows, const __grid_consta
   if (share.cursor.units == 0 || share.pick == 0) return;
   const int64_t start = share.pick << fan_shift * level;
   if (tree.sorted[start] < 0 || tree.sorted[start] != tree.sorted[start - 1]) return;
-  typename Tree<T, V>::Sum sums[Tree<T, V>::units] = {};
+  typename Tree<T, V>::Sum sums[Tree<T, V>::units];
+  for (auto& sum : sums) sum = Tree<T, V>::Sum::repeat(tree.identity());
   tree.add_run(sums, rows, share, level - 1, share.pick * fan);
   const int64_t offset = rows.row_major(share, share.pick, tree.items(level));
   for (int k = 0; k < Tree<T, V>::units; ++k)
@@ -135,7 +158,8 @@ void add_sorted(Gpu& gpu, const PickPlan& plan, const View& dense, const View& c
 
 }  // namespace
 
-void CudaIndexed::put_sums(const View& dense, const View& compact, const PickPlan& plan, const int64_t* positions) {
+void CudaIndexed::put_sums(const View& dense, const View& compact, const PickPlan& plan, const int64_t* positions,
+                           Combine combine) {
   const int64_t count = plan.list.count;
   const Scratch<int64_t> sorted(gpu_, count);
   const Scratch<int64_t> entries(gpu_, count);
@@ -143,9 +167,9 @@ void CudaIndexed::put_sums(const View& dense, const View& compact, const PickPla
   with_type_of_kind<all_kinds>(dense.dtype, [&]<class T>(T) {
     constexpr int vector = kind_of_v<T> == reals ? per_vector<T> : 1;
     if (Rows::widest_unit(plan, dense, compact, vector) > 1) {
-      add_sorted<T, vector>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
+      add_sorted<T, vector>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, combine, {}});
     } else {
-      add_sorted<T, 1>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, {}});
+      add_sorted<T, 1>(gpu_, plan, dense, compact, {sorted.data(), entries.data(), count, combine, {}});
     }
   });
 }

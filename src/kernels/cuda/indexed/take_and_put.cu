@@ -9,11 +9,11 @@ void CudaIndexed::take(const View& compact, const View& dense, PickedAxes axes, 
 }
 
 void CudaIndexed::put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
-                      bool accumulate) {
+                      Combine combine) {
   if (compact.numel() == 0 || dense.numel() == 0) return;
   const PickPlan plan = plan_picks(dense, compact, axes);
-  if (accumulate) {
-    put_sums(dense, compact, plan, positions);
+  if (combine != Combine::replace) {
+    put_sums(dense, compact, plan, positions, combine);
     return;
   }
   const bool may_clash = !plan.list.is_constant(0);  // writes of the same bytes may land in any order

@@ -1,8 +1,8 @@
 // Matrix products through cuBLAS, which is loaded at the first one: it maps over 500 MB.
 #include <cublas_v2.h>
-#include <dlfcn.h>
 
 #include "kernels/cuda/products/kernels.h"
+#include "kernels/cuda/shared_library.h"
 #include "kernels/cuda/walk.cuh"
 
 namespace inlay::kernels::cuda {
@@ -33,22 +33,14 @@ struct Blas {
     throw Error(message);
   }
 
-  static void* loaded(void* address) {
-    if (address == nullptr) throw Error(std::string("matmul: could not load cuBLAS: ") + dlerror());
-    return address;
-  }
-  template <class Function>
-  Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(loaded(dlsym(library, name)));
-  }
-
-  void* library = loaded(dlopen(("libcublas.so." + std::to_string(CUBLAS_VER_MAJOR)).c_str(), RTLD_NOW));
-  decltype(&cublasCreate_v2) create = find<decltype(cublasCreate_v2)>("cublasCreate_v2");
-  decltype(&cublasSetMathMode) set_math_mode = find<decltype(cublasSetMathMode)>("cublasSetMathMode");
-  decltype(&cublasGetStatusString) status_string = find<decltype(cublasGetStatusString)>("cublasGetStatusString");
-  Single* single = find<Single>("cublasGemmEx");
-  Strided* strided = find<Strided>("cublasGemmStridedBatchedEx");
-  Listed* listed = find<Listed>("cublasGemmBatchedEx");
+  SharedLibrary library{"cublas", CUBLAS_VER_MAJOR};
+  decltype(&cublasCreate_v2) create = library.find<decltype(cublasCreate_v2)>("cublasCreate_v2");
+  decltype(&cublasSetMathMode) set_math_mode = library.find<decltype(cublasSetMathMode)>("cublasSetMathMode");
+  decltype(&cublasGetStatusString) status_string =
+      library.find<decltype(cublasGetStatusString)>("cublasGetStatusString");
+  Single* single = library.find<Single>("cublasGemmEx");
+  Strided* strided = library.find<Strided>("cublasGemmStridedBatchedEx");
+  Listed* listed = library.find<Listed>("cublasGemmBatchedEx");
 };
 static_assert(std::is_pointer_v<decltype(static_cast<Blas::Single*>(cublasGemmEx))> &&
               std::is_pointer_v<decltype(static_cast<Blas::Strided*>(cublasGemmStridedBatchedEx))> &&

@@ -1,0 +1,52 @@
+#include "ops/composing.h"
+
+#include "inlay/creation.h"
+#include "ops/fused/temporaries.h"
+#include "ops/movement/copy.h"
+
+namespace inlay::core {
+
+void require_none(const Tensor& mask, const char* message) {
+  const Impl& flags = impl(mask);
+  if (flags.numel() == 0) return;
+  const Tensor is_set = mask.any();
+  if (is_cpu(flags.device()) && !is_set.item<bool>()) return;
+  const Tensor first = mask.argmax();
+  const kernels::Fault fault = {kernels::Fault::Kind::failed_check, 0, 0, 0, thread_state.site, message};
+  flags.backend().fault_if(view_of(is_set).as<bool>(), view_of(first).as<int64_t>(), fault);
+}
+
+void require_ordered(const Tensor& x) {
+  if (is_complex(x.dtype())) fail("{} numbers have no order; use abs() or real()", x.dtype());
+  require_computable(x.dtype());
+}
+
+void require_floating(const Tensor& x, const char* what) {
+  if (!is_floating_point(x.dtype())) fail("{} must be floating, not {}; use to(float32)", what, x.dtype());
+  require_computable(x.dtype());
+}
+
+void require_inexact(const Tensor& x) {
+  if (!is_differentiable(x.dtype())) fail("the tensor must be floating or complex, not {}; use to(float32)", x.dtype());
+  require_computable(x.dtype());
+}
+
+Tensor counting(int64_t count, const Tensor& like) { return arange(count, {.device = like.device()}); }
+
+Tensor assign_result(const Tensor& target, const Tensor& result) {
+  if (result.shape() != target.shape())
+    fail("the result's shape, {}, is not the target's, {}", result.shape(), target.shape());
+  if (dtype_kind(result.dtype()) > dtype_kind(target.dtype()))
+    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", result.dtype(),
+         target.dtype());
+  note_last_use(result);
+  overwrite(target, result);
+  return target;
+}
+
+}  // namespace inlay::core
+
+const inlay::Tensor& inlay::detail::methods::Defaults::undefined() {
+  static const Tensor none;
+  return none;
+}

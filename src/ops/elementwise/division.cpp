@@ -1,0 +1,81 @@
+// Division that leaves a remainder.
+#include "inlay/elementwise.h"
+#include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/binary_rules.h"
+
+namespace inlay::detail::methods {
+
+using namespace core;
+
+namespace {
+
+// A 0-d tensor may be wider than the result, and must not wrap before it divides.
+DType wide_enough_for(DType dtype, Input x, Input y) {
+  for (const Impl* t : {x.tensor, y.tensor}) {
+    if (t != nullptr) dtype = promote_types(dtype, t->dtype);
+  }
+  return dtype;
+}
+
+template <class Functor>
+Tensor divided(const Operand& x, const Operand& y) {
+  const DType dtype = result_type({x, y});
+  if (!is_integer(dtype)) return map<Functor>({x, y}, dtype);
+
+  constexpr const char* by_zero = "an integer cannot be divided by zero";
+  require_arithmetic({x, y}, dtype, Functor::kinds);
+  if (y.is_number() && y.number().real() == 0) fail("{}", by_zero);
+  Tensor out = map(op_of<Functor>, {x, y}, wide_enough_for(dtype, x, y), dtype);
+  if (y.is_number() || out.numel() == 0) return out;
+  const Tensor has_zero = (y.tensor() == 0).any();
+  require_none(has_zero, by_zero);
+  // A GPU throws later, and until then a form that works in place must change nothing.
+  return is_cpu(has_zero.device()) ? out : inlay::where(has_zero, x, out).to(dtype);
+}
+
+Tensor floored_quotient(const Operand& x, const Operand& y) {
+  return with_rules(divided<op::FloorDivide>(x, y), x, y, flat, flat);
+}
+
+Tensor floored_remainder(const Operand& a, const Operand& b) {
+  const BinaryRule for_divisor = [](const Tensor& g, const Tensor& x, const Tensor& y) {
+    return chain(g, -x.floor_divide(y));
+  };
+  return with_rules(divided<op::Remainder>(a, b), a, b, same, for_divisor);
+}
+
+Tensor truncated_remainder(const Operand& a, const Operand& b) {
+  const BinaryRule for_divisor = [](const Tensor& g, const Tensor& x, const Tensor& y) {
+    return chain(g, -((x - x.fmod(y)) / y).round());
+  };
+  return with_rules(divided<op::Fmod>(a, b), a, b, same, for_divisor);
+}
+
+Tensor truncated_quotient(const Operand& x, const Operand& y) {
+  const DType dtype = result_type({x, y});
+  if (!is_integer(dtype)) return (x.tensor().to(computed(dtype)) / y).trunc().to(dtype);
+  return floored_quotient(x.tensor() - divided<op::Fmod>(x, y), y);
+}
+
+}  // namespace
+
+Tensor Elementwise::floor_divide(const Operand& divisor) const {
+  return binary("floor_divide", self(this), divisor, floored_quotient);
+}
+
+Tensor Elementwise::remainder(const Operand& divisor) const {
+  return binary("remainder", self(this), divisor, floored_remainder);
+}
+
+Tensor Elementwise::fmod(const Operand& divisor) const {
+  return binary("fmod", self(this), divisor, truncated_remainder);
+}
+
+Tensor Elementwise::div(const Operand& divisor, std::string_view rounding) const {
+  const Scope scope("div", divisor.caller());
+  if (rounding == "floor") return floor_divide(divisor);
+  if (rounding != "trunc") fail(R"(the rounding must be "floor" or "trunc", not "{}")", rounding);
+  return binary("div", self(this), divisor, truncated_quotient);
+}
+
+}  // namespace inlay::detail::methods

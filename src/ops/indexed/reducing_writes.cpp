@@ -1,0 +1,210 @@
+// Writes by index that reduce, and those of whole slices.
+#include <cmath>
+
+#include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/composing.h"
+#include "ops/elementwise/absorbing.h"
+#include "ops/indexed/gather_and_scatter.h"
+#include "ops/scans/recurrence.h"
+
+namespace inlay::detail::methods {
+
+using namespace core;
+using kernels::Combine;
+
+namespace {
+
+Scalar identity_of(Combine combine, DType dtype) {
+  if (combine == Combine::add || combine == Combine::multiply) return combine == Combine::multiply;
+  const bool seeks_largest = combine == Combine::maximum;
+  if (is_floating_point(dtype)) return seeks_largest ? -INFINITY : INFINITY;
+  return seeks_largest ? range_of(dtype).low : range_of(dtype).high;
+}
+
+// How many entries each cell of x gets, in a shape that broadcasts to x.
+Tensor entries_per_cell(const Tensor& x, const Positions& positions) {
+  const auto [first, count] = positions.axes;
+  Shape shape = repeated(1, impl(x).rank());
+  for (int axis = first; axis < first + count; ++axis) shape[axis] = x.size(axis);
+  Tensor counts = zeros(shape, {int64, x.device()});
+  combine_into(counts, positions, Scalar(1), Combine::add);
+  return counts;
+}
+
+// For each entry, the product of the others that go to its cell, with no division: the entries are sorted by cell, and
+// multiplied up from both ends of each run.
+Tensor products_of_fellows(const Tensor& entries, const Positions& positions) {
+  if (entries.numel() == 0) return entries;
+  const int axis = positions.axes.first;
+  const Tensor list = entries.flatten(axis, axis + positions.list.dim() - 1);
+  const auto [cells, order] = positions.list.flatten().sort();
+  const Shape lined_up = splice(repeated(1, impl(list).rank()), axis, 1, {cells.numel()});
+  const auto of_earlier = [&](const Tensor& values, const Tensor& owners) {
+    const Tensor starts_run = (owners != previous(owners, 0, -2)).reshape(lined_up).expand(values.shape());
+    return recurrence(previous(values, axis, 0).masked_fill(starts_run, 0), starts_run.to(values.dtype()), axis);
+  };
+  const Tensor sorted = list.index_select(axis, order);
+  const Tensor fellows = of_earlier(sorted, cells) * of_earlier(sorted.flip(axis), cells.flip(0)).flip(axis);
+  return fellows.index_select(axis, order.argsort()).reshape(entries.shape());
+}
+
+// Those that equal the result share its gradient.
+void give_to_extremes(Backward& b, const Positions& positions, const Tensor& x, const Tensor& entries,
+                      const Tensor& result, bool include_self) {
+  Tensor cell_wins = (x == result) | x.isnan();
+  if (!include_self) cell_wins = entries_per_cell(x, positions).expand(x.shape()) == 0;
+  const Tensor entry_wins = ((entries == take(result.detach(), positions)) | entries.isnan()).clone();
+  const Tensor winners = cell_wins.to(x.dtype()).clone();
+  combine_into(winners, positions, entry_wins, Combine::add);
+  const Tensor share = b.grad() / winners;
+  if (b.wants(0)) b.give(0, inlay::where(cell_wins, share, 0));
+  if (b.wants(1)) b.give(1, inlay::where(entry_wins, take(share, positions), 0));
+}
+
+// By a product or an extreme. Neither tensor is in a half type, and the entries have the compact shape.
+Tensor combined(const Tensor& x, const Positions& positions, const Tensor& entries, Combine combine,
+                bool include_self) {
+  Tensor out = x.detach().clone();
+  if (!include_self) combine_into(out, positions, identity_of(combine, x.dtype()), Combine::replace);
+  combine_into(out, positions, entries, combine);
+  Record record{out, {x, entries}};
+  if (!record) return out;
+  record([combine, include_self, kept = record.hold(positions.snapshot()), old = record.save(x),
+          given = record.save(entries), y = record.save_if(combine != Combine::multiply, out)](Backward& b) {
+    if (combine != Combine::multiply) {
+      give_to_extremes(b, kept, old.get(), given.get(), y.get(), include_self);
+      return;
+    }
+    const Tensor& g = b.grad();
+    if (b.wants(0) && include_self) b.give(0, chain(g, combined(ones_like(g), kept, given.get(), combine, true)));
+    if (b.wants(0) && !include_self) b.give(0, g.masked_fill(entries_per_cell(g, kept) > 0, 0));
+    if (!b.wants(1)) return;
+    const Tensor through_cell = include_self ? chain(g, old.get()) : g;
+    b.give(1, chain(take(through_cell, kept), products_of_fellows(given.get(), kept)));
+  });
+  return out;
+}
+
+Tensor summed(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self) {
+  Tensor out = x.clone();
+  if (!include_self) put(out, positions, Scalar(0), false);
+  put(out, positions, entries, true);
+  return out;
+}
+
+Tensor averaged(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self) {
+  if (x.dtype() == bool_) fail("the mean is not defined for bool; cast it first, with to()");
+  const Tensor counts = (entries_per_cell(x, positions) + (include_self ? 1 : 0)).clamp_min(1);
+  if (is_differentiable(x.dtype())) return summed(x, positions, entries, include_self) / counts;
+  return summed(x.to(int64), positions, entries, include_self).floor_divide(counts).to(x.dtype());
+}
+
+// The source broadcasts to the compact shape.
+Tensor reduced(const Tensor& target, const Positions& positions, const Tensor& source, std::string_view reduce,
+               bool include_self) {
+  require_device(source, target.device());
+  require_arithmetic({target, source}, target.dtype(), kernels::all_kinds);
+  const DType dtype = computed(target.dtype());
+  const Tensor x = target.to(dtype);
+  const Tensor entries = source.to(target.dtype()).to(dtype).to(x.device()).expand(positions.compact_shape(x.shape()));
+  if (reduce == "sum") return summed(x, positions, entries, include_self).to(target.dtype());
+  if (reduce == "mean") return averaged(x, positions, entries, include_self).to(target.dtype());
+  if (reduce == "prod") return combined(x, positions, entries, Combine::multiply, include_self).to(target.dtype());
+  if (reduce != "amax" && reduce != "amin")
+    fail(R"(the reduction must be "sum", "prod", "mean", "amax" or "amin", not "{}")", reduce);
+  require_ordered(x);
+  return combined(x, positions, entries, reduce == "amax" ? Combine::maximum : Combine::minimum, include_self)
+      .to(target.dtype());
+}
+
+// A source with one slice for each entry of the index.
+Tensor slices_for(const Tensor& cells, const Positions& positions, const Tensor& source) {
+  const Shape wanted = positions.compact_shape(cells.shape());
+  if (with_an_axis(source).shape() != wanted)
+    fail("the source's shape, {}, must be {}: the target's, with a slice for each index", source.shape(), wanted);
+  require_device(source, cells.device());
+  return source;
+}
+
+Tensor put_slices(const Tensor& target, int64_t axis, const Tensor& index, const Tensor& source, bool accumulate) {
+  const Tensor cells = with_an_axis(target);
+  const Positions positions = locate_slices(cells, axis, index);
+  put(cells, positions, slices_for(cells, positions, source), accumulate);
+  return target;
+}
+
+}  // namespace
+
+Tensor Indexed::scatter_reduce(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
+                               bool include_self, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("scatter_reduce", caller, {&x, &source}, [&] {
+    const Tensor cells = with_an_axis(x);
+    const Tensor picks = with_an_axis(index);
+    const Operand values = corner(source, picks.shape());
+    return reduced(cells, locate_along(cells, axis, picks), values.tensor(), reduce, include_self).reshape(x.shape());
+  });
+}
+
+Tensor Indexed::scatter_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
+                                bool include_self, Caller caller) const {
+  const Scope scope("scatter_reduce_", caller);
+  return assign_result(self(this), scatter_reduce(axis, index, source, reduce, include_self));
+}
+
+Tensor Indexed::index_reduce(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
+                             bool include_self, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("index_reduce", caller, {&x, &source}, [&] {
+    const Tensor cells = with_an_axis(x);
+    const Positions positions = locate_slices(cells, axis, index);
+    return reduced(cells, positions, slices_for(cells, positions, source), reduce, include_self).reshape(x.shape());
+  });
+}
+
+Tensor Indexed::index_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
+                              bool include_self, Caller caller) const {
+  const Scope scope("index_reduce_", caller);
+  return assign_result(self(this), index_reduce(axis, index, source, reduce, include_self));
+}
+
+Tensor Indexed::index_add(int64_t axis, const Tensor& index, const Tensor& source, const Scalar& alpha,
+                          Caller caller) const {
+  const Scope scope("index_add", caller);
+  return self(this).clone().index_add_(axis, index, source, alpha);
+}
+
+Tensor Indexed::index_add_(int64_t axis, const Tensor& index, const Tensor& source, const Scalar& alpha,
+                           Caller caller) const {
+  const Scope scope("index_add_", caller);
+  const bool is_scaled = alpha.real() != 1 || alpha.imag() != 0;
+  return put_slices(self(this), axis, index, is_scaled ? source * alpha : source, true);
+}
+
+Tensor Indexed::index_copy(int64_t axis, const Tensor& index, const Tensor& source, Caller caller) const {
+  const Scope scope("index_copy", caller);
+  return self(this).clone().index_copy_(axis, index, source);
+}
+
+Tensor Indexed::index_copy_(int64_t axis, const Tensor& index, const Tensor& source, Caller caller) const {
+  const Scope scope("index_copy_", caller);
+  return put_slices(self(this), axis, index, source, false);
+}
+
+Tensor Indexed::index_fill(int64_t axis, const Tensor& index, const Operand& value) const {
+  const Scope scope("index_fill", value.caller());
+  return self(this).clone().index_fill_(axis, index, value);
+}
+
+Tensor Indexed::index_fill_(int64_t axis, const Tensor& index, const Operand& value) const {
+  const Scope scope("index_fill_", value.caller());
+  if (!Input(value).shape().empty())
+    fail("the value must be a number or a 0-d tensor, but its shape is {}", value.tensor().shape());
+  require_device(value, self(this).device());
+  const Tensor cells = with_an_axis(self(this));
+  put(cells, locate_slices(cells, axis, index, true), value, false);
+  return self(this);
+}
+
+}  // namespace inlay::detail::methods

@@ -1,0 +1,25 @@
+// The LU factorisation, which solve and the determinants share. It records nothing.
+#pragma once
+
+#include "ops/linalg/matrices.h"
+
+namespace inlay::core {
+
+class Lu {
+ public:
+  explicit Lu(const Tensor& a);
+
+  Tensor solve(const Tensor& b) const;
+  // Those of U.
+  Tensor pivots() const { return factors_.view().diagonal(0, -2, -1); }
+  // 1 or -1, by the number of rows that were exchanged.
+  Tensor sign_of_exchanges() const;
+  // Whether a pivot is no larger than the rounding error of the subtractions that gave it. No scaling changes that.
+  Tensor is_singular() const;
+
+ private:
+  ColumnMajor factors_;
+  Tensor exchanges_;
+};
+
+}  // namespace inlay::core

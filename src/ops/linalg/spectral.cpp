@@ -1,0 +1,149 @@
+// Eigenvalues of Hermitian matrices, and singular values. Where two are equal their vectors have no gradient, but a
+// gradient that is zero there stays zero. See Note [Absorbing zeros].
+#include <array>
+
+#include "inlay/creation.h"
+#include "inlay/linalg.h"
+#include "ops/elementwise/absorbing.h"
+#include "ops/linalg/matrices.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+constexpr const char* unconverged = "the iteration did not converge for matrix {}";
+
+Tensor on_diagonal(const Tensor& values) { return eye(values.size(-1), {bool_, values.device()}); }
+
+// x[i][j] / (values[j] - values[i]) off the diagonal, and 0 on it.
+Tensor over_gaps(const Tensor& x, const Tensor& values) {
+  const Tensor gaps = values.unsqueeze(-2) - values.unsqueeze(-1);
+  return chain_inverse(x, gaps.masked_fill(on_diagonal(values), 1)).masked_fill(on_diagonal(values), 0);
+}
+
+// Of the lower triangle.
+std::array<Tensor, 2> eigen_values(const Tensor& a, bool wants_vectors) {
+  const Unrecorded unrecorded;
+  const ColumnMajor vectors(only_finite(a.tril()));
+  const Tensor values = list_for(a, a.size(-1), real_dtype(a.dtype()));
+  const Tensor failures = list_for(a, 1, int32);
+  if (!vectors.is_empty())
+    vectors.kernels().eigh(vectors, view_of(values).data, wants_vectors, view_of(failures).as<int>());
+  require_none(failures != 0, unconverged);
+  return {values, wants_vectors ? vectors.row_major() : Tensor()};
+}
+
+linalg::Eigenpairs eigenpairs(const Tensor& given, std::string_view triangle, bool wants_vectors) {
+  if (triangle != "L" && triangle != "U") fail(R"(the triangle must be "L" or "U", not "{}")", triangle);
+  const Tensor a = triangle == "L" ? checked_square(given) : checked_square(given).adjoint();
+  if (!wants_vectors && !(thread_state.grad && a.requires_grad()))
+    return {narrowed(eigen_values(a, false)[0], given), {}};
+
+  const std::array<Tensor, 2> out = eigen_values(a, true);
+  if (JointRecord record{out, std::array{Input(a)}}) {
+    record([values = record.save(out[0]), vectors = record.save(out[1])](Backward& b) {
+      const Tensor v = b.result(vectors, 1);
+      Tensor middle = b.grad(0).defined() ? b.grad(0).to(v.dtype()).diag_embed() : zeros_like(v);
+      if (b.grad(1).defined()) {
+        const Tensor turn = v.adjoint().matmul(b.grad(1));
+        middle = middle + over_gaps((turn - turn.adjoint()) / 2, b.result(values, 0));
+      }
+      b.give(0, v.matmul(middle).matmul(v.adjoint()));
+    });
+  }
+  return {narrowed(out[0], given), narrowed(out[1], given)};
+}
+
+enum class Vectors { none, reduced, full };
+
+// For matrices that are not wide.
+std::array<Tensor, 3> svd_values(const Tensor& a, Vectors vectors) {
+  const Unrecorded unrecorded;
+  const int64_t rows = a.size(-2);
+  const int64_t side = a.size(-1);
+  const ColumnMajor work(only_finite(a));
+  const Tensor values = list_for(a, side, real_dtype(a.dtype()));
+  const Tensor failures = list_for(a, 1, int32);
+  const auto run = [&](const kernels::Matrices* u, const kernels::Matrices* vh) {
+    if (!work.is_empty()) work.kernels().svd(work, view_of(values).data, u, vh, view_of(failures).as<int>());
+    require_none(failures != 0, unconverged);
+  };
+  if (vectors == Vectors::none) {
+    run(nullptr, nullptr);
+    return {Tensor(), values, Tensor()};
+  }
+  const ColumnMajor u(batch_of(a), rows, vectors == Vectors::full ? rows : side, a);
+  const ColumnMajor vh(batch_of(a), side, side, a);
+  if (side == 0 && vectors == Vectors::full) u.view().copy_(identity_like(u.view()));
+  const kernels::Matrices both[] = {u, vh};
+  run(&both[0], &both[1]);
+  return {u.row_major(), values, vh.row_major()};
+}
+
+// Any columns of U beyond those of the matrix depend on it in no definite way, and are left out.
+void svd_rule(Backward& b, const Tensor& all_of_u, const Tensor& s, const Tensor& vh) {
+  const Tensor u = all_of_u.narrow(-1, 0, s.size(-1));
+  if (!b.grad(0).defined() && !b.grad(2).defined()) {
+    b.give(0, (u * b.grad(1).unsqueeze(-2)).matmul(vh));
+    return;
+  }
+  const Tensor for_u = b.grad(0).defined() ? b.grad(0).narrow(-1, 0, s.size(-1)) : zeros_like(u);
+  const Tensor for_vh = b.grad(2).defined() ? b.grad(2) : zeros_like(vh);
+  const Tensor u_turn = u.adjoint().matmul(for_u);
+  const Tensor v_turn = vh.matmul(for_vh.adjoint());
+  const Tensor left = u_turn - u_turn.adjoint();
+  const Tensor right = v_turn - v_turn.adjoint();
+
+  const Tensor by_sums = chain_inverse(left - right, s.unsqueeze(-2) + s.unsqueeze(-1));
+  Tensor middle = (over_gaps(left + right, s) + by_sums) / 2;
+  if (b.grad(1).defined()) middle = middle + b.grad(1).diag_embed();
+  Tensor before_vh = u.matmul(middle);
+  if (u.size(-2) > u.size(-1)) before_vh = before_vh + chain_inverse(for_u - u.matmul(u_turn), s.unsqueeze(-2));
+  b.give(0, before_vh.matmul(vh));
+}
+
+linalg::SVD decomposed(const Tensor& a, Vectors vectors) {
+  if (a.size(-2) < a.size(-1)) {
+    const auto [v, s, ut] = decomposed(a.transpose(), vectors);
+    if (!v.defined()) return {{}, s, {}};
+    return {ut.transpose().contiguous(), s, v.transpose().contiguous()};
+  }
+  if (vectors == Vectors::none && !(thread_state.grad && a.requires_grad())) return {{}, svd_values(a, vectors)[1], {}};
+  const std::array<Tensor, 3> out = svd_values(a, vectors == Vectors::full ? vectors : Vectors::reduced);
+  if (JointRecord record{out, std::array{Input(a)}}) {
+    record([u = record.save(out[0]), s = record.save(out[1]), vh = record.save(out[2])](Backward& b) {
+      svd_rule(b, b.result(u, 0), b.result(s, 1), b.result(vh, 2));
+    });
+  }
+  return {out[0], out[1], out[2]};
+}
+
+}  // namespace
+
+namespace linalg {
+
+Eigenpairs eigh(const Tensor& a, std::string_view triangle, Caller caller) {
+  const Scope scope("eigh", caller);
+  return eigenpairs(a, triangle, true);
+}
+
+Tensor eigvalsh(const Tensor& a, std::string_view triangle, Caller caller) {
+  const Scope scope("eigvalsh", caller);
+  return eigenpairs(a, triangle, false).eigenvalues;
+}
+
+SVD svd(const Tensor& a, bool full_matrices, Caller caller) {
+  const Scope scope("svd", caller);
+  const auto [u, s, vh] = decomposed(checked_matrices(a), full_matrices ? Vectors::full : Vectors::reduced);
+  return {narrowed(u, a), narrowed(s, a), narrowed(vh, a)};
+}
+
+Tensor svdvals(const Tensor& a, Caller caller) {
+  const Scope scope("svdvals", caller);
+  return narrowed(decomposed(checked_matrices(a), Vectors::none).s, a);
+}
+
+}  // namespace linalg
+}  // namespace inlay

@@ -1,0 +1,116 @@
+// The factorisations that give a triangle: Cholesky's and QR.
+#include <array>
+
+#include "inlay/creation.h"
+#include "inlay/linalg.h"
+#include "ops/linalg/solvers.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+constexpr kernels::Triangle upper_triangle = {.is_upper = true, .has_unit_diagonal = false};
+
+// x times the inverse of the adjoint of an upper triangle.
+Tensor over_adjoint(const Tensor& x, const Tensor& upper) {
+  return solved_triangular(upper, x.adjoint(), upper_triangle).adjoint();
+}
+
+// The Hermitian matrices that have the lower triangle of these.
+Tensor mirrored(const Tensor& a) {
+  const Tensor below = a.tril(-1);
+  return below + below.adjoint() + a.diagonal(0, -2, -1).real().diag_embed();
+}
+
+Tensor cholesky_values(const Tensor& a) {
+  const Unrecorded unrecorded;
+  const ColumnMajor factor(a);
+  const Tensor failures = list_for(a, 1, int32);
+  if (!factor.is_empty()) factor.kernels().cholesky(factor, view_of(failures).as<int>());
+  require_none(failures != 0, "matrix {} is not positive definite");
+  return factor.view().tril();
+}
+
+Tensor lower_factor(const Tensor& a) {
+  Tensor out = cholesky_values(a);
+  if (Record record{out, {a}}) {
+    record([y = record.save(out)](Backward& b) {
+      const Tensor upper = b.result(y).adjoint();
+      const Tensor middle = mirrored(upper.matmul(b.grad())) / 2;
+      b.give(0, over_adjoint(solved_triangular(upper, middle, upper_triangle), upper));
+    });
+  }
+  return out;
+}
+
+// Q has so many columns, and R as many rows; or with none, there is no Q.
+std::array<Tensor, 2> qr_values(const Tensor& a, std::optional<int64_t> q_columns) {
+  const Unrecorded unrecorded;
+  const int64_t rows = a.size(-2);
+  const int64_t side = shorter_side(a);
+  const ColumnMajor reflectors(a);
+  const Tensor scales = list_for(a, side, a.dtype());
+  if (!reflectors.is_empty()) reflectors.kernels().householder(reflectors, view_of(scales).data);
+  const Tensor r = reflectors.view().narrow(-2, 0, q_columns.value_or(side)).triu();
+  if (!q_columns) return {Tensor(), r};
+  if (reflectors.is_empty())
+    return {eye(rows, *q_columns, {a.dtype(), a.device()}).expand(joined(batch_of(a), {rows, *q_columns})).clone(), r};
+
+  const ColumnMajor q(batch_of(a), rows, *q_columns, a);
+  q.view().narrow(-1, 0, side).copy_(reflectors.view().narrow(-1, 0, side));
+  q.view().narrow(-1, side, *q_columns - side).zero_();
+  q.kernels().form_q(q, view_of(scales).data, static_cast<int>(side));
+  return {q.row_major(), r};
+}
+
+// For a square R.
+Tensor qr_gradient(const Tensor& q, const Tensor& r, const Tensor& for_q, const Tensor& for_r) {
+  const Tensor middle = mirrored(r.matmul(for_r.adjoint()) - for_q.adjoint().matmul(q));
+  return over_adjoint(for_q + q.matmul(middle), r);
+}
+
+void qr_rule(Backward& b, const Tensor& q, const Tensor& r) {
+  const int64_t side = r.size(-2);
+  const int64_t extra = r.size(-1) - side;
+  if (extra < 0) fail(R"(the complete Q of a tall matrix has no gradient; use the mode "reduced")");
+  const Tensor for_q = b.grad(0).defined() ? b.grad(0) : zeros_like(q);
+  const Tensor for_r = b.grad(1).defined() ? b.grad(1).triu() : zeros_like(r);
+  if (extra == 0) {
+    b.give(0, qr_gradient(q, r, for_q, for_r));
+    return;
+  }
+  // The columns beyond the square do not change Q, which only turns them.
+  const std::vector<Tensor> parts = r.split({side, extra}, -1);
+  const std::vector<Tensor> for_parts = for_r.split({side, extra}, -1);
+  const Tensor through_rest = q.matmul(parts[1].matmul(for_parts[1].adjoint()));
+  b.give(0, cat({qr_gradient(q, parts[0], for_q + through_rest, for_parts[0]), q.matmul(for_parts[1])}, -1));
+}
+
+}  // namespace
+
+Tensor linalg::cholesky(const Tensor& a, bool upper, Caller caller) {
+  const Scope scope("cholesky", caller);
+  const Tensor square = checked_square(a);
+  return narrowed(upper ? lower_factor(square.adjoint()).adjoint().contiguous() : lower_factor(square), a);
+}
+
+linalg::QR linalg::qr(const Tensor& a, std::string_view mode, Caller caller) {
+  const Scope scope("qr", caller);
+  if (mode != "reduced" && mode != "complete" && mode != "r")
+    fail(R"(the mode must be "reduced", "complete" or "r", not "{}")", mode);
+  const Tensor matrices = checked_matrices(a);
+  const bool needs_q = mode != "r" || (thread_state.grad && matrices.requires_grad());
+  if (!needs_q) return {{}, narrowed(qr_values(matrices, {})[1], a)};
+
+  const std::array<Tensor, 2> out = qr_values(matrices, mode == "complete" ? a.size(-2) : shorter_side(a));
+  if (JointRecord record{out, std::array{Input(matrices)}}) {
+    record([q = record.save(out[0]), r = record.save(out[1])](Backward& b) {
+      qr_rule(b, b.result(q, 0), b.result(r, 1));
+    });
+  }
+  return {mode == "r" ? Tensor() : narrowed(out[0], a), narrowed(out[1], a)};
+}
+
+}  // namespace inlay

@@ -1,0 +1,175 @@
+// unique, bincount and histograms.
+#include <cmath>
+
+#include "inlay/array.h"
+#include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/indexed/gather_and_scatter.h"
+#include "ops/order/sorting.h"
+
+namespace inlay::detail::methods {
+
+using namespace core;
+
+namespace {
+
+// Of the slices along the first axis. `inverse` is the run that each is in.
+Order::Unique runs_of(const Tensor& items) {
+  const int64_t count = items.size(0);
+  Tensor is_start = starts_of_runs(items, 0);
+  if (items.dim() > 1) {
+    is_start = is_start.flatten(1).any(1);
+    if (count > 0) is_start.select(0, 0).fill_(true);  // even if the slices are empty
+  }
+  const Tensor starts = is_start.nonzero().select(1, 0);
+  const Tensor end = full({1}, count, {.device = items.device()});
+  return {items.index_select(0, starts), is_start.cumsum(0).sub_(1), starts.diff(1, 0, {}, end)};
+}
+
+// By the first column, then the second, and so on: a stable sort for each, from the last.
+Tensor order_of_rows(const Tensor& rows) {
+  Tensor order = counting(rows.size(0), rows);
+  for (int64_t column = rows.size(1) - 1; column >= 0; --column)
+    order = order.index_select(0, rows.select(1, column).index_select(0, order).argsort());
+  return order;
+}
+
+Order::Unique distinct(const Tensor& items) {
+  require_ordered(items);
+  ValuesAndIndices sorted;
+  if (items.dim() == 1) {
+    sorted = items.sort();
+  } else {
+    sorted.indices = order_of_rows(items.detach().flatten(1));
+    sorted.values = items.index_select(0, sorted.indices);
+  }
+  const Order::Unique runs = runs_of(sorted.values);
+  return {runs.values, empty_like(runs.inverse).index_copy_(0, sorted.indices, runs.inverse), runs.counts};
+}
+
+Order::Unique find_along(const Tensor& x, std::optional<int64_t> axis, Order::Unique (*find)(const Tensor& items)) {
+  if (is_meta(x.device())) fail("a meta tensor has no values");
+  if (!axis) {
+    const Order::Unique found = find(x.flatten());
+    return {found.values, found.inverse.reshape(x.shape()), found.counts};
+  }
+  const Order::Unique found = find(with_an_axis(x).movedim(*axis, 0));
+  return {found.values.movedim(0, *axis).contiguous(), found.inverse, found.counts};
+}
+
+// How many of the elements, or what weight, each of so many bins has. A place of `bins` is in none.
+Tensor totals_by_place(const Tensor& places, int64_t bins, const Tensor& weights) {
+  const Tensor totals =
+      zeros({bins + 1}, {weights.defined() ? promote_types(weights.dtype(), float64) : int64, places.device()});
+  const Scalar one = 1;
+  put(totals, locate_slices(totals, 0, places), weights.defined() ? Input(weights) : Input(one), true);
+  return totals.narrow(0, 0, bins);
+}
+
+void require_bins(int64_t bins) {
+  if (bins < 1 || bins >= max_bytes) fail("the number of bins must be positive, not {}", bins);
+}
+
+// The two ends as 0-d float64 tensors, which are moved apart by `margin` each if they are equal.
+std::pair<Tensor, Tensor> range_for(const Tensor& x, std::optional<std::pair<double, double>> given, double margin) {
+  if (given && !(given->first <= given->second && std::isfinite(given->second - given->first)))
+    fail("the range must be finite and rising, but is from {} to {}", given->first, given->second);
+  const Options options = {float64, x.device()};
+  const bool is_known = given || x.numel() == 0;
+  const auto [start, stop] = given.value_or(std::pair(0.0, 0.0));
+  const Tensor low = is_known ? full({}, start, options) : x.detach().min().to(float64);
+  const Tensor high = is_known ? full({}, stop, options) : x.detach().max().to(float64);
+  if (!is_known) require_none(~(high - low).isfinite(), "the elements have no finite range; give one");
+  const Tensor gap = (low == high).to(float64) * margin;
+  return {low - gap, high + gap};
+}
+
+}  // namespace
+
+Order::Unique Order::unique(std::optional<int64_t> axis, Caller caller) const {
+  const Scope scope("unique", caller);
+  return find_along(self(this), axis, distinct);
+}
+
+Order::Unique Order::unique_consecutive(std::optional<int64_t> axis, Caller caller) const {
+  const Scope scope("unique_consecutive", caller);
+  return find_along(self(this), axis, runs_of);
+}
+
+Tensor Order::bincount(const Tensor& weights, int64_t minlength, Caller caller) const {
+  const Scope scope("bincount", caller);
+  const Tensor& x = self(this);
+  if (x.dim() != 1 || !is_integer(x.dtype()))
+    fail("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
+  if (minlength < 0 || minlength >= max_bytes) fail("minlength is out of range: {}", minlength);
+  if (weights.defined() && weights.shape() != x.shape())
+    fail("the weights' shape, {}, must be the tensor's, {}", weights.shape(), x.shape());
+  if (weights.defined()) require_device(weights, x.device());
+  const Tensor places = x.to(int64);
+  int64_t bins = minlength;
+  if (x.numel() > 0) {
+    const std::vector<int64_t> ends = stack({places.min(), places.max()}).to_vector<int64_t>();
+    if (ends[0] < 0 || ends[1] >= max_bytes)
+      fail("cannot count {}: bins are numbered from 0", ends[0] < 0 ? ends[0] : ends[1]);
+    bins = std::max(bins, ends[1] + 1);
+  }
+  const Tensor totals = totals_by_place(places, bins, weights);
+  return weights.defined() && weights.dtype() == float32 ? totals.to(float32) : totals;
+}
+
+Tensor Order::histc(int64_t bins, double min, double max, Caller caller) const {
+  const Scope scope("histc", caller);
+  const Unrecorded unrecorded;
+  const Tensor x = self(this).flatten();
+  require_ordered(x);
+  require_bins(bins);
+  const auto [low, high] = range_for(x, min != max ? std::optional(std::pair(min, max)) : std::nullopt, 1);
+  // The ends are rounded as the elements were.
+  const DType dtype = is_floating_point(x.dtype()) ? computed(x.dtype()) : float64;
+  const Tensor start = low.to(dtype).to(float64);
+  const Tensor stop = high.to(dtype).to(float64);
+  const auto wide = [&] { return x.to(float64); };
+  const Tensor place = ((wide() - start) * bins / (stop - start)).clamp_max(bins - 1);
+  const Tensor places = inlay::where((wide() >= start) & (wide() <= stop), place, bins).to(int64);
+  return totals_by_place(places, bins, {}).to(x.dtype());
+}
+
+Order::Histogram Order::histogram(int64_t bins, Caller caller) const {
+  return histogram(bins, HistogramOptions(), caller);
+}
+Order::Histogram Order::histogram(const Tensor& edges, Caller caller) const {
+  return histogram(edges, HistogramOptions(), caller);
+}
+
+Order::Histogram Order::histogram(int64_t bins, const HistogramOptions& options, Caller caller) const {
+  const Scope scope("histogram", caller);
+  const Tensor& x = self(this);
+  require_ordered(x);
+  require_bins(bins);
+  const auto [low, high] = range_for(x, options.range, 0.5);
+  const Tensor edges = low.lerp(high, linspace(0, 1, bins + 1, {float64, x.device()}));
+  const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : float64;
+  return histogram(edges.to(dtype), {.weight = options.weight, .density = options.density});
+}
+
+Order::Histogram Order::histogram(const Tensor& edges, const HistogramOptions& options, Caller caller) const {
+  const Scope scope("histogram", caller);
+  const Tensor x = self(this).detach().flatten();
+  if (edges.dim() != 1 || edges.numel() < 2)
+    fail("the edges must be a vector of two or more, but their shape is {}", edges.shape());
+  if (options.range) fail("takes edges or a range, not both");
+  if (options.weight.defined() && options.weight.shape() != self(this).shape())
+    fail("the weights' shape, {}, must be the tensor's, {}", options.weight.shape(), self(this).shape());
+  require_ordered(edges);
+  const int64_t bins = edges.numel() - 1;
+  require_none(~(edges.narrow(0, 1, bins) >= edges.narrow(0, 0, bins)),
+               "the edges must rise, but do not after edge {}");
+
+  const Tensor is_within = (x >= edges.narrow(0, 0, 1)) & (x <= edges.narrow(0, -1, 1));
+  const Tensor places = searchsorted(edges.narrow(0, 1, bins - 1), x, true).where(is_within, bins);
+  Tensor totals = totals_by_place(places, bins, options.weight.defined() ? options.weight.flatten() : Tensor());
+  if (options.density) totals = totals.to(float64) / totals.sum() / edges.to(float64).diff();
+  return {totals.to(is_floating_point(x.dtype()) ? x.dtype() : float64), edges};
+}
+
+}  // namespace inlay::detail::methods

@@ -1,0 +1,146 @@
+// sort, topk, kthvalue, and searches in what is sorted.
+#include "ops/order/sorting.h"
+
+#include "inlay/array.h"
+#include "inlay/creation.h"
+#include "ops/indexed/gather_and_scatter.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+// The last axis as the rows of a matrix that a kernel takes.
+Tensor as_rows(const Tensor& x, DType dtype) { return x.detach().to(dtype).contiguous().reshape({-1, x.size(-1)}); }
+
+ValuesAndIndices sorted_values(const Tensor& x, int axis, int64_t first, int64_t count, bool descending) {
+  const Unrecorded unrecorded;
+  const Tensor turned = x.transpose(axis, -1);
+  const Shape shape = splice(turned.shape(), impl(x).rank() - 1, 1, {count});
+  const Tensor values = allocate(shape, sortable(x.dtype()), x.device());
+  const Tensor indices = allocate(shape, int64, x.device());
+  if (values.numel() > 0) {
+    impl(x).backend().order().sort(view_of(values.reshape({-1, count})), view_of(indices).as<int64_t>(),
+                                   view_of(as_rows(turned, values.dtype())), first, descending);
+  }
+  const auto restored = [&](const Tensor& t) { return t.transpose(axis, -1).contiguous().detach(); };
+  return {restored(values.to(x.dtype())), restored(indices)};
+}
+
+ValuesAndIndices sorted_start(const Tensor& given, int64_t axis, std::optional<int64_t> count, bool descending) {
+  require_ordered(given);
+  const int along = wrap_axis(axis, impl(given).rank());
+  const Tensor x = with_an_axis(given);
+  if (count && (*count < 0 || *count > x.size(along)))
+    fail("cannot take {} from axis {}, which has size {}", *count, along, x.size(along));
+  if (given.dim() == 0) return {given.clone(), zeros_like(given, {int64})};
+  return sorted_part(x, along, 0, count.value_or(x.size(along)), descending);
+}
+
+// One in which both sides are compared as the operators would compare them.
+DType dtype_for_search(const Tensor& sorted, const Operand& values) {
+  const DType given = values.is_number() ? values.number().dtype() : values.tensor().dtype();
+  require_arithmetic({sorted, values}, promote_types(sorted.dtype(), given), kernels::ordered);
+  if (is_floating_point(sorted.dtype()) != is_floating_point(given) &&
+      (is_floating_point(given) || !values.is_number()))
+    return float64;
+  if (!values.is_number()) return promote_types(sorted.dtype(), given);
+  return Constant().try_store(values.number(), sorted.dtype()) && sorted.dtype() != bool_ ? sorted.dtype() : given;
+}
+
+Tensor as_searched(const Operand& values, DType dtype, Device device) {
+  require_device(values, device);
+  return values.is_number() ? full({}, values.number(), {dtype, device}) : values.tensor().to(dtype).to(device);
+}
+
+}  // namespace
+
+DType core::sortable(DType dtype) { return is_floating_point(dtype) ? computed(dtype) : promote_types(dtype, int32); }
+
+Tensor core::starts_of_runs(const Tensor& x, int axis) {
+  Tensor starts = empty_like(x, {bool_});
+  const int64_t length = x.size(axis);
+  if (length == 0) return starts;
+  const Tensor later = x.narrow(axis, 1, length - 1);
+  const Tensor earlier = x.narrow(axis, 0, length - 1);
+  starts.narrow(axis, 0, 1).fill_(true);
+  const Tensor rest = starts.narrow(axis, 1, length - 1);
+  rest.copy_(is_differentiable(x.dtype()) ? (later != earlier) & ~(later.isnan() & earlier.isnan()) : later != earlier);
+  return starts;
+}
+
+ValuesAndIndices core::sorted_part(const Tensor& x, int axis, int64_t first, int64_t count, bool descending) {
+  ValuesAndIndices out = sorted_values(x, axis, first, count, descending);
+  record_as_gathered(out.values, x, axis, out.indices);
+  return out;
+}
+
+namespace detail::methods {
+
+ValuesAndIndices Order::sort(int64_t axis, bool descending, Caller caller) const {
+  const Scope scope("sort", caller);
+  return sorted_start(self(this), axis, {}, descending);
+}
+
+Tensor Order::argsort(int64_t axis, bool descending, Caller caller) const {
+  const Scope scope("argsort", caller);
+  return sorted_start(self(this).detach(), axis, {}, descending).indices;
+}
+
+ValuesAndIndices Order::topk(int64_t k, int64_t axis, bool largest, bool /*sorted*/, Caller caller) const {
+  const Scope scope("topk", caller);
+  return sorted_start(self(this), axis, k, largest);
+}
+
+ValuesAndIndices Order::kthvalue(int64_t k, int64_t axis, bool keepdim, Caller caller) const {
+  const Scope scope("kthvalue", caller);
+  return picked_along(self(this), axis, keepdim, [&](const Tensor& x, int along) {
+    if (k < 1 || k > x.size(along))
+      fail("k must be from 1 to {}, the size of axis {}, not {}", x.size(along), along, k);
+    return sorted_part(x, along, k - 1, 1);
+  });
+}
+
+}  // namespace detail::methods
+
+Tensor searchsorted(const Tensor& sorted, const Operand& values, bool right) {
+  const Scope scope("searchsorted", values.caller());
+  const Unrecorded unrecorded;
+  const DType dtype = dtype_for_search(sorted, values);
+  const Tensor wanted = as_searched(values, dtype, sorted.device());
+  const auto leading = [](const Tensor& t) { return subshape(t.shape(), 0, std::max(impl(t).rank() - 1, 0)); };
+  if (sorted.dim() == 0 || (sorted.dim() > 1 && leading(sorted) != leading(wanted)))
+    fail("the sorted tensor's shape, {}, must have one axis, or all but the last of the values', {}", sorted.shape(),
+         wanted.shape());
+  if (sorted.numel() == 0 || wanted.numel() == 0) return zeros_like(wanted, {int64});
+
+  const Tensor rows = as_rows(sorted, sortable(dtype));
+  const Tensor per_row = as_rows(wanted.reshape({rows.size(0), -1}), rows.dtype());
+  Tensor out = allocate(wanted.shape(), int64, wanted.device());
+  impl(out).backend().order().search(view_of(out).as<int64_t>(), view_of(rows), view_of(per_row), right);
+  return out;
+}
+
+Tensor bucketize(const Operand& values, const Tensor& boundaries, bool right) {
+  const Scope scope("bucketize", values.caller());
+  if (boundaries.dim() != 1) fail("the boundaries must be a vector, but their shape is {}", boundaries.shape());
+  return searchsorted(boundaries, values, right);
+}
+
+Tensor isin(const Operand& elements, const Operand& candidates, bool invert) {
+  const Scope scope("isin", elements.caller());
+  const Unrecorded unrecorded;
+  if (candidates.is_number()) {
+    const Tensor x =
+        elements.is_number() ? full({}, elements.number(), {elements.number().dtype()}) : elements.tensor();
+    return invert ? x != candidates : x == candidates;
+  }
+  const Tensor sorted = candidates.tensor().flatten().sort().values;
+  const Tensor wanted = as_searched(elements, dtype_for_search(sorted, elements), sorted.device());
+  if (sorted.numel() == 0) return full_like(wanted, invert, {bool_});
+  const Tensor nearest = sorted.to(wanted.dtype()).take(searchsorted(sorted.narrow(0, 0, sorted.numel() - 1), wanted));
+  return invert ? nearest != wanted : nearest == wanted;
+}
+
+}  // namespace inlay

@@ -1,0 +1,76 @@
+// Norms of vectors.
+#include "ops/reduction/norms.h"
+
+#include <cmath>
+
+#include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/elementwise/absorbing.h"
+
+namespace inlay {
+
+using namespace core;
+
+Tensor core::euclidean_length(const Tensor& x, const Axes& axes, const Reducing& reducing) {
+  const auto root_of_squares = [&](const Tensor& wide) {
+    const Tensor squares = is_complex(wide.dtype()) ? wide.real().square() + wide.imag().square() : wide * wide;
+    return reducing.sum(squares, float64).sqrt();
+  };
+  const DType wide = promote_types(x.dtype(), float64);
+  if (x.dtype() != wide || reducing.count == 0) return root_of_squares(x.to(wide));
+  // A power of two, so that it changes no digit.
+  const Tensor largest = x.abs().amax(axes, true);
+  const Tensor unit = where(largest > 0x1p400, 0x1p-600, where(largest < 0x1p-400, 0x1p600, ones_like(largest)));
+  return root_of_squares(x * unit) / unit.reshape(reducing.shape);
+}
+
+namespace {
+
+// Measured in the element that counts most, so that no power overflows.
+Tensor power_norm_values(const Tensor& x, double p, const Axes& axes, const Reducing& reducing) {
+  const Unrecorded unrecorded;
+  if (p == 2) return euclidean_length(x, axes, reducing).to(real_dtype(x.dtype()));
+  const Tensor sizes = x.abs();
+  if (reducing.count == 0) return full(reducing.shape, p > 0 ? 0 : INFINITY, {sizes.dtype(), x.device()});
+  const Tensor chief = p > 0 ? sizes.amax(axes, true) : sizes.amin(axes, true);
+  const Tensor unit = where(chief.isfinite() & (chief > 0), chief, 1);
+  const Tensor total = reducing.sum((sizes / unit).pow(p), float64);
+  return (total.pow(1 / p) * unit.reshape(reducing.shape)).to(sizes.dtype());
+}
+
+// x is not in a half type.
+Tensor power_norm(const Tensor& x, double p, const Axes& axes, const Reducing& reducing) {
+  Tensor out = power_norm_values(x, p, axes, reducing);
+  if (Record record{out, {x}}) {
+    record([p, saved = record.save(x), y = record.save(out), kept = reducing.kept](Backward& b) {
+      const Tensor result = b.result(y).reshape(kept);
+      const Tensor grad = where(result == 0, 0, b.grad().reshape(kept));
+      const Tensor shares = saved.get().conj() / where(result == 0, 1, result);
+      if (p == 2) {
+        b.give(0, chain(grad, shares));
+      } else {
+        const Tensor sizes = where(shares == 0, 1, shares.abs());
+        b.give(0, chain(grad, shares / sizes * sizes.pow(p - 1)));
+      }
+    });
+  }
+  return out;
+}
+
+}  // namespace
+
+Tensor detail::methods::Reductions::norm(double p, const Axes& axes, bool keepdim, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("norm", caller, {&x}, [&] {
+    require_inexact(x);
+    if (std::isnan(p)) fail("the order cannot be NaN");
+    const Reducing reducing(x, axes, keepdim);
+    const DType dtype = real_dtype(x.dtype());
+    if (p == 0) return (x != 0).sum(axes, keepdim).to(dtype);
+    if (p == 1 || (p == INFINITY && reducing.count == 0)) return x.abs().sum(axes, keepdim);
+    if (std::isinf(p)) return p > 0 ? x.abs().amax(axes, keepdim) : x.abs().amin(axes, keepdim);
+    return power_norm(widened(x), p, axes, reducing).to(dtype);
+  });
+}
+
+}  // namespace inlay

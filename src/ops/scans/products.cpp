@@ -1,0 +1,98 @@
+// prod and cumprod. Their gradients are right where elements are zero.
+#include "ops/scans/products.h"
+
+#include "inlay/creation.h"
+#include "ops/elementwise/absorbing.h"
+#include "ops/reduction/reducing.h"
+#include "ops/scans/recurrence.h"
+
+namespace inlay {
+
+using namespace core;
+
+namespace {
+
+DType product_dtype(const Tensor& x) {
+  require_computable(x.dtype());
+  return is_differentiable(x.dtype()) ? x.dtype() : int64;
+}
+
+// As the kernels carry a product, so that it overflows no sooner.
+DType carried(DType dtype) { return is_differentiable(dtype) ? promote_types(dtype, float64) : dtype; }
+
+Tensor running_product_values(const Tensor& x, int axis) {
+  const Unrecorded unrecorded;
+  Tensor out = empty_like(x);
+  if (out.numel() == 0 || impl(x).backend().scans().cumprod(view_of(as_lines(out, axis)), view_of(as_lines(x, axis))))
+    return out;
+  // Each round doubles the number of elements that every one stands for.
+  const Tensor products = x.to(carried(x.dtype())).clone();
+  const int64_t length = x.size(axis);
+  for (int64_t reach = 1; reach < length; reach *= 2)
+    products.narrow(axis, reach, length - reach).mul_(products.narrow(axis, 0, length - reach));
+  return products.to(x.dtype());
+}
+
+Tensor running_product(const Tensor& x, int axis) {
+  Tensor out = running_product_values(x, axis);
+  if (Record record{out, {x}}) {
+    record([axis, x = record.save(x), y = record.save(out)](Backward& b) {
+      b.give(0, chain(recurrence_from_end(x.get().conj(), b.grad(), axis), previous(b.result(y), axis, 1)));
+    });
+  }
+  return out;
+}
+
+// Of the last axis, which it halves until one element is left.
+Tensor composed_product(const Tensor& rows) {
+  if (rows.size(-1) == 0) return ones_like(rows.sum(-1));
+  Tensor left = rows.to(carried(rows.dtype())).clone();
+  for (int64_t length = left.size(-1); length > 1; length -= length / 2)
+    left.narrow(-1, 0, length / 2).mul_(left.narrow(-1, length - length / 2, length / 2));
+  return left.select(-1, 0).to(rows.dtype()).clone();
+}
+
+Tensor product_values(const Tensor& x, const Reducing& reducing) {
+  const Unrecorded unrecorded;
+  Tensor out = allocate(reducing.shape, x.dtype(), x.device());
+  const Layout lined_up = Layout::row_major(reducing.kept);
+  if (impl(x).backend().scans().product(impl(out).view(lined_up), view_of(x))) return out;
+  return out.copy_(composed_product(ReducedLast(x.shape(), reducing.set).rows_of(x)).reshape(reducing.shape));
+}
+
+}  // namespace
+
+Tensor core::products_of_others(const Tensor& x) {
+  const int axis = impl(x).rank() - 1;
+  const auto of_earlier = [&](const Tensor& row) { return previous(running_product(row, axis), axis, 1); };
+  return of_earlier(x) * of_earlier(x.flip(axis)).flip(axis);
+}
+
+namespace detail::methods {
+
+Tensor Reductions::prod(const Axes& axes, bool keepdim, Caller caller) const {
+  const Scope scope("prod", caller);
+  const Tensor x = self(this).to(product_dtype(self(this)));
+  const Reducing reducing(x, axes, keepdim);
+  Tensor out = product_values(x, reducing);
+  if (Record record{out, {x}}) {
+    record([x = record.save(x), set = reducing.set, kept = reducing.kept](Backward& b) {
+      const ReducedLast layout(b.shape_of(0), set);
+      const Tensor others = layout.restored(products_of_others(layout.rows_of(widened(x.get()))));
+      b.give(0, chain(b.grad().reshape(kept), others));
+    });
+  }
+  return out;
+}
+
+Tensor Reductions::cumprod(int64_t axis, Caller caller) const {
+  const Tensor& x = self(this);
+  return composed("cumprod", caller, {&x}, [&] {
+    const DType dtype = product_dtype(x);
+    const int along = wrap_axis(axis, impl(x).rank());
+    return running_product(with_an_axis(x).to(computed(dtype)), along).reshape(x.shape()).to(dtype);
+  });
+}
+
+}  // namespace detail::methods
+}  // namespace inlay

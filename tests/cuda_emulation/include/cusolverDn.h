@@ -1,0 +1,42 @@
+// A stand-in for as much of cuSOLVER as the back end uses. It finds the other dtypes' routines by name.
+#pragma once
+
+#include <cublas_v2.h>
+
+// NOLINTBEGIN: the names are NVIDIA's
+
+#define CUSOLVER_VER_MAJOR 0  // no real library has this version
+
+enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED };
+enum cusolverEigMode_t { CUSOLVER_EIG_MODE_NOVECTOR, CUSOLVER_EIG_MODE_VECTOR };
+using cusolverDnHandle_t = struct cusolverDnContext*;
+
+extern "C" {
+cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle);
+cusolverStatus_t cusolverDnSgetrf_bufferSize(cusolverDnHandle_t, int m, int n, float* a, int lda, int* size);
+cusolverStatus_t cusolverDnSgetrf(cusolverDnHandle_t, int m, int n, float* a, int lda, float* work, int* pivots,
+                                  int* info);
+cusolverStatus_t cusolverDnSgetrs(cusolverDnHandle_t, cublasOperation_t form, int n, int sides, const float* a, int lda,
+                                  const int* pivots, float* b, int ldb, int* info);
+cusolverStatus_t cusolverDnSpotrf_bufferSize(cusolverDnHandle_t, cublasFillMode_t fill, int n, float* a, int lda,
+                                             int* size);
+cusolverStatus_t cusolverDnSpotrf(cusolverDnHandle_t, cublasFillMode_t fill, int n, float* a, int lda, float* work,
+                                  int size, int* info);
+cusolverStatus_t cusolverDnSgeqrf_bufferSize(cusolverDnHandle_t, int m, int n, float* a, int lda, int* size);
+cusolverStatus_t cusolverDnSgeqrf(cusolverDnHandle_t, int m, int n, float* a, int lda, float* scales, float* work,
+                                  int size, int* info);
+cusolverStatus_t cusolverDnSorgqr_bufferSize(cusolverDnHandle_t, int m, int n, int k, const float* a, int lda,
+                                             const float* scales, int* size);
+cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t, int m, int n, int k, float* a, int lda, const float* scales,
+                                  float* work, int size, int* info);
+cusolverStatus_t cusolverDnSsyevd_bufferSize(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill, int n,
+                                             const float* a, int lda, const float* values, int* size);
+cusolverStatus_t cusolverDnSsyevd(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill, int n, float* a,
+                                  int lda, float* values, float* work, int size, int* info);
+cusolverStatus_t cusolverDnSgesvd_bufferSize(cusolverDnHandle_t, int m, int n, int* size);
+cusolverStatus_t cusolverDnSgesvd(cusolverDnHandle_t, signed char u_job, signed char vh_job, int m, int n, float* a,
+                                  int lda, float* values, float* u, int ldu, float* vh, int ldvh, float* work, int size,
+                                  float* rest, int* info);
+}
+
+// NOLINTEND
