@@ -1,4 +1,4 @@
-// The clock of every benchmark program. peers.py times the peers by the same rule.
+// The clock of every benchmark program. measure.py times the peers by the same rule.
 #pragma once
 
 #include <algorithm>

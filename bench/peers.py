@@ -6,16 +6,13 @@ A peer leaves out the cases that it cannot express, and says on standard error w
 
 import argparse
 import importlib
-import statistics
 import sys
-import time
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from measure import Work, median_us
 
 Array = Any
-Work = Callable[[], object]
 PEERS = ["torch", "torch.compile", "numpy", "paddle"]
 rng = np.random.default_rng(0)
 
@@ -55,36 +52,18 @@ class Peer:
     def accumulate(self, t: Array, ids: Array, updates: Array) -> Array:
         return np.add.at(t, ids, updates) if self.name == "numpy" else t.index_put_((ids,), updates, accumulate=True)
 
-    def sample(self, run: Work, calls: int) -> float:
-        wait: Work = self.lib.cuda.synchronize if self.device != "cpu" else lambda: None
-        wait()
-        start = time.perf_counter()
-        for _ in range(calls):
-            run()
-        wait()
-        return (time.perf_counter() - start) * 1e6 / calls
-
     def measure(self, name: str, run: Work, static: bool = False) -> None:
-        """Times by the rule in measure.h. torch.compile gets only the cases whose shapes are `static`."""
+        """torch.compile gets only the cases whose shapes are `static`."""
         if self.only not in name or (self.compiles and not static):
             return
         if self.compiles:
             self.lib.compiler.reset()
             run = self.lib.compile(run, dynamic=False)
+        wait: Work = self.lib.cuda.synchronize if self.device != "cpu" else lambda: None
         try:
-            self.sample(run, 1)
+            print(name, f"{median_us(run, wait):.3f}", flush=True)
         except (RuntimeError, ValueError, TypeError, IndexError) as error:
             print(f"{self.name} fails {name}: {str(error).strip().splitlines()[0]}", file=sys.stderr)
-            return
-        total = latest = 0.0
-        while total < 20_000:
-            latest = self.sample(run, 1)
-            total += latest
-        calls = 1 + int(2000 / latest)
-        times: list[float] = []
-        while len(times) < 3 or (len(times) < 11 and sum(times) < 1e6):
-            times.append(self.sample(run, calls))
-        print(name, f"{statistics.median(times):.3f}", flush=True)
 
 
 def assign(t: Array, key: Array, value: Array) -> None:

@@ -113,6 +113,12 @@ Tensor read_member(zip_t* archive, const zip_stat_t& facts, uint64_t archive_byt
   refuse("member {}: {}", excerpt(facts.name), error.what());
 }
 
+std::string header_for(const std::string& name, const Tensor& tensor) try {
+  return npy_header_bytes(block_for(tensor, "the tensor"));
+} catch (const FileError& error) {
+  refuse("entry {}: {}", excerpt(name), error.what());
+}
+
 // libzip needs to seek, which an OutputFile may not be able to, so the archive is made in memory.
 class ArchiveInMemory {
  public:
@@ -125,7 +131,7 @@ class ArchiveInMemory {
 
   void add(const std::string& name, const Tensor& tensor, bool compressed) {
     if (name.find('\0') != std::string::npos) refuse("the name {} has a null character", excerpt(name));
-    const std::string& header = headers_.emplace_back(npy_header_bytes(block_for(tensor, "entry " + excerpt(name))));
+    const std::string& header = headers_.emplace_back(header_for(name, tensor));
     const std::string_view elements = elements_.emplace_back(tensor).bytes();
     const zip_buffer_fragment_t parts[] = {fragment_of(header), fragment_of(elements)};
     zip_source_t* source = zip_.source_buffer_fragment(archive_.get(), parts, elements.empty() ? 1 : 2, 0);

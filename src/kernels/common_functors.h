@@ -39,13 +39,19 @@ using kernels::cos, kernels::exp, kernels::log, kernels::log1p, kernels::pow, ke
     kernels::tanh;
 using std::cos, std::exp, std::log, std::log1p, std::pow, std::sin, std::sqrt, std::tanh;
 
+// Apart from the comparison, which can then be one instruction with no branch.
+template <class T>
+INLAY_HD T unless_nan(T first, T result) {
+  return is_nan(first) ? first : result;
+}
+
 // clang-format off
 struct Add : Functor<2, all_kinds> { template <class T> INLAY_HD static T apply(T a, T b) { return convert<T>(wrapping(a) + wrapping(b)); } };
 struct Sub : Functor<2, integers | inexact> { template <class T> INLAY_HD static T apply(T a, T b) { return convert<T>(wrapping(a) - wrapping(b)); } };
 struct Mul : Functor<2, all_kinds> { template <class T> INLAY_HD static T apply(T a, T b) { return convert<T>(wrapping(a) * wrapping(b)); } };
 struct Div : Functor<2, inexact> { template <class T> INLAY_HD static T apply(T a, T b) { return a / b; } };
-struct Minimum : Functor<2, ordered> { template <class T> INLAY_HD static T apply(T a, T b) { return a < b || is_nan(a) ? a : b; } };
-struct Maximum : Functor<2, ordered> { template <class T> INLAY_HD static T apply(T a, T b) { return a > b || is_nan(a) ? a : b; } };
+struct Minimum : Functor<2, ordered> { template <class T> INLAY_HD static T apply(T a, T b) { return unless_nan(a, a < b ? a : b); } };
+struct Maximum : Functor<2, ordered> { template <class T> INLAY_HD static T apply(T a, T b) { return unless_nan(a, a > b ? a : b); } };
 
 // Greater and GreaterEqual are these with the operands swapped.
 struct Equal : Functor<2, all_kinds> { template <class T> INLAY_HD static bool apply(T a, T b) { return a == b; } };
@@ -84,6 +90,15 @@ struct DoublyAbsorbingMul : Functor<2, inexact> { template <class T> INLAY_HD st
 struct ReluGrad : Functor<2, reals> { template <class T> INLAY_HD static T apply(T g, T y) { return y <= 0 ? T{} : g; } };
 struct DivisorGrad : Functor<3, reals> { template <class T> INLAY_HD static T apply(T g, T x, T y) { return g == 0 ? T{} : -(g * (x / y)) / y; } };
 // clang-format on
+
+// Measured from the nearer end, so that both ends are exact.
+struct Lerp : Functor<3, reals> {
+  template <class T>
+  INLAY_HD static T apply(T start, T end, T weight) {
+    const T span = end - start;
+    return std::fabs(weight) < T{0.5} ? start + weight * span : end - span * (1 - weight);
+  }
+};
 
 // `where`.
 struct Select : Functor<3, all_kinds> {

@@ -21,8 +21,8 @@ using Functors =
          Sign, Conj, Floor, Round, Exp, Log, Log1p, Sqrt, Rsqrt, HalfPower, InverseHalfPower, Sin, Cos, Tanh, Sigmoid,
          Erf, IsInf, IsFinite, Gelu<NormalCurve>, Gelu<TanhCurve>, AbsorbingMul, AbsorbingDiv, DoublyAbsorbingMul,
          ReluGrad, DivisorGrad, TanhGrad, SigmoidGrad, GeluGrad<NormalCurve>, GeluGrad<TanhCurve>, Ceil, Trunc,
-         CopySign, ShiftLeft, ShiftRight, Exp2, Expm1, Log2, Log10, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh, Acosh,
-         Atanh, Erfc, Erfinv, Lgamma, Polygamma, Atan2, Hypot, NextAfter, Fmod, Remainder, FloorDivide>;
+         CopySign, Lerp, ShiftLeft, ShiftRight, Exp2, Expm1, Log2, Log10, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh,
+         Acosh, Atanh, Erfc, Erfinv, Lgamma, Polygamma, Atan2, Hypot, NextAfter, Fmod, Remainder, FloorDivide>;
 
 template <class Wanted, class... F>
 constexpr Op place_in(List<F...> /*functors*/) {

@@ -9,6 +9,9 @@ namespace inlay::kernels {
 // Each is column-major, with no gaps.
 struct Matrices {
   std::byte* at(int64_t index) const { return data + index * step * element_size(dtype); }
+  std::byte* at(int64_t index, int64_t row, int64_t column) const {
+    return at(index) + (column * rows + row) * element_size(dtype);
+  }
   int shorter_side() const { return rows < columns ? rows : columns; }
 
   std::byte* data;
@@ -38,6 +41,8 @@ class LinalgKernels {
   // getrf and getrs, for square matrices. A singular one leaves a zero on the diagonal.
   virtual void lu(const Matrices& a, int* pivots) = 0;
   virtual void solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) = 0;
+  // Optional. Whether each of the factors that `lu` left is singular, as Lu::is_singular has it.
+  virtual bool find_singular(bool* /*out*/, const Matrices& /*lu*/) { return false; }
   // trsm: b = inverse(a) times b.
   virtual void solve_triangular(const Matrices& b, const Matrices& a, Triangle triangle) = 0;
   // potrf, of the lower triangle.

@@ -22,7 +22,8 @@ INLAY_HD SortKey<T> sort_key(T x) {
   } else {
     const Key bits = bit_cast<Key>(x);
     const Key size = bits & ~top_bit;
-    const Key of_number = bits >= top_bit ? top_bit - size : top_bit + size;
+    const Key ones_if_negative = -(bits >> (8 * sizeof(T) - 1));  // a branch on the sign could not be foreseen
+    const Key of_number = top_bit + ((size ^ ones_if_negative) - ones_if_negative);
     return size > bit_cast<Key>(std::numeric_limits<T>::infinity()) ? ~Key{} : of_number;
   }
 }

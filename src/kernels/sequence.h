@@ -105,15 +105,22 @@ INLAY_HD void normal_pair(uint64_t a, uint64_t b, double& x, double& y) {
   y = radius * std::sin(angle);
 }
 
+// The element of a sequence of random integers that has drawn these bits.
+INLAY_HD int64_t random_integer(const Sequence& s, uint64_t bits) {
+  const auto offset = static_cast<uint64_t>(static_cast<__uint128_t>(bits) * static_cast<uint64_t>(s.count) >> 64);
+  return static_cast<int64_t>(static_cast<uint64_t>(s.first) + offset);
+}
+
 // Elements 4 * group to 4 * group + 3 of an integer sequence.
 INLAY_HD void generated(const Sequence& s, int64_t group, int64_t (&out)[sequence_group]) {
-  uint64_t bits[sequence_group] = {};
-  const auto count = static_cast<uint64_t>(s.count);
-  const bool random = s.kind == Sequence::Kind::random_integers;
-  if (random) random_bits(s, group, true, bits);
+  if (s.kind == Sequence::Kind::random_integers) {
+    uint64_t bits[sequence_group];
+    random_bits(s, group, true, bits);
+    for (int k = 0; k < sequence_group; ++k) out[k] = random_integer(s, bits[k]);
+    return;
+  }
   for (int k = 0; k < sequence_group; ++k) {
-    const uint64_t offset = random ? static_cast<uint64_t>(static_cast<__uint128_t>(bits[k]) * count >> 64)
-                                   : static_cast<uint64_t>(group * sequence_group + k) * count;
+    const uint64_t offset = static_cast<uint64_t>(group * sequence_group + k) * static_cast<uint64_t>(s.count);
     out[k] = static_cast<int64_t>(static_cast<uint64_t>(s.first) + offset);
   }
 }

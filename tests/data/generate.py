@@ -1,5 +1,6 @@
 """Writes the files in this folder with NumPy, PyTorch and the safetensors package. The tests need none of them."""
 
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -24,12 +25,18 @@ save("fortran_big_endian", np.asfortranarray(np.arange(24).reshape(2, 3, 4).asty
 save("complex_big_endian", np.array([1 + 2j, -3.5j], ">c16"))
 save("scalar", np.array(2.5))
 save("empty", np.zeros((0, 3), "int16"))
-save("uint16", GRID.astype("uint16"))
+for dtype in ["uint16", "uint32", "uint64"]:
+    save(dtype, GRID.astype(dtype))
 save("objects", np.array([{}, None]))
 save("structured", np.zeros(2, [("x", "f4"), ("y", "i8")]))
 np.savez(HERE / "archive.npz", grid=GRID)
+members = {"arr_0": np.zeros((300, 300), "float32"), "naïve/columns": GRID.astype("int16").T, "empty": np.zeros((0, 3))}
+np.savez_compressed(HERE / "compressed.npz", **members)
+zipfile.ZIP64_LIMIT = 0  # gives a small archive the records of one over 4 GiB
+np.savez_compressed(HERE / "zip64.npz", **members)
 
 grids = {name: torch.tensor(GRID).to(getattr(torch, name)) for name in [*DTYPES[:-1], "bfloat16"]}
 others = {"scalar": torch.tensor(2.5), "empty": torch.zeros(0, 3)}
 save_file(grids | others, HERE / "all.safetensors", {"format": "pt", "note": "naïve"})
-save_file({"w": torch.zeros(2, dtype=torch.float8_e4m3fn)}, HERE / "float8.safetensors")
+narrow = {name: torch.tensor(GRID).to(getattr(torch, name)) for name in ["float8_e4m3fn", "float8_e5m2", "uint32"]}
+save_file(narrow, HERE / "float8.safetensors")

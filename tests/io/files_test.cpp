@@ -97,6 +97,19 @@ TEST_CASE("every dtype of .npy is read and written byte for byte as NumPy does")
   }
 }
 
+TEST_CASE("the storage dtypes are read and written") {
+  const Scratch scratch;
+  for (const DType dtype : {DType::uint16, DType::uint32, DType::uint64}) {
+    const std::string path = fixture(to_string(dtype) + ".npy");
+    CHECK(same(load_npy(path, device()), grid(dtype)));
+    save_npy(scratch / "out", grid(dtype));
+    CHECK(contents(scratch / "out") == contents(path));
+  }
+  save_safetensors(scratch / "out", load_safetensors(fixture("float8.safetensors"), device()));
+  for (const DType dtype : {DType::float8_e4m3fn, DType::float8_e5m2, DType::uint32})
+    CHECK(same(load_safetensors(scratch / "out", device()).at(dtype_name(dtype)), grid(dtype)));
+}
+
 TEST_CASE("load_npy reads every version, order and byte order") {
   CHECK(same(load_npy(fixture("version2.npy"), device()), grid(float32)));
   CHECK(same(load_npy(fixture("version3.npy"), device()), grid(float32)));
@@ -207,7 +220,7 @@ TEST_CASE("a file of another kind is refused by what it is") {
 }
 
 TEST_CASE("a broken .npy file is refused with its cause") {
-  check_refusals(load_npy, {{contents(fixture("uint16.npy")), "uint16"},
+  check_refusals(load_npy, {{npy_of("<f16", "(1,)"), "f16"},
                             {contents(fixture("objects.npy")), "pickle"},
                             {contents(fixture("structured.npy")), "structured"},
                             {npy_of("<f4", "(100000, 100000)", "1234"), "needs 40000000000 bytes, but 4"},
@@ -227,8 +240,7 @@ TEST_CASE("a broken safetensors file is refused with its cause") {
   const auto file = [](const std::string& entries) { return safetensors('{' + entries + '}', "1234"); };
   const std::string whole = entry("a", "[4]", "[0,4]");
   constexpr size_t limit = 16 << 20;
-  check_refusals(load_safetensors, {{contents(fixture("float8.safetensors")), "F8_E4M3"},
-                                    {file(whole + ',' + entry("b", "[2]", "[1,3]")), R"("a" and "b" overlap)"},
+  check_refusals(load_safetensors, {{file(whole + ',' + entry("b", "[2]", "[1,3]")), R"("a" and "b" overlap)"},
                                     {file(entry("a", "[2]", "[2,4]")), "bytes 0 to 2"},
                                     {file(entry("a", "[2]", "[0,2]")), "bytes 2 to 4"},
                                     {file(entry("a", "[5]", "[0,4]")), "needs 5 bytes"},

@@ -57,8 +57,8 @@ const OpRows rows = {
      .inputs = {wide, sorted}, .expected = {{2, 0, 3}, {2, 1, 1}}, .when_empty = {{0, 3}}},
     {.name = "isin", .run = [](X x) { return isin(x[0], x[1]); },
      .inputs = {five, sorted}, .expected = {true, false, false, false, false}, .when_empty = {{0}}},
-    {.name = "bincount", .run = [](X x) { return x[1].bincount(x[0]); },
-     .inputs = {three, targets}, .expected = {-0.5, 2.}, .when_empty = {{0}}, .shape_needs_data = true},
+    {.name = "bincount", .run = [](X x) { return x[0].bincount(x[1]).to(x[1].dtype()); },
+     .inputs = {targets, three}, .expected = {-0.5, 2.}, .when_empty = {{0}}, .shape_needs_data = true},
 };
 // clang-format on
 

@@ -8,6 +8,52 @@
 namespace inlay::kernels::cpu {
 namespace {
 
+// A square of as many elements a side as fill 16 bytes, which every instruction set can shuffle. Steps are in bytes.
+template <int Bytes>
+void transpose_square(std::byte* out, int64_t out_step, const std::byte* in, int64_t in_step) {
+  using Four = uint32_t __attribute__((vector_size(16)));
+  constexpr int side = 16 / Bytes;
+  Four rows[side];
+  for (int k = 0; k < side; ++k) std::memcpy(&rows[k], in + k * in_step, 16);
+  if constexpr (Bytes == 4) {
+    const Four low_of_01 = __builtin_shufflevector(rows[0], rows[1], 0, 4, 1, 5);
+    const Four low_of_23 = __builtin_shufflevector(rows[2], rows[3], 0, 4, 1, 5);
+    rows[1] = __builtin_shufflevector(rows[0], rows[1], 2, 6, 3, 7);
+    rows[3] = __builtin_shufflevector(rows[2], rows[3], 2, 6, 3, 7);
+    rows[0] = low_of_01;
+    rows[2] = low_of_23;
+  }
+  for (int k = 0; k < side / 2; ++k) {
+    const Four first = __builtin_shufflevector(rows[k], rows[k + side / 2], 0, 1, 4, 5);
+    const Four second = __builtin_shufflevector(rows[k], rows[k + side / 2], 2, 3, 6, 7);
+    std::memcpy(out + 2 * k * out_step, &first, 16);
+    std::memcpy(out + (2 * k + 1) * out_step, &second, 16);
+  }
+}
+
+// For rows that are runs in `from` and columns that are runs in `to`. Gives how many rows it has moved.
+template <int Bytes>
+int64_t transpose_rows(const Tile& to, const Tile& from, int64_t width, int64_t height) {
+  constexpr int64_t side = 16 / Bytes;
+  const int64_t out_step = to.step * Bytes;
+  const int64_t in_step = from.row_step * Bytes;
+  int64_t row = 0;
+  for (; row + side <= height; row += side) {
+    std::byte* out = to.data + row * Bytes;
+    const std::byte* in = from.data + row * in_step;
+    for (int64_t later = 8; later < std::min(8 + side, height - row); ++later) {
+      for (int64_t at = 0; at < width * Bytes; at += 64) __builtin_prefetch(in + later * in_step + at);
+    }
+    int64_t i = 0;
+    for (; i + side <= width; i += side) transpose_square<Bytes>(out + i * out_step, out_step, in + i * Bytes, in_step);
+    for (; i < width; ++i) {
+      for (int64_t k = 0; k < side; ++k)
+        std::memcpy(out + i * out_step + k * Bytes, in + k * in_step + i * Bytes, Bytes);
+    }
+  }
+  return row;
+}
+
 template <int Bytes>
 void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
   // The inner loop takes the longer way, or else the way in which the side that is not a buffer is consecutive.
@@ -20,7 +66,11 @@ void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
     std::swap(to.step, to.row_step);
     std::swap(from.step, from.row_step);
   }
-  for (int64_t row = 0; row < height; ++row) {
+  int64_t row = 0;
+  if constexpr (Bytes == 4 || Bytes == 8) {
+    if (from.step == 1 && to.row_step == 1 && to.step != 1) row = transpose_rows<Bytes>(to, from, width, height);
+  }
+  for (; row < height; ++row) {
     std::byte* out = to.data + row * to.row_step * Bytes;
     const std::byte* in = from.data + row * from.row_step * Bytes;
     if (to.step == 1 && from.step == 1) {

@@ -83,6 +83,21 @@ Tensor extreme_number(const Operand& a, const Operand& b) {
   return inlay::where(y.isnan() | (Larger ? x >= y : x <= y), x, y).to(dtype);
 }
 
+Tensor interpolated(const Tensor& start, const Tensor& end, const Operand& weight, DType dtype) {
+  Tensor out = map<op::Lerp>({start, end, weight}, dtype);
+  if (Record record{out, {start, end, weight}}) {
+    record([from = record.save_if(record.needs(2), start), to = record.save_if(record.needs(2), end),
+            saved = record.save_operand(weight)](Backward& b) {
+      const DType wide = computed(b.grad().dtype());
+      const Tensor share = as_tensor(saved.get(), wide);
+      if (b.wants(0)) b.give(0, chain(b.grad(), 1 - share));
+      if (b.wants(1)) b.give(1, chain(b.grad(), share));
+      if (b.wants(2)) b.give(2, chain(b.grad(), to.get().to(wide) - from.get().to(wide)));
+    });
+  }
+  return out;
+}
+
 template <class Functor>
 Tensor shifted(const Operand& x, const Operand& count) {
   return map<Functor>({x, count}, result_type({x, count}));
@@ -135,14 +150,9 @@ Tensor Elementwise::lerp(const Tensor& end, const Operand& weight) const {
   return composed("lerp", weight.caller(), {&start, &end, &weight.tensor()}, [&] {
     const DType dtype = inexact_dtype(result_type({start, end, weight}));
     require_arithmetic({start, end, weight}, dtype, kernels::inexact);
-    const Tensor from = start.to(computed(dtype));
-    const Tensor to = end.to(computed(dtype));
-    const Tensor share = as_tensor(weight, computed(dtype));
-    // Measured from the nearer end, so that both ends are exact.
-    const auto from_start = [&] { return from + share * (to - from); };
-    const auto from_end = [&] { return to - (to - from) * (1 - share); };
-    if (weight.is_number()) return (std::abs(weight.number().real()) < 0.5 ? from_start() : from_end()).to(dtype);
-    return inlay::where(share.abs() < 0.5, from_start(), from_end()).to(dtype);
+    if (!is_complex(dtype)) return interpolated(start, end, weight, dtype);
+    const Tensor share = as_tensor(weight, dtype);
+    return inlay::where(share.abs() < 0.5, start + share * (end - start), end - (end - start) * (1 - share)).to(dtype);
   });
 }
 

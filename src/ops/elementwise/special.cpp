@@ -170,7 +170,10 @@ Tensor Elementwise::asinh(Caller caller) const {
 
 Tensor Elementwise::acosh(Caller caller) const {
   const Scope scope("acosh", caller);
-  const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, (x - 1).sqrt() * (x + 1).sqrt()); };
+  const Rule rule = [](const Tensor& g, const Tensor& x) {
+    const Tensor z = is_complex(x.dtype()) ? x : x.abs();  // as PyTorch has it below -1, where the value is NaN
+    return chain_inverse(g, (z - 1).sqrt() * (z + 1).sqrt());
+  };
   return with_rule_of_input(self(this), real_or_complex<op::Acosh, complex::acosh>, rule);
 }
 

@@ -22,14 +22,24 @@ Scalar identity_of(Combine combine, DType dtype) {
   return seeks_largest ? range_of(dtype).low : range_of(dtype).high;
 }
 
-// How many entries each cell of x gets, in a shape that broadcasts to x.
-Tensor entries_per_cell(const Tensor& x, const Positions& positions) {
+// Zeros, one for each cell, in a shape that broadcasts to x.
+Tensor zeros_by_cell(const Tensor& x, const Positions& positions, DType dtype) {
   const auto [first, count] = positions.axes;
   Shape shape = repeated(1, impl(x).rank());
   for (int axis = first; axis < first + count; ++axis) shape[axis] = x.size(axis);
-  Tensor counts = zeros(shape, {int64, x.device()});
+  return zeros(shape, {dtype, x.device()});
+}
+
+Tensor entries_per_cell(const Tensor& x, const Positions& positions) {
+  Tensor counts = zeros_by_cell(x, positions, int64);
   combine_into(counts, positions, Scalar(1), Combine::add);
   return counts;
+}
+
+Tensor is_written(const Tensor& x, const Positions& positions) {
+  Tensor marks = zeros_by_cell(x, positions, bool_);
+  combine_into(marks, positions, Scalar(true), Combine::replace);
+  return marks;
 }
 
 // For each entry, the product of the others that go to its cell, with no division: the entries are sorted by cell, and
@@ -53,7 +63,7 @@ Tensor products_of_fellows(const Tensor& entries, const Positions& positions) {
 void give_to_extremes(Backward& b, const Positions& positions, const Tensor& x, const Tensor& entries,
                       const Tensor& result, bool include_self) {
   Tensor cell_wins = (x == result) | x.isnan();
-  if (!include_self) cell_wins = entries_per_cell(x, positions).expand(x.shape()) == 0;
+  if (!include_self) cell_wins = ~is_written(x, positions).expand(x.shape());
   const Tensor entry_wins = ((entries == take(result.detach(), positions)) | entries.isnan()).clone();
   const Tensor winners = cell_wins.to(x.dtype()).clone();
   combine_into(winners, positions, entry_wins, Combine::add);
@@ -66,7 +76,7 @@ void give_to_extremes(Backward& b, const Positions& positions, const Tensor& x, 
 Tensor combined(const Tensor& x, const Positions& positions, const Tensor& entries, Combine combine,
                 bool include_self) {
   Tensor out = x.detach().clone();
-  if (!include_self) combine_into(out, positions, identity_of(combine, x.dtype()), Combine::replace);
+  if (!include_self) out.masked_fill_(is_written(x, positions), identity_of(combine, x.dtype()));
   combine_into(out, positions, entries, combine);
   Record record{out, {x, entries}};
   if (!record) return out;
@@ -78,7 +88,7 @@ Tensor combined(const Tensor& x, const Positions& positions, const Tensor& entri
     }
     const Tensor& g = b.grad();
     if (b.wants(0) && include_self) b.give(0, chain(g, combined(ones_like(g), kept, given.get(), combine, true)));
-    if (b.wants(0) && !include_self) b.give(0, g.masked_fill(entries_per_cell(g, kept) > 0, 0));
+    if (b.wants(0) && !include_self) b.give(0, g.masked_fill(is_written(g, kept), 0));
     if (!b.wants(1)) return;
     const Tensor through_cell = include_self ? chain(g, old.get()) : g;
     b.give(1, chain(take(through_cell, kept), products_of_fellows(given.get(), kept)));
@@ -88,7 +98,7 @@ Tensor combined(const Tensor& x, const Positions& positions, const Tensor& entri
 
 Tensor summed(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self) {
   Tensor out = x.clone();
-  if (!include_self) put(out, positions, Scalar(0), false);
+  if (!include_self) out.masked_fill_(is_written(x, positions), 0);
   put(out, positions, entries, true);
   return out;
 }

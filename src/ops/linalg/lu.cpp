@@ -23,6 +23,9 @@ Tensor Lu::sign_of_exchanges() const {
 }
 
 Tensor Lu::is_singular() const {
+  Tensor found = allocate(batch_of(factors_.view()), bool_, exchanges_.device());
+  if (!factors_.is_empty() && factors_.kernels().find_singular(view_of(found).as<bool>(), factors_)) return found;
+
   const Unjudged unjudged;
   const Tensor factors = factors_.view().transpose();
   const Tensor places = counting(factors.size(-1), factors);

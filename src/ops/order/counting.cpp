@@ -34,8 +34,34 @@ Tensor order_of_rows(const Tensor& rows) {
   return order;
 }
 
+// How many of the elements, or what weight, each of so many bins has. The int64 places are from 0 to `bins`, and that
+// is in none.
+Tensor totals_by_place(const Tensor& places, int64_t bins, const Tensor& weights) {
+  const Tensor totals =
+      zeros({bins + 1}, {weights.defined() ? promote_types(weights.dtype(), float64) : int64, places.device()});
+  const Scalar one = 1;
+  const Positions positions = {.list = places.detach().contiguous(), .axes = {0, 1}, .is_borrowed = true};
+  put(totals, positions, weights.defined() ? Input(weights) : Input(one), true);
+  return totals.narrow(0, 0, bins);
+}
+
+// Integers that lie close together are counted, with no sort. A GPU would have to wait to learn that they do.
+std::optional<Order::Unique> distinct_by_counting(const Tensor& items) {
+  if (!is_integer(items.dtype()) || items.dim() != 1 || items.numel() == 0 || !is_cpu(items.device())) return {};
+  const auto least = items.min().item<int64_t>();
+  const uint64_t span = static_cast<uint64_t>(items.max().item<int64_t>()) - static_cast<uint64_t>(least);
+  if (span >= static_cast<uint64_t>(items.numel())) return {};
+  const Tensor places = least == 0 ? items.to(int64) : items.to(int64) - least;
+  const Tensor counts = totals_by_place(places, static_cast<int64_t>(span) + 1, {});
+  const Tensor occurs = counts > 0;
+  const Tensor present = occurs.nonzero().select(1, 0);
+  return Order::Unique{(present + least).to(items.dtype()), occurs.cumsum(0).sub_(1).index_select(0, places),
+                       counts.index_select(0, present)};
+}
+
 Order::Unique distinct(const Tensor& items) {
   require_ordered(items);
+  if (const auto counted = distinct_by_counting(items)) return *counted;
   ValuesAndIndices sorted;
   if (items.dim() == 1) {
     sorted = items.sort();
@@ -55,15 +81,6 @@ Order::Unique find_along(const Tensor& x, std::optional<int64_t> axis, Order::Un
   }
   const Order::Unique found = find(with_an_axis(x).movedim(*axis, 0));
   return {found.values.movedim(0, *axis).contiguous(), found.inverse, found.counts};
-}
-
-// How many of the elements, or what weight, each of so many bins has. A place of `bins` is in none.
-Tensor totals_by_place(const Tensor& places, int64_t bins, const Tensor& weights) {
-  const Tensor totals =
-      zeros({bins + 1}, {weights.defined() ? promote_types(weights.dtype(), float64) : int64, places.device()});
-  const Scalar one = 1;
-  put(totals, locate_slices(totals, 0, places), weights.defined() ? Input(weights) : Input(one), true);
-  return totals.narrow(0, 0, bins);
 }
 
 void require_bins(int64_t bins) {
@@ -108,10 +125,12 @@ Tensor Order::bincount(const Tensor& weights, int64_t minlength, Caller caller) 
   const Tensor places = x.to(int64);
   int64_t bins = minlength;
   if (x.numel() > 0) {
-    const std::vector<int64_t> ends = stack({places.min(), places.max()}).to_vector<int64_t>();
-    if (ends[0] < 0 || ends[1] >= max_bytes)
-      fail("cannot count {}: bins are numbered from 0", ends[0] < 0 ? ends[0] : ends[1]);
-    bins = std::max(bins, ends[1] + 1);
+    const auto largest = inlay::where(places < 0, max_bytes, places).max().item<int64_t>();
+    if (largest >= max_bytes) {
+      const auto least = places.min().item<int64_t>();
+      fail("cannot count {}: bins are numbered from 0", least < 0 ? least : largest);
+    }
+    bins = std::max(bins, largest + 1);
   }
   const Tensor totals = totals_by_place(places, bins, weights);
   return weights.defined() && weights.dtype() == float32 ? totals.to(float32) : totals;
@@ -129,7 +148,7 @@ Tensor Order::histc(int64_t bins, double min, double max, Caller caller) const {
   const Tensor start = low.to(dtype).to(float64);
   const Tensor stop = high.to(dtype).to(float64);
   const auto wide = [&] { return x.to(float64); };
-  const Tensor place = ((wide() - start) * bins / (stop - start)).clamp_max(bins - 1);
+  const Tensor place = ((wide() - start) * bins / (stop - start)).fmin(bins - 1);
   const Tensor places = inlay::where((wide() >= start) & (wide() <= stop), place, bins).to(int64);
   return totals_by_place(places, bins, {}).to(x.dtype());
 }

@@ -1,4 +1,6 @@
 // Random draws that need an order.
+#include <bit>
+
 #include "inlay/array.h"
 #include "inlay/creation.h"
 #include "inlay/random.h"
@@ -37,7 +39,10 @@ Tensor randperm(int64_t count, const Options& options, Caller caller) {
   if (count < 0) fail("the count cannot be negative, but is {}", count);
   if (count > 0 && digits_of(dtype) < 63 && (count - 1) >> digits_of(dtype) != 0)
     fail("{} cannot hold every integer below {}", dtype, count);
-  return finished(randint(INT64_MIN, INT64_MAX, {count}, {.device = options.device}).argsort().to(dtype), options);
+  // Keys that leave room for a place in 64 bits sort faster. They are used while at most one in 2^15 meets its equal.
+  const int place_bits = std::bit_width(static_cast<uint64_t>(count));
+  const int64_t reach = place_bits <= 24 ? INT64_MAX >> place_bits : INT64_MAX;
+  return finished(randint(-reach, reach, {count}, {.device = options.device}).argsort().to(dtype), options);
 }
 
 Tensor detail::methods::Order::multinomial(int64_t count, bool replacement, Caller caller) const {

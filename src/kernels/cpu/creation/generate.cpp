@@ -59,6 +59,31 @@ void draw_floats(const Sequence& sequence, int64_t first_group, int64_t groups, 
   }
 }
 
+// The same for random integers, whose bits the compiler draws in vectors.
+void draw_integers(const Sequence& sequence, int64_t first_group, int64_t groups, int64_t* out) {
+  const Sequence local = sequence;  // which the stores below cannot change
+  for (int64_t done = 0; done < groups; done += batch) {
+    const int64_t count = std::min(batch, groups - done);
+    const int64_t padded = ceil_div(count, lanes<float>) * lanes<float>;
+    uint32_t high[sequence_group][batch];
+    uint32_t low[sequence_group][batch];
+    for (int64_t i = 0; i < padded; ++i) {
+      const auto group = static_cast<uint64_t>(first_group + done + i);
+      const RandomBlock high_block = philox(local.seed, local.stream, group);
+      for (int k = 0; k < sequence_group; ++k) high[k][i] = high_block.word[k];
+    }
+    for (int64_t i = 0; i < padded; ++i) {
+      const auto group = static_cast<uint64_t>(first_group + done + i);
+      const RandomBlock low_block = philox(local.seed, local.stream, ~group);
+      for (int k = 0; k < sequence_group; ++k) low[k][i] = low_block.word[k];
+    }
+    for (int64_t i = 0; i < count; ++i) {
+      for (int k = 0; k < sequence_group; ++k)
+        out[(done + i) * sequence_group + k] = random_integer(local, uint64_t{high[k][i]} << 32 | low[k][i]);
+    }
+  }
+}
+
 // Null without real vectors, where the shared form is as fast.
 auto find_float_loop() -> decltype(&draw_floats) {
   return HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 ? nullptr : draw_floats;
@@ -72,6 +97,7 @@ HWY_AFTER_NAMESPACE();
 namespace inlay::kernels::cpu {
 namespace {
 
+HWY_EXPORT(draw_integers);
 HWY_EXPORT(find_float_loop);
 
 template <class T>
@@ -102,11 +128,19 @@ void generate_as(const View& out, const Sequence& sequence, void (*draw)(const S
 }  // namespace
 
 void CpuCreation::generate(const View& out, const Sequence& sequence) {
-  if (is_integer_sequence(sequence)) return generate_as(out, sequence, draw_each<int64_t>);
   const bool fits_floats = !is_real_range(sequence) && sequence.count <= 24 && out.width() <= 4;
   const auto draw_floats = fits_floats ? HWY_DYNAMIC_DISPATCH(find_float_loop)() : nullptr;
-  if (draw_floats != nullptr) return generate_as(out, sequence, draw_floats);
-  generate_as(out, sequence, draw_each<double>);
+  if (sequence.kind == Sequence::Kind::random_integers) {
+    generate_as<int64_t>(out, sequence, [](const Sequence& s, int64_t first_group, int64_t groups, int64_t* to) {
+      HWY_DYNAMIC_DISPATCH(draw_integers)(s, first_group, groups, to);
+    });
+  } else if (is_integer_sequence(sequence)) {
+    generate_as(out, sequence, draw_each<int64_t>);
+  } else if (draw_floats != nullptr) {
+    generate_as(out, sequence, draw_floats);
+  } else {
+    generate_as(out, sequence, draw_each<double>);
+  }
 }
 
 }  // namespace inlay::kernels::cpu

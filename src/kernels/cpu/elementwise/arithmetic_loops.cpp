@@ -19,6 +19,34 @@ void run(void* out, const void* a, const void* b, const void* c, int64_t count) 
 template <class F, class... Others>
 constexpr bool is_one_of = (std::is_same_v<F, Others> || ...);
 
+// No CPU divides integers in vectors. But below 2^53 a quotient of doubles has the same whole part.
+template <class F, class T>
+void run_division(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  constexpr int64_t block = 512;
+  constexpr auto limit = static_cast<T>(std::min<int64_t>(std::numeric_limits<T>::max(), int64_t{1} << 52));
+  for (int64_t first = 0; first < count; first += block) {
+    const int64_t length = std::min(block, count - first);
+    const T* dividends = static_cast<const T*>(a) + first;
+    const T* divisors = static_cast<const T*>(b) + first;
+    T* results = static_cast<T*>(out) + first;
+    T unsuitable = 0;
+    for (int64_t i = 0; i < length; ++i)
+      unsuitable |= (dividends[i] < -limit) | (dividends[i] > limit) | (divisors[i] == 0);
+    if (unsuitable != 0) {
+      apply_each<F, T>(results, dividends, divisors, nullptr, length);
+      continue;
+    }
+    for (int64_t i = 0; i < length; ++i) {
+      const auto quotient = static_cast<T>(static_cast<double>(dividends[i]) / static_cast<double>(divisors[i]));
+      const T remainder = dividends[i] - quotient * divisors[i];
+      const T excess = (remainder != 0) & ((remainder ^ divisors[i]) < 0) ? 1 : 0;
+      if constexpr (std::is_same_v<F, op::Fmod>) results[i] = remainder;
+      if constexpr (std::is_same_v<F, op::Remainder>) results[i] = remainder + (excess != 0 ? divisors[i] : 0);
+      if constexpr (std::is_same_v<F, op::FloorDivide>) results[i] = quotient - excess;
+    }
+  }
+}
+
 struct Loops {
   // Types share a loop wherever they give the same bits.
   template <class F, class T>
@@ -26,7 +54,9 @@ struct Loops {
     constexpr bool bitwise = is_one_of<F, op::And, op::Or, op::Xor>;
     constexpr bool signless =
         bitwise || is_one_of<F, op::Add, op::Sub, op::Mul, op::Neg, op::Equal, op::NotEqual, op::Select>;
-    if constexpr (!is_arithmetic<F, T>) {
+    if constexpr (is_one_of<F, op::Fmod, op::Remainder, op::FloorDivide> && is_one_of<T, int32_t, int64_t>) {
+      return run_division<F, T>;
+    } else if constexpr (!is_arithmetic<F, T>) {
       return nullptr;
     } else if constexpr (std::is_same_v<T, bool>) {
       return run<std::conditional_t<std::is_same_v<F, op::Add>, op::Or, F>, uint8_t>;

@@ -1,6 +1,8 @@
 // Reductions of a program's values.
 #include "kernels/cpu/reduction/reduce.h"
 
+#include <optional>
+
 #include "kernels/cpu/backend.h"
 #include "kernels/cpu/fused/kernels.h"
 #include "kernels/cpu/fused/routine.h"
@@ -16,7 +18,15 @@ class ProgramTerms final : public ComputedTerms {
       : program_(program), routine_(program, program.value), walks_(program) {}
 
   bool can_run() const { return routine_.fits() && !walks_.is_slow && !is_complex(routine_.dtype()); }
-  Terms terms() const { return {program_.values, this}; }
+  Terms terms() const {
+    const Step& step = program_.steps[program_.value];
+    const bool is_in_memory =
+        step.kind == Step::Kind::input && flat_count(program_.inputs[step.input]) == program_.values.numel();
+    if (!is_in_memory) return {program_.values, this};
+    View in_memory = program_.values;
+    in_memory.data = program_.inputs[step.input].data;
+    return {in_memory};
+  }
 
   int64_t cost() const override { return routine_.cost(); }
   void compute(std::byte* out, int64_t first, int64_t width, int64_t height, int64_t row_step) const override {
@@ -37,6 +47,20 @@ class ProgramTerms final : public ComputedTerms {
   Routine routine_;
   RowMajorWalks walks_;
 };
+
+// The program of the float32 values whose squares, in float64, are those of this one. A norm sums such squares.
+std::optional<Program> before_squaring(const Program& program) {
+  const Step& last = program.steps[program.value];
+  const bool is_square = last.kind == Step::Kind::map && last.op == op_of<op::Mul> && last.from[0] == last.from[1];
+  if (!is_square || last.dtype != float64) return std::nullopt;
+  const Step& side = program.steps[last.from[0]];
+  const int floats = side.kind == Step::Kind::cast ? side.from[0] : last.from[0];
+  if (program.steps[floats].dtype != float32) return std::nullopt;
+  Program before = program;
+  before.value = floats;
+  before.values.dtype = float32;
+  return before;
+}
 
 struct Subtotal {
   double sum;  // or an int64
@@ -93,6 +117,10 @@ class MaskedSummer {
 }  // namespace
 
 bool CpuFused::sum(const View& out, const Program& program, double divisor) {
+  if (const std::optional<Program> floats = before_squaring(program)) {
+    const ProgramTerms values(*floats);
+    return values.can_run() && sum_squares_of_floats(out, values.terms(), divisor);
+  }
   const ProgramTerms values(program);
   return values.can_run() && sum_real(out, values.terms(), divisor);
 }

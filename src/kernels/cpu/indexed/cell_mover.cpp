@@ -70,14 +70,7 @@ struct Move {
   MapFunction loop = nullptr;
 };
 
-MapFunction loop_of(Combine combine, DType dtype) {
-  switch (combine) {
-    case Combine::multiply: return find_loop(op_of<op::Mul>, dtype).run;
-    case Combine::maximum: return find_loop(op_of<op::Maximum>, dtype).run;
-    case Combine::minimum: return find_loop(op_of<op::Minimum>, dtype).run;
-    default: return find_loop(op_of<op::Add>, dtype).run;
-  }
-}
+MapFunction loop_of(Combine combine, DType dtype) { return find_loop(op_for(combine), dtype).run; }
 
 template <class Body>
 void with_move(Transfer transfer, Combine combine, DType dtype, const Streaming& streaming, const Body& body) {
@@ -166,7 +159,15 @@ void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* d
     }
   };
   for (int64_t k = 0; k < count; ++k) {
-    if (k + ahead < count && bytes < 1024) prefetch(dense + batch.dense[k + ahead]);
+    if (M::combines && rows_are_runs && k + ahead / 4 < count) {
+      // The entries are scattered too, when threads share the cells.
+      for (int64_t at = 0; at < std::min<int64_t>(bytes + 63, 512); at += 64) {
+        prefetch(reinterpret_cast<std::byte*>(dense + batch.dense[k + ahead / 4]) + std::min(at, bytes - 1));
+        prefetch(reinterpret_cast<std::byte*>(compact + batch.compact[k + ahead / 4]) + std::min(at, bytes - 1));
+      }
+    } else if (k + ahead < count && bytes < 1024) {
+      prefetch(dense + batch.dense[k + ahead]);
+    }
     T* cell = dense + batch.dense[k];
     T* entry = compact + batch.compact[k];
     if (inner.rank == 1) {
@@ -233,6 +234,15 @@ void move_listed(const M& move, const int64_t* positions, int64_t begin, int64_t
 }
 
 }  // namespace
+
+Op op_for(Combine combine) {
+  switch (combine) {
+    case Combine::multiply: return op_of<op::Mul>;
+    case Combine::maximum: return op_of<op::Maximum>;
+    case Combine::minimum: return op_of<op::Minimum>;
+    default: return op_of<op::Add>;
+  }
+}
 
 CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer, Combine combine)
     : dense_(dense),

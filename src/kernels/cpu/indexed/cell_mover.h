@@ -4,6 +4,7 @@
 #include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/walk.h"
+#include "kernels/elementwise.h"
 #include "kernels/indexed.h"
 
 namespace inlay::kernels::cpu {
@@ -18,6 +19,8 @@ struct CellBatch {
 };
 
 enum class Transfer { to_compact, to_dense, combine_with_dense };
+
+Op op_for(Combine combine);
 
 class CellMover {
  public:

@@ -1,7 +1,9 @@
 // Kernels that take a list of positions.
 #include <atomic>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <deque>
 
 #include "kernels/cpu/indexed/cell_mover.h"
 #include "kernels/cpu/indexed/kernels.h"
@@ -131,6 +133,43 @@ void move_in_order(const CellMover& mover, const int64_t* positions) {
   parallel_grid(plan.outer.count, owners, entries * (2 * cell_bytes + 16) / owners, move);
 }
 
+// Of an extreme in int64, float32 or float64, or of a sum.
+Raw<8> identity_of(Combine combine, DType dtype) {
+  if (combine == Combine::add) return {};
+  const bool seeks_largest = combine == Combine::maximum;
+  if (dtype == int64) return std::bit_cast<Raw<8>>(seeks_largest ? INT64_MIN : INT64_MAX);
+  const float infinity = seeks_largest ? -INFINITY : INFINITY;
+  return dtype == float64 ? std::bit_cast<Raw<8>>(double{infinity})
+                          : std::bit_cast<Raw<8>>(std::array{infinity, infinity});
+}
+
+// An extreme, or a sum of integers, is the same however its terms are grouped. So where single elements go to few
+// cells, each thread takes a stretch of them, and has cells of its own. False if that does not apply, or would not pay.
+bool combine_apart(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions, Combine combine,
+                   const CellMover& mover) {
+  const bool is_extreme = combine == Combine::maximum || combine == Combine::minimum;
+  const bool is_usual = dense.dtype == int64 || (is_extreme && (dense.dtype == float32 || dense.dtype == float64));
+  if (!mover.is_flat() || !is_usual || !(is_extreme || combine == Combine::add)) return false;
+  const int64_t entries = mover.plan().list.count;
+  const int64_t parts = std::min<int64_t>(threads_for(entries, 16), entries / (2 * dense.numel()));
+  if (parts < 2) return false;
+
+  const Raw<8> identity = identity_of(combine, dense.dtype);
+  std::deque<ScratchArray> others;
+  for (int64_t part = 1; part < parts; ++part) others.emplace_back(dense, dense.dtype);
+  parallel_for(parts, bytes_per_thread, [&](int64_t begin, int64_t end) {
+    for (int64_t part = begin; part < end; ++part) {
+      const View& cells = part == 0 ? dense : others[part - 1].view();
+      if (part > 0) Streaming(Reach::near).fill(cells.data, identity.bytes, cells.dtype, cells.numel());
+      CellMover(cells, compact, axes, Transfer::combine_with_dense, combine)
+          .move_flat(positions, entries * part / parts, entries * (part + 1) / parts);
+    }
+  });
+  for (const ScratchArray& other : others)
+    backend().elementwise().map(op_for(combine), dense.dtype, dense, std::array{dense, other.view()});
+  return true;
+}
+
 // Sums each cell in float32, at its last entry, and rounds once.
 void accumulate_halves(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
                        const PickPlan& plan) {
@@ -209,6 +248,7 @@ void CpuIndexed::put(const View& dense, const View& compact, PickedAxes axes, co
   const bool accumulate = combine != Combine::replace;
   const CellMover mover(dense, compact, axes, accumulate ? Transfer::combine_with_dense : Transfer::to_dense, combine);
   const PickPlan& plan = mover.plan();
+  if (combine_apart(dense, compact, axes, positions, combine, mover)) return;
   if (accumulate && dense.dtype != computed(dense.dtype)) {
     accumulate_halves(dense, compact, axes, positions, plan);
   } else if (accumulate || mover.cell_bytes() < 512) {

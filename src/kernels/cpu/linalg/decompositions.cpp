@@ -1,10 +1,15 @@
 // QR, eigenvalues and singular values.
 #include "kernels/cpu/linalg/kernels.h"
 #include "kernels/cpu/linalg/lapack.h"
+#include "kernels/cpu/linalg/panels.h"
 
 namespace inlay::kernels::cpu {
 
 void CpuLinalg::householder(const Matrices& a, std::byte* scales) {
+  if (suits_panels(a)) {
+    householder_by_panels(a, scales);
+    return;
+  }
   const Lapack geqrf(a.dtype, "geqrf");
   for_each_matrix(a, {}, [&](int64_t index, const Workspace& space) {
     int bad_argument = 0;
@@ -14,6 +19,10 @@ void CpuLinalg::householder(const Matrices& a, std::byte* scales) {
 }
 
 void CpuLinalg::form_q(const Matrices& q, const std::byte* scales, int reflectors) {
+  if (suits_panels(q)) {
+    form_q_by_panels(q, scales, reflectors);
+    return;
+  }
   const Lapack orgqr(q.dtype, "orgqr", "ungqr");
   for_each_matrix(q, {}, [&](int64_t index, const Workspace& space) {
     int bad_argument = 0;

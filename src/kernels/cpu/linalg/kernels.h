@@ -9,6 +9,7 @@ class CpuLinalg final : public LinalgKernels {
  public:
   void lu(const Matrices& a, int* pivots) override;
   void solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) override;
+  bool find_singular(bool* out, const Matrices& lu) override;
   void solve_triangular(const Matrices& b, const Matrices& a, Triangle triangle) override;
   void cholesky(const Matrices& a, int* failures) override;
   void householder(const Matrices& a, std::byte* scales) override;

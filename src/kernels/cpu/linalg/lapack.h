@@ -2,6 +2,7 @@
 // count changes no bit.
 #pragma once
 
+#include <atomic>
 #include <cmath>
 #include <string>
 
@@ -44,6 +45,13 @@ class Lapack {
   void* address_;
 };
 
+// A number in any of LAPACK's dtypes, by address.
+struct Factor {
+  Factor(DType dtype, int number) { store_as(&value, dtype, number); }
+
+  Complex<double> value = {};
+};
+
 // One thread's working memory: so many elements, real numbers and integers.
 struct Workspace {
   int elements = 0;
@@ -55,7 +63,7 @@ struct Workspace {
   int* integer_work = nullptr;
 };
 
-// Calls body(task, workspace) for each task, which takes about so many multiplications.
+// Calls body(task, workspace) for each task, which takes about so many multiplications. They start in order.
 template <class Body>
 void for_each_task(int64_t tasks, double multiplications, DType dtype, const Workspace& sizes, const Body& body) {
   const auto in_lines = [](int64_t bytes) { return ceil_div(bytes, 64) * 64; };
@@ -66,13 +74,17 @@ void for_each_task(int64_t tasks, double multiplications, DType dtype, const Wor
   const int64_t workers = threads_for(tasks, static_cast<int64_t>(std::min(multiplications, 1e15)) + 4000);
   prepare_blas(static_cast<int>(workers));
   const Scratch<std::byte> rooms(backend(), workers * bytes);
-  parallel_for(workers, bytes_per_thread, [&](int64_t begin, int64_t end) {
+  const int64_t handful = std::max<int64_t>(1, tasks / (16 * workers));
+  std::atomic<int64_t> next = 0;
+  parallel_for(workers, bytes_per_thread, [&](int64_t begin, int64_t /*end*/) {
     const BlasTurn turn;
     Workspace space = sizes;
     space.work = rooms.data() + begin * bytes;
     space.real_work = space.work + work_bytes;
     space.integer_work = reinterpret_cast<int*>(space.real_work + real_bytes);
-    for (int64_t task = tasks * begin / workers; task < tasks * end / workers; ++task) body(task, space);
+    for (int64_t first = next.fetch_add(handful); first < tasks; first = next.fetch_add(handful)) {
+      for (int64_t task = first; task < std::min(tasks, first + handful); ++task) body(task, space);
+    }
   });
 }
 

@@ -6,33 +6,36 @@
 
 #include <algorithm>
 
-#include "kernels/order.h"
+#include "kernels/cpu/order/key_loops.h"
 
 namespace inlay::kernels::cpu {
 
-// Entry is uint64_t where the key and the place fit in 32 bits each, and else __uint128_t.
+// Entry is uint64_t where the key and the place fit in it together, and else __uint128_t.
 template <class T, class Entry>
 class Row {
  public:
-  Row(const T* elements, int64_t length, bool descending)
-      : elements_(elements), length_(length), flip_(descending ? ~SortKey<T>{} : 0) {}
+  Row(const T* elements, int64_t length, Packing<T> packing)
+      : elements_(elements), length_(length), packing_(packing) {}
 
+  const T* elements() const { return elements_; }
   int64_t length() const { return length_; }
-  SortKey<T> key(int64_t place) const { return sort_key(elements_[place]) ^ flip_; }
-  static Entry entry(SortKey<T> key, int64_t place) { return Entry{key} << half | static_cast<Entry>(place); }
-  Entry operator[](int64_t place) const { return entry(key(place), place); }
-
-  static SortKey<T> key_in(Entry entry) { return static_cast<SortKey<T>>(entry >> half); }
+  const Packing<T>& packing() const { return packing_; }
+  Entry operator[](int64_t place) const {
+    return Entry{packing_.key(elements_[place])} << place_bits() | static_cast<Entry>(place);
+  }
+  SortKey<T> key_in(Entry entry) const { return static_cast<SortKey<T>>(entry >> place_bits()); }
 
   void unpack(T* values, int64_t* places, const Entry* entries, int64_t count) const {
+    const Entry of_place = (Entry{1} << place_bits()) - 1;
     for (int64_t i = 0; i < count; ++i) {
-      places[i] = static_cast<int64_t>(entries[i] << half >> half);
-      values[i] = element_with(key_in(entries[i]) ^ flip_, places[i]);
+      places[i] = static_cast<int64_t>(entries[i] & of_place);
+      values[i] = element_with((key_in(entries[i]) + packing_.least) ^ packing_.flip, places[i]);
     }
   }
 
  private:
-  static constexpr int half = 4 * sizeof(Entry);
+  // It is a constant wherever it can be.
+  int place_bits() const { return sizeof(Entry) == 2 * sizeof(T) ? 8 * sizeof(T) : packing_.place_bits; }
 
   // The key says all but the sign of a zero and the bits of a NaN, which spares a fetch from anywhere in the row.
   T element_with(SortKey<T> key, int64_t place) const {
@@ -47,7 +50,7 @@ class Row {
 
   const T* elements_;
   int64_t length_;
-  SortKey<T> flip_;
+  Packing<T> packing_;
 };
 
 template <class Entry>

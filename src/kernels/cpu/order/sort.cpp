@@ -1,8 +1,12 @@
 // Sorts and selections, by Highway's vectorised quicksort.
+#include <bit>
 #include <cmath>
+#include <optional>
+#include <span>
 #include <utility>
 
 #include "kernels/cpu/backend.h"
+#include "kernels/cpu/masked/bit_loops.h"
 #include "kernels/cpu/order/entries.h"
 #include "kernels/cpu/order/kernels.h"
 #include "kernels/cpu/parallel.h"
@@ -23,34 +27,24 @@ struct Window {
 // Keeps the entries from `low` to `high`, and counts those below.
 template <class T, class Entry>
 Window collect(Entry* kept, const Row<T, Entry>& row, Entry low, Entry high) {
-  constexpr int64_t block = 32;
-  const SortKey<T> low_key = row.key_in(low);
-  const SortKey<T> key_span = row.key_in(high) - low_key;
+  const Marker<T> mark = marker_for<T>();
   Window found = {0, 0};
-  const auto keep_if_within = [&](Entry entry) {
-    kept[found.count] = entry;
-    found.first += entry < low ? 1 : 0;
-    found.count += entry - low <= high - low ? 1 : 0;
-  };
-
-  int64_t start = 0;
-  for (; start + block <= row.length(); start += block) {
-    // The compiler does this loop in vectors, and most blocks need no more.
-    SortKey<T> keys[block];
-    SortKey<T> below = 0;
-    SortKey<T> within = 0;
-    for (int64_t i = 0; i < block; ++i) {
-      keys[i] = row.key(start + i);
-      below += keys[i] < low_key ? 1 : 0;
-      within += keys[i] - low_key <= key_span ? 1 : 0;
+  for (int64_t start = 0; start < row.length(); start += chunk_length) {
+    const int64_t length = std::min(chunk_length, row.length() - start);
+    uint8_t marks[chunk_length];
+    uint64_t words[chunk_words];
+    found.first += mark(marks, row.elements() + start, length, row.packing(), row.key_in(low), row.key_in(high));
+    const Bits bits = mask_loops().pack(words, reinterpret_cast<const std::byte*>(marks), length, Reach::near);
+    if (bits.set == 0) continue;
+    SetPositions marked;
+    mask_loops().decode(marked, bits);
+    for (int64_t k = 0; k < bits.set; ++k) {
+      const Entry entry = row[start + marked.at[k]];
+      kept[found.count] = entry;
+      found.first += entry < low ? 1 : 0;
+      found.count += entry - low <= high - low ? 1 : 0;
     }
-    if (within == 0) {
-      found.first += static_cast<int64_t>(below);
-      continue;
-    }
-    for (int64_t i = 0; i < block; ++i) keep_if_within(row.entry(keys[i], start + i));
   }
-  for (; start < row.length(); ++start) keep_if_within(row[start]);
   return found;
 }
 
@@ -101,11 +95,17 @@ void sort_on_all_threads(Entry* entries, const Row<T, Entry>& row, int64_t parts
   const auto deal = [&](const auto& put) {
     parallel_for(parts, bytes_per_thread, [&](int64_t begin, int64_t end) {
       for (int64_t share = begin; share < end; ++share) {
-        for (int64_t place = row.length() * share / parts; place < row.length() * (share + 1) / parts; ++place) {
-          const Entry entry = row[place];
+        // Copies, which the compiler knows that no store can change.
+        const Row<T, Entry> own = row;
+        const std::span<const Entry> limits(bounds.data(), parts - 1);
+        int64_t* const own_ends = ends.data() + share * pitch;
+        const int64_t last = own.length() * (share + 1) / parts;
+        for (int64_t place = own.length() * share / parts; place < last; ++place) {
+          const Entry entry = own[place];
           int64_t range = 0;
-          for (int64_t bound = 0; bound + 1 < parts; ++bound) range += entry >= bounds[bound] ? 1 : 0;
-          put(ends[share * pitch + range], entry);
+#pragma GCC unroll 1
+          for (const Entry limit : limits) range += entry >= limit ? 1 : 0;
+          put(own_ends[range], entry);
         }
       }
     });
@@ -125,11 +125,11 @@ void sort_on_all_threads(Entry* entries, const Row<T, Entry>& row, int64_t parts
 }
 
 template <class T, class Entry>
-void sort_rows(const View& values, int64_t* indices, const View& in, int64_t first, bool descending) {
+void sort_rows(const View& values, int64_t* indices, const View& in, int64_t first, Packing<T> packing) {
   const int64_t rows = in.shape[0];
   const int64_t length = in.shape[1];
   const Window window = {first, values.shape[1]};
-  const auto row_at = [&](int64_t index) { return Row<T, Entry>(in.as<T>() + index * length, length, descending); };
+  const auto row_at = [&](int64_t index) { return Row<T, Entry>(in.as<T>() + index * length, length, packing); };
   const auto unpack = [&](int64_t index, const Entry* sorted, int64_t begin, int64_t end) {
     const int64_t at = index * window.count + begin;
     row_at(index).unpack(values.as<T>() + at, indices + at, sorted + begin, end - begin);
@@ -158,17 +158,37 @@ void sort_rows(const View& values, int64_t* indices, const View& in, int64_t fir
   });
 }
 
+// Integers seldom use their whole range, and entries of half the width sort twice as fast.
+std::optional<Packing<int64_t>> narrow_packing(const View& in, uint64_t flip) {
+  const auto key_of = [&](Extreme extreme) {
+    int64_t found = 0;
+    const int64_t ones[] = {1, 1};
+    backend().reduction().find_extreme(extreme, {reinterpret_cast<std::byte*>(&found), int64, 2, ones, ones}, in);
+    return sort_key(found) ^ flip;
+  };
+  const uint64_t least = key_of(flip != 0 ? Extreme::max : Extreme::min);
+  const uint64_t most = key_of(flip != 0 ? Extreme::min : Extreme::max);
+  const int place_bits = std::bit_width(static_cast<uint64_t>(in.shape[1]));
+  if (std::countl_zero(most - least) < place_bits) return std::nullopt;
+  return Packing<int64_t>{flip, least, place_bits};
+}
+
 }  // namespace
 
 void CpuOrder::sort(const View& values, int64_t* indices, const View& in, int64_t first, bool descending) {
   with_sorted_type(in.dtype, [&]<class T>(T) {
-    if constexpr (sizeof(T) == 4) {
-      if (in.shape[1] <= UINT32_MAX) {
-        sort_rows<T, uint64_t>(values, indices, in, first, descending);
-        return;
-      }
+    const SortKey<T> flip = descending ? ~SortKey<T>{} : 0;
+    std::optional<Packing<T>> narrow;
+    if constexpr (std::is_same_v<T, int64_t>) {
+      if (!Window{first, values.shape[1]}.is_narrow_in(in.shape[1])) narrow = narrow_packing(in, flip);
+    } else if (sizeof(T) == 4 && in.shape[1] <= UINT32_MAX) {
+      narrow = {flip, 0, 32};
     }
-    sort_rows<T, __uint128_t>(values, indices, in, first, descending);
+    if (narrow) {
+      sort_rows<T, uint64_t>(values, indices, in, first, *narrow);
+    } else {
+      sort_rows<T, __uint128_t>(values, indices, in, first, {flip, 0, 64});
+    }
   });
 }
 

@@ -45,6 +45,12 @@ struct Product : Sum<In> {
   static HWY_INLINE Vec<double> join_lanes(Vec<double> a, Vec<double> b) { return a * b; }
 };
 
+// A double holds the square of a float exactly.
+struct SumOfSquares : Sum<float> {
+  static HWY_INLINE double read(const float* from) { return Sum::read(from) * Sum::read(from); }
+  static HWY_INLINE Vec<double> read_lanes(const float* from) { return Sum::read_lanes(from) * Sum::read_lanes(from); }
+};
+
 // Only fold_row has a vector form for it.
 struct Count {
   using Input = uint8_t;
@@ -221,6 +227,8 @@ void choose_product(DType type, Reducer& chosen) {
                            : Loops<Product<float>>::reducer(float32, float64);
 }
 
+void choose_squares(Reducer& chosen) { chosen = Loops<SumOfSquares>::reducer(float32, float64); }
+
 void choose_sum(DType type, bool shrinks, Reducer& chosen) {
   if (shrinks) {
     chosen = Loops<ShrunkSum>::reducer(float64, float64);
@@ -244,6 +252,7 @@ namespace inlay::kernels::cpu {
 
 HWY_EXPORT(choose_extreme);
 HWY_EXPORT(choose_product);
+HWY_EXPORT(choose_squares);
 HWY_EXPORT(choose_sum);
 
 Reducer sum_reducer(DType type) {
@@ -255,6 +264,12 @@ Reducer sum_reducer(DType type) {
 Reducer product_reducer(DType type) {
   Reducer chosen{};
   HWY_DYNAMIC_DISPATCH(choose_product)(type, chosen);
+  return chosen;
+}
+
+Reducer squares_reducer() {
+  Reducer chosen{};
+  HWY_DYNAMIC_DISPATCH(choose_squares)(chosen);
   return chosen;
 }
 

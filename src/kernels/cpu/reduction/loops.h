@@ -31,6 +31,8 @@ Reducer sum_reducer(DType type);
 Reducer extreme_reducer(Extreme extreme, DType type);
 // For a floating dtype.
 Reducer product_reducer(DType type);
+// Sums the squares of float32 elements, in float64.
+Reducer squares_reducer();
 
 // Sums float64 elements times this, where their plain sum would overflow.
 inline constexpr double shrink_factor = 0x1p-64;

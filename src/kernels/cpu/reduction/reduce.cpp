@@ -126,6 +126,10 @@ bool sum_real(const View& out, const Terms& in, double divisor) {
   return true;
 }
 
+bool sum_squares_of_floats(const View& out, const Terms& in, double divisor) {
+  return reduce(squares_reducer(), sum_reducer(float64), out, in, divisor);
+}
+
 bool find_real_extreme(Extreme extreme, const View& out, const Terms& in) {
   if (search_mask(extreme, out, in)) return true;
   const Reducer reducer = extreme_reducer(extreme, in.view.dtype);
