@@ -17,6 +17,12 @@ Tensor Lu::solve(const Tensor& b) const {
   return x.row_major();
 }
 
+Tensor Lu::transposed_inverse() const {
+  const ColumnMajor x(identity_like(factors_.view()).transpose());
+  if (!x.is_empty()) x.kernels().solve_by_lu(x, factors_, view_of(exchanges_).as<int>());
+  return x.view().transpose().detach();
+}
+
 Tensor Lu::sign_of_exchanges() const {
   const Tensor count = (exchanges_ != counting(exchanges_.size(-1), exchanges_) + 1).sum(-1);
   return (1 - 2 * (count & 1)).to(factors_.view().dtype());

@@ -10,6 +10,7 @@ class Lu {
   explicit Lu(const Tensor& a);
 
   Tensor solve(const Tensor& b) const;
+  Tensor transposed_inverse() const;
   // Those of U.
   Tensor pivots() const { return factors_.view().diagonal(0, -2, -1); }
   // 1 or -1, by the number of rows that were exchanged.

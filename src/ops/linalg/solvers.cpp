@@ -94,7 +94,9 @@ Tensor inv(const Tensor& a, Caller caller) {
   const Tensor square = checked_square(a);
   Tensor out = [&] {
     const Unrecorded unrecorded;
-    return solved_or_refused(square, identity_like(square));
+    const Lu lu(square.transpose());  // whose columns are rows here, so that no matrix has to be turned
+    require_none(lu.is_singular(), singular);
+    return lu.transposed_inverse();
   }();
   if (Record record{out, {square}}) {
     record([y = record.save(out)](Backward& b) {

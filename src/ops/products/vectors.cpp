@@ -37,13 +37,15 @@ Tensor euclidean_distances(const Tensor& a, const Tensor& b) {
   const Tensor right = b - centre;
   const Tensor left_squares = (left * left).sum(2, true);
   const Tensor right_squares = (right * right).sum(2, true);
+  const bool is_float32 = a.dtype() == float32;
+  const double largest_sound = is_float32 ? 0x1p120 : 0x1p1016;
+  if (!(cat({left_squares, right_squares}, 1) < largest_sound).all().item<bool>()) return exact_distances(a, b, 2);
   const Tensor squares = matmul(cat({left * -2, left_squares, ones_like(left_squares)}, 2),
                                 cat({right, ones_like(right_squares), right_squares}, 2).transpose());
 
   // Above this, the two squares that cancel are at most 26 times what they leave.
-  const double smallest_sound = a.dtype() == float32 ? 0x1p-100 : 0x1p-960;
-  const Tensor is_sound = (squares > left_squares.detach() / 8 + smallest_sound) & (squares < INFINITY);
-  const Tensor close = (~is_sound).nonzero();
+  const double smallest_sound = is_float32 ? 0x1p-100 : 0x1p-960;
+  const Tensor close = (squares <= left_squares.detach() / 8 + smallest_sound).nonzero();
   if (close.size(0) > squares.numel() / 8) return exact_distances(a, b, 2);
   const std::vector<Tensor> at = close.unbind(1);
   const Tensor exact = (a[{at[0], at[1]}] - b[{at[0], at[2]}]).norm(2, -1);

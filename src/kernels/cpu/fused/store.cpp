@@ -24,10 +24,10 @@ bool is_an_input(const View& out, const Program& program) {
   return std::ranges::any_of(program.inputs, [&](const View& input) { return input.data == out.data; });
 }
 
-// A lone op does if it only waits for memory.
+// A lone op does if it only waits for main memory.
 bool gains_from_blocks(const View& out, const Program& program) {
   const Step& step = program.steps[program.value];
-  const bool is_far = reach_of(out.numel() * out.width()) != Reach::near;
+  const bool is_far = reach_of(2 * out.numel() * out.width()) == Reach::beyond_cache;
   const bool is_costly = step.kind == Step::Kind::map && facts_of(step.op).is_costly && step.dtype == step.compute;
   return step.is_computed() && is_far && !is_costly;
 }

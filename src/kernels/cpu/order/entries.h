@@ -24,11 +24,11 @@ class Row {
     return Entry{packing_.key(elements_[place])} << place_bits() | static_cast<Entry>(place);
   }
   SortKey<T> key_in(Entry entry) const { return static_cast<SortKey<T>>(entry >> place_bits()); }
+  Entry last_entry_with(SortKey<T> key) const { return Entry{key} << place_bits() | of_place(); }
 
   void unpack(T* values, int64_t* places, const Entry* entries, int64_t count) const {
-    const Entry of_place = (Entry{1} << place_bits()) - 1;
     for (int64_t i = 0; i < count; ++i) {
-      places[i] = static_cast<int64_t>(entries[i] & of_place);
+      places[i] = static_cast<int64_t>(entries[i] & of_place());
       values[i] = element_with((key_in(entries[i]) + packing_.least) ^ packing_.flip, places[i]);
     }
   }
@@ -36,6 +36,7 @@ class Row {
  private:
   // It is a constant wherever it can be.
   int place_bits() const { return sizeof(Entry) == 2 * sizeof(T) ? 8 * sizeof(T) : packing_.place_bits; }
+  Entry of_place() const { return (Entry{1} << place_bits()) - 1; }
 
   // The key says all but the sign of a zero and the bits of a NaN, which spares a fetch from anywhere in the row.
   T element_with(SortKey<T> key, int64_t place) const {

@@ -24,8 +24,23 @@ int64_t mark(uint8_t* __restrict marks, const T* elements, int64_t count, Packin
   return static_cast<int64_t>(below);
 }
 
-void find_marker(DType dtype, void*& found) {
-  with_sorted_type(dtype, [&]<class T>(T) { found = reinterpret_cast<void*>(&mark<T>); });
+template <class T>
+void find_least(SortKey<T>* __restrict least, const T* elements, int64_t count, Packing<T> packing) {
+  for (int64_t group = 0; group < key_groups; ++group) least[group] = ~SortKey<T>{};
+  for (int64_t first = 0; first + key_groups <= count; first += key_groups) {
+    for (int64_t group = 0; group < key_groups; ++group) {
+      const SortKey<T> key = packing.key(elements[first + group]);
+      least[group] = key < least[group] ? key : least[group];
+    }
+  }
+}
+
+template <class T>
+constexpr KeyLoops<T> loops_of = {mark<T>, find_least<T>};
+
+const AllKeyLoops* find_loops() {
+  static constexpr AllKeyLoops all = {loops_of<int32_t>, loops_of<int64_t>, loops_of<float>, loops_of<double>};
+  return &all;
 }
 
 }  // namespace
@@ -35,19 +50,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace inlay::kernels::cpu {
 
-HWY_EXPORT(find_marker);
+HWY_EXPORT(find_loops);
 
-template <class T>
-Marker<T> marker_for() {
-  void* found = nullptr;
-  HWY_DYNAMIC_DISPATCH(find_marker)(detail::dtype_of<T>(), found);
-  return reinterpret_cast<Marker<T>>(found);
-}
-
-template Marker<int32_t> marker_for();
-template Marker<int64_t> marker_for();
-template Marker<float> marker_for();
-template Marker<double> marker_for();
+const AllKeyLoops& all_key_loops() { return *HWY_DYNAMIC_DISPATCH(find_loops)(); }
 
 }  // namespace inlay::kernels::cpu
 #endif

@@ -1,5 +1,7 @@
-// The scan with which a selection passes over a row.
+// The scans with which a selection passes over a row.
 #pragma once
+
+#include <tuple>
 
 #include "kernels/order.h"
 
@@ -15,13 +17,25 @@ struct Packing {
   int place_bits;
 };
 
-// Marks each element whose key is from `low` to `high`, and counts those whose key is lower. `count` is below 2^32.
-template <class T>
-using Marker = int64_t (*)(uint8_t* marks, const T* elements, int64_t count, Packing<T> packing, SortKey<T> low,
-                           SortKey<T> high);
+inline constexpr int64_t key_groups = 64;
 
-// That for the best instruction set that this CPU has.
 template <class T>
-Marker<T> marker_for();
+struct KeyLoops {
+  // Marks each element whose key is from `low` to `high`, and counts those whose key is lower.
+  int64_t (*mark)(uint8_t* marks, const T* elements, int64_t count, Packing<T> packing, SortKey<T> low,
+                  SortKey<T> high);
+  // The least key in each group. The elements are dealt to the groups in turn, and any left over are ignored.
+  void (*find_least)(SortKey<T>* least, const T* elements, int64_t count, Packing<T> packing);
+};
+
+using AllKeyLoops = std::tuple<KeyLoops<int32_t>, KeyLoops<int64_t>, KeyLoops<float>, KeyLoops<double>>;
+
+// Those for the best instruction set that this CPU has.
+const AllKeyLoops& all_key_loops();
+
+template <class T>
+const KeyLoops<T>& key_loops() {
+  return std::get<KeyLoops<T>>(all_key_loops());
+}
 
 }  // namespace inlay::kernels::cpu

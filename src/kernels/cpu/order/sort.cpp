@@ -27,7 +27,7 @@ struct Window {
 // Keeps the entries from `low` to `high`, and counts those below.
 template <class T, class Entry>
 Window collect(Entry* kept, const Row<T, Entry>& row, Entry low, Entry high) {
-  const Marker<T> mark = marker_for<T>();
+  const auto mark = key_loops<T>().mark;
   Window found = {0, 0};
   for (int64_t start = 0; start < row.length(); start += chunk_length) {
     const int64_t length = std::min(chunk_length, row.length() - start);
@@ -69,10 +69,23 @@ const Entry* select_window(const hwy::Sorter& sorter, Entry* room, const Row<T, 
   return room + (window.first - found.first);
 }
 
+// The first few of a row that is in the cache. So many groups each hold an element that is no higher than their bound.
+template <class T, class Entry>
+const Entry* select_first(const hwy::Sorter& sorter, Entry* room, const Row<T, Entry>& row, int64_t count) {
+  SortKey<T> least[key_groups];
+  key_loops<T>().find_least(least, row.elements(), row.length(), row.packing());
+  sorter(least, key_groups, hwy::SortAscending());
+  const Window found = collect(room, row, Entry{0}, row.last_entry_with(least[count - 1]));
+  sort_entries(sorter, room, found.count);
+  return room;
+}
+
 // `room` holds as many entries as the row has.
 template <class T, class Entry>
 const Entry* sort_window(const hwy::Sorter& sorter, Entry* room, const Row<T, Entry>& row, Window window) {
   if (window.is_narrow_in(row.length())) {
+    const bool is_first_few = window.first == 0 && window.count <= key_groups * 3 / 4;
+    if (is_first_few && row.length() <= 1 << 16) return select_first(sorter, room, row, window.count);
     if (const Entry* selected = select_window(sorter, room, row, window)) return selected;
   }
   for (int64_t place = 0; place < row.length(); ++place) room[place] = row[place];
