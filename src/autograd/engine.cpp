@@ -155,7 +155,8 @@ Pass::Waiting Pass::take_next() {
       if (waiting_.contains(leaf)) return std::move(waiting_.extract(leaf).mapped());
     }
   }
-  return std::move(waiting_.extract(waiting_.begin()).mapped());
+  spare_entry_ = waiting_.extract(waiting_.begin());
+  return std::exchange(spare_entry_.mapped(), {});
 }
 
 void Pass::show_to_watchers(Node& node, Tensor& grad) {

@@ -67,7 +67,9 @@ class Pass {
   detail::ModeGuard grad_mode_;
   Unjudged unjudged_;  // a rule is judged as a whole
   std::vector<Ref<Node>> roots_;
-  std::map<uint64_t, Waiting, std::greater<>> waiting_;  // by sequence
+  using BySequence = std::map<uint64_t, Waiting, std::greater<>>;
+  BySequence waiting_;
+  BySequence::node_type spare_entry_;  // the last one that was taken, so that a chain of nodes allocates no more
   bool has_met_hooked_leaf_ = false;
   std::optional<LeafSchedule> leaf_schedule_;  // made only then, since it walks the graph
   Deliveries deliveries_;

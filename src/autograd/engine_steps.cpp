@@ -143,8 +143,15 @@ void Pass::pass_on(Node& node, Backward& backward, Flaw incoming) {
 }
 
 Pass::Waiting& Pass::waiting_for(Node& node) {
-  Waiting& entry = waiting_[node.sequence];
-  if (entry.node) return entry;
+  auto place = waiting_.lower_bound(node.sequence);
+  if (place != waiting_.end() && place->first == node.sequence) return place->second;
+  if (spare_entry_) {
+    spare_entry_.key() = node.sequence;
+    place = waiting_.insert(place, std::move(spare_entry_));
+  } else {
+    place = waiting_.try_emplace(place, node.sequence);
+  }
+  Waiting& entry = place->second;
   entry.node = &node;
   if (node.kind == Node::Kind::leaf && node.has_hooks()) has_met_hooked_leaf_ = true;
   return entry;

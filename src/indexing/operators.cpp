@@ -57,9 +57,10 @@ Subscript destination(Tensor& t) {
   fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
 }
 
-// Whether the value is a read under the mask of the write, which has then been done. See Note [Under a mask].
+// Whether the value, which is put off, is a read under the mask of the write, which has then been done. See Note [Under
+// a mask].
 bool write_under_same_mask(std::optional<Arithmetic> kind, const Subscript& target, Operand& value, Caller caller) {
-  if (!is_deferred(value) || !can_write_densely(target)) return false;
+  if (!can_write_densely(target)) return false;
   const Scope scope("index_put_", caller, untraced);
   std::optional<DenseRead> read = take_dense(value.tensor());
   if (!read || read->values.device() != target.view.device()) return false;
@@ -82,7 +83,8 @@ void assign_to(Tensor& t, Operand& value) {
     return;
   }
   const Subscript target = destination(t);
-  if (!write_under_same_mask(std::nullopt, target, value, caller)) assign(target, value, caller);
+  if (is_deferred(value) && write_under_same_mask(std::nullopt, target, value, caller)) return;
+  assign(target, value, caller);
 }
 
 void update_through(Arithmetic kind, Tensor& t, Operand& value) {
@@ -92,7 +94,8 @@ void update_through(Arithmetic kind, Tensor& t, Operand& value) {
   }
   const Temporary temporary(value);
   const Subscript target = destination(t);
-  if (!write_under_same_mask(kind, target, value, value.caller())) update(kind, target, value, value.caller());
+  if (is_deferred(value) && write_under_same_mask(kind, target, value, value.caller())) return;
+  update(kind, target, value, value.caller());
 }
 
 // See Note [Temporaries].

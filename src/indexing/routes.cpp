@@ -18,6 +18,7 @@ int inner_rank(const Subscript& s) { return impl(s.view).rank() - s.axes().first
 
 // A value's shape without the leading 1s that take it past `rank`.
 Shape stripped(const Shape& shape, int rank) {
+  if (rank_of(shape) <= rank) return shape;
   int first = 0;
   while (rank_of(shape) - first > rank && shape[first] == 1) ++first;
   return subshape(shape, first, rank_of(shape));
@@ -103,7 +104,10 @@ void scatter_under_mask(const Subscript& s, Input value) {
 }
 
 void assign_under_mask(const Subscript& s, Input value, Caller caller) {
-  if (const std::optional<Shape> shape = shape_for_fill(s, value)) {  // then there is no need to count the mask
+  if (value.number != nullptr) {
+    const Scope scope("masked_fill_", caller);
+    fill_where(s.view, LinedUpMask(s), value);
+  } else if (const std::optional<Shape> shape = shape_for_fill(s, value)) {  // then there is no need to count the mask
     const Scope scope("masked_fill_", caller);
     fill_where(s.view, LinedUpMask(s), Reshaped(value, *shape));
   } else {
@@ -169,7 +173,11 @@ Tensor read(const Subscript& subscript, Caller caller) {
 void assign(const Tensor& view, const Operand& operand, Caller caller) {
   const Input value = value_for(view, operand, caller);
   const Scope scope(value.number != nullptr ? "fill_" : "copy_", caller);
-  overwrite(view, aligned(value, impl(view).shape()));
+  if (value.number != nullptr) {
+    overwrite(view, value);
+  } else {
+    overwrite(view, aligned(value, impl(view).shape()));
+  }
 }
 
 void assign(const Subscript& subscript, const Operand& operand, Caller caller) {

@@ -14,8 +14,10 @@ struct Array {
 
   // Row-major, with no particular values.
   static Array allocate(const Shape& shape, DType dtype, Device device) {
-    const int64_t bytes = checked_numel(shape, dtype) * element_size(dtype);
-    return {Storage::allocate(device, bytes), Layout::row_major(shape), dtype};
+    return {storage_for(shape, dtype, device), Layout::row_major(shape), dtype};
+  }
+  static Ref<Storage> storage_for(const Shape& shape, DType dtype, Device device) {
+    return Storage::allocate(device, checked_numel(shape, dtype) * element_size(dtype));
   }
 
   const Shape& shape() const { return layout.shape; }

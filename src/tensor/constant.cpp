@@ -36,6 +36,13 @@ std::string shown(const Scalar& number) {
 
 bool Constant::try_store(const Scalar& number, DType as) {
   using Wide = kernels::Complex<double>;
+  constexpr double always_fits = 448;  // in any floating dtype
+  const bool is_small = std::abs(number.real()) + std::abs(number.imag()) <= always_fits;
+  if (as == float32 && is_small && number.imag() == 0) {  // the usual case, in a few instructions
+    dtype = as;
+    kernels::store_as(bytes, float32, number.real());
+    return true;
+  }
   if (number.imag() != 0 && !is_complex(as) && as != bool_) return false;
   if (is_integer(as) && !fits_integer(number, as)) return false;
   dtype = as;
@@ -45,8 +52,7 @@ bool Constant::try_store(const Scalar& number, DType as) {
   } else {
     kernels::store_as(bytes, as, Wide{number.real(), number.imag()});
   }
-  constexpr double always_fits = 448;
-  if (std::abs(number.real()) + std::abs(number.imag()) <= always_fits) return true;
+  if (is_small) return true;
   const auto stored = kernels::load_as<Wide>(bytes, as);
   const auto overflowed = [](double given, double kept) {
     return std::isinf(kept) ? !std::isinf(given) : std::isnan(kept) && !std::isnan(given);

@@ -35,7 +35,9 @@ struct History {
 struct Impl final : Referent, Array {
   explicit Impl(Array array) : Referent(false), Array(std::move(array)) {}
   Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
-  Impl(const Shape& shape, DType type, Device device) : Referent(false), Array(allocate(shape, type, device)) {}
+  // Not by Array::allocate, since a base class would be copied from its result.
+  Impl(const Shape& shape, DType type, Device device)
+      : Referent(false), Array{storage_for(shape, type, device), Layout::row_major(shape), type} {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
   ~Impl() override {

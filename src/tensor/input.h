@@ -57,11 +57,8 @@ class Source {
   enum class Cast { here, in_kernel };
 
   // A number is stored in `dtype`. A CPU tensor is brought to the device.
-  Source(Input input, Device device, DType dtype, Cast cast = Cast::here) : device_(device), array_(input.tensor) {
-    if (array_ != nullptr && cast == Cast::in_kernel) dtype = array_->dtype;
-    const bool serves_as_it_is = array_ != nullptr && array_->device() == device && array_->dtype == dtype;
-    view_ = serves_as_it_is ? array_->view() : bring(input.number, dtype);
-  }
+  Source(Input input, Device device, DType dtype, Cast cast = Cast::here)
+      : device_(device), array_(input.tensor), view_(first_view(input.number, dtype, cast)) {}
   Source(const Source&) = delete;
   Source& operator=(const Source&) = delete;
 
@@ -84,6 +81,11 @@ class Source {
   const Array& array() const { return *array_; }
 
  private:
+  kernels::View first_view(const Scalar* number, DType dtype, Cast cast) {
+    if (array_ != nullptr && cast == Cast::in_kernel) dtype = array_->dtype;
+    const bool serves_as_it_is = array_ != nullptr && array_->device() == device_ && array_->dtype == dtype;
+    return serves_as_it_is ? array_->view() : bring(number, dtype);
+  }
   kernels::View bring(const Scalar* number, DType dtype);
   void move_to_copy();
   void store_constant();

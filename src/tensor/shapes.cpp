@@ -40,8 +40,8 @@ int64_t checked_numel(const Shape& shape, DType dtype) {
 }
 
 Shape splice(const Shape& shape, int first, int count, const Shape& middle) {
-  if (count == rank_of(shape)) return middle;
-  Shape out = subshape(shape, 0, first);
+  Shape out;
+  for (int axis = 0; axis < first; ++axis) out.push_back(shape[axis]);
   for (const int64_t size : middle) out.push_back(size);
   for (int axis = first + count; axis < rank_of(shape); ++axis) out.push_back(shape[axis]);
   return out;

@@ -42,6 +42,12 @@ DType checked_type(Arithmetic kind, Input x, Input y) {
   return dtype;
 }
 
+// The usual operands, which need no promotion and no check. On tiny tensors those would take a tenth of the time.
+bool are_plain_floats(Input x, Input y) {
+  if (x.tensor == nullptr || y.tensor == nullptr || x.tensor->dtype != y.tensor->dtype) return false;
+  return x.tensor->dtype == float32 || x.tensor->dtype == float64;
+}
+
 // -g * x / y^2, in an order that does not square y.
 Tensor divisor_gradient(const Tensor& g, const Operand& x, const Tensor& y) {
   const DType dtype = computed(result_type({g, x, y}));
@@ -73,7 +79,7 @@ void record_rule(Arithmetic kind, Input x, Input y, RecordOrWrite& recorder, con
 }
 
 Tensor combine_tensors(Arithmetic kind, Input x, Input y) {
-  const DType dtype = checked_type(kind, x, y);
+  const DType dtype = are_plain_floats(x, y) ? x.tensor->dtype : checked_type(kind, x, y);
   Tensor out = map(op_for(kind), {x, y}, dtype, dtype);
   if (Record record{out, {x, y}}) record_rule(kind, x, y, record, [&](auto rule) { record(std::move(rule)); });
   return out;

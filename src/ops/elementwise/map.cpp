@@ -11,14 +11,15 @@ namespace {
 
 using Views = std::array<kernels::View, kernels::max_arity>;
 
-Tensor run(Op op, DType compute, const Shape& shape, DType result, Device device, std::span<const kernels::View> in) {
+[[gnu::always_inline]] inline Tensor run(Op op, DType compute, const Shape& shape, DType result, Device device,
+                                         std::span<const kernels::View> in) {
   Tensor out = allocate(shape, result, device);
   const Impl& made = impl(out);
   made.backend().elementwise().map(op, compute, made.view(), in);
   return out;
 }
 
-// For numbers, for tensors that differ in shape or device, and for large ones.
+// For numbers, for three inputs, for tensors that differ in shape or device, and for large ones.
 [[gnu::noinline]] Tensor map_any(Op op, Inputs inputs, DType compute, DType result) {
   const Device device = common_device(inputs);
   Shape shape = inputs.begin()->shape();
@@ -42,16 +43,11 @@ Tensor run(Op op, DType compute, const Shape& shape, DType result, Device device
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
   const Impl* first = inputs.begin()->tensor;
   if (first == nullptr || may_put_off(first->numel())) return map_any(op, inputs, computed(dtype), result);
-  Views views;
-  size_t count = 0;
-  for (const Input& input : inputs) {
-    const Impl* t = input.tensor;
-    const bool is_like_first =
-        t != nullptr && (t == first || (t->device() == first->device() && t->shape() == first->shape()));
-    if (!is_like_first) return map_any(op, inputs, computed(dtype), result);
-    views[count++] = t->view();
-  }
-  return run(op, computed(dtype), first->shape(), result, first->device(), {views.data(), count});
+  const Impl* last = std::prev(inputs.end())->tensor;
+  const bool is_like_first = last != nullptr && last->device() == first->device() && last->shape() == first->shape();
+  if (inputs.size() > 2 || !is_like_first) return map_any(op, inputs, computed(dtype), result);
+  const std::array views = {first->view(), last->view()};
+  return run(op, computed(dtype), first->shape(), result, first->device(), {views.data(), inputs.size()});
 }
 
 Tensor cast(Input x, DType dtype) {

@@ -25,7 +25,7 @@ Tensor copy_of(const Tensor& t, DType dtype, Device device) { return as_copy_of(
 
 void core::overwrite(const Tensor& target, Input value) {
   Impl& self = impl(target);
-  if (!broadcasts_to(value.shape(), self.shape()))
+  if (value.tensor != nullptr && !broadcasts_to(value.shape(), self.shape()))
     fail("the value's shape, {}, does not broadcast to the target's, {}", value.shape(), self.shape());
   Write write(target, {value});
   if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
