@@ -19,6 +19,32 @@ void run(void* out, const void* a, const void* b, const void* c, int64_t count) 
 template <class F, class... Others>
 constexpr bool is_one_of = (std::is_same_v<F, Others> || ...);
 
+#if HWY_TARGET == HWY_AVX3
+// The compiler narrows each vector of answers in steps. Joining their bits first takes half the time.
+template <class F>
+void compare_floats(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
+  constexpr int predicate = std::is_same_v<F, op::Less>        ? _CMP_LT_OQ
+                            : std::is_same_v<F, op::LessEqual> ? _CMP_LE_OQ
+                            : std::is_same_v<F, op::Equal>     ? _CMP_EQ_OQ
+                                                               : _CMP_NEQ_UQ;
+  const auto* left = static_cast<const float*>(a);
+  const auto* right = static_cast<const float*>(b);
+  auto* answers = static_cast<uint8_t*>(out);
+  int64_t i = 0;
+  for (; i + 64 <= count; i += 64) {
+    __mmask16 bits[4];
+    for (int k = 0; k < 4; ++k)
+      bits[k] = _mm512_cmp_ps_mask(_mm512_loadu_ps(left + i + 16 * k), _mm512_loadu_ps(right + i + 16 * k), predicate);
+    const __mmask64 all = _mm512_kunpackd(_mm512_kunpackw(bits[3], bits[2]), _mm512_kunpackw(bits[1], bits[0]));
+    _mm512_storeu_si512(answers + i, _mm512_maskz_set1_epi8(all, 1));
+  }
+  if (i < count) run<F, float>(answers + i, left + i, right + i, nullptr, count - i);
+}
+#else
+template <class F>
+constexpr MapFunction compare_floats = run<F, float>;
+#endif
+
 // No CPU divides integers in vectors. But below 2^53 a quotient of doubles has the same whole part.
 template <class F, class T>
 void run_division(void* out, const void* a, const void* b, const void* /*c*/, int64_t count) {
@@ -56,6 +82,8 @@ struct Loops {
         bitwise || is_one_of<F, op::Add, op::Sub, op::Mul, op::Neg, op::Equal, op::NotEqual, op::Select>;
     if constexpr (is_one_of<F, op::Fmod, op::Remainder, op::FloorDivide> && is_one_of<T, int32_t, int64_t>) {
       return run_division<F, T>;
+    } else if constexpr (is_one_of<F, op::Less, op::LessEqual, op::Equal, op::NotEqual> && std::is_same_v<T, float>) {
+      return compare_floats<F>;
     } else if constexpr (!is_arithmetic<F, T>) {
       return nullptr;
     } else if constexpr (std::is_same_v<T, bool>) {

@@ -1,5 +1,6 @@
 #include "kernels/cpu/fused/routine.h"
 
+#include <bit>
 #include <cstring>
 
 namespace inlay::kernels::cpu {
@@ -13,6 +14,13 @@ int64_t weight_of(const Step& step) {
   if (step.kind == Step::Kind::cast) return 1;
   const int64_t on_reals = facts_of(step.op).is_costly ? 12 : 1;
   return is_complex(step.compute) ? 4 * on_reals : on_reals;
+}
+
+// With no wait for memory to hide, blocks are as long as the first-level cache allows, which spares calls.
+int64_t block_bytes_in_cache(int slots) {
+  constexpr int64_t longest = 4096;
+  constexpr int64_t room = 16384;
+  return std::clamp<int64_t>(std::bit_floor<uint64_t>(room / std::max(slots, 1)), Routine::least_block_bytes, longest);
 }
 
 }  // namespace
@@ -32,9 +40,10 @@ Routine::Routine(const Program& program, int last) : dtype_(program.steps[last].
     constants_.push_back({places[index], steps[index]});
   }
   calls_.reserve(steps.size());
+  int64_t widest = 1;
   for (int index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
-    block_length_ = std::min(block_length_, block_bytes / element_size(step.dtype));
+    widest = std::max(widest, element_size(step.dtype));
     if (step.kind == Step::Kind::input) {
       places[index] = step.input;
       inputs_.set(step.input);
@@ -45,9 +54,12 @@ Routine::Routine(const Program& program, int last) : dtype_(program.steps[last].
     }
   }
   result_ = places[result];
+  if (!TileInputs::are_far(program)) block_bytes_ = block_bytes_in_cache(slots.size());
+  block_length_ = std::min(tile_capacity, block_bytes_ / widest);
   constexpr int64_t floats_in_a_line = 16;
   const int64_t shares = std::max<int64_t>(1, std::ssize(calls_));
   prefetch_length_ = ceil_div(block_length_, shares * floats_in_a_line) * floats_in_a_line;
+  slot_count_ = slots.size();
   fits_ = slots.size() <= max_slots && TileInputs::has_room_for(program);
 }
 
@@ -72,7 +84,7 @@ bool Routine::prefers_gathering(const Bits& bits) const {
 }
 
 Runner::Runner(const Routine& routine, TileInputs& inputs) : routine_(routine), inputs_(inputs) {
-  for (int place = Routine::first_slot; place < Routine::first_slot + Routine::max_slots; ++place)
+  for (int place = Routine::first_slot; place < Routine::first_slot + routine.slot_count_; ++place)
     places_[place] = slot(place);
   for (const auto& [place, step] : routine.constants_)
     Streaming(Reach::near).fill(slot(place), step.constant.data(), step.dtype, routine.block_length());

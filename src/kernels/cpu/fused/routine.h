@@ -1,6 +1,7 @@
 // Note [Blocks]. A program runs over a tile one block at a time, and each step is a call of the ordinary inner loop of
-// its op. So there is no compiler, and the bits are those of the op run alone. A block is only a kilobyte: every value
-// between two steps then stays in the first-level cache, and the loads of one block overlap the arithmetic of the last.
+// its op. So there is no compiler, and the bits are those of the op run alone. A block is a few kilobytes, so that
+// every value between two steps stays in the first-level cache. If the inputs come from main memory it is only one, so
+// that the loads of one block overlap the arithmetic of the last.
 #pragma once
 
 #include <vector>
@@ -14,7 +15,7 @@ namespace inlay::kernels::cpu {
 // The calls that compute one step of a program.
 class Routine {
  public:
-  static constexpr int64_t block_bytes = 1024;
+  static constexpr int64_t least_block_bytes = 1024;
   static constexpr int max_slots = 32;
 
   Routine(const Program& program, int last);
@@ -22,6 +23,7 @@ class Routine {
   // Whether a Runner has room for it.
   bool fits() const { return fits_; }
   DType dtype() const { return dtype_; }
+  bool is_constant() const { return calls_.empty() && result_ >= first_slot; }
   InputSet inputs() const { return inputs_; }
   // A multiple of 64 elements.
   int64_t block_length() const { return block_length_; }
@@ -51,9 +53,11 @@ class Routine {
   std::vector<Call> calls_;
   std::vector<Constant> constants_;
   int result_ = 0;
+  int slot_count_ = 0;
   DType dtype_;
   InputSet inputs_;
-  int64_t block_length_ = block_bytes;
+  int64_t block_bytes_ = least_block_bytes;
+  int64_t block_length_ = 0;
   int64_t prefetch_length_ = 0;  // the elements that are prefetched before each call
   int64_t bytes_read_ = 0;
   int64_t arithmetic_ = 0;  // in the time that moving a byte within the first-level cache takes
@@ -78,12 +82,12 @@ class Runner {
 
  private:
   const std::byte* run(int64_t first, int64_t count, std::byte* out);
-  std::byte* slot(int place) { return slots_[place - Routine::first_slot]; }
+  std::byte* slot(int place) { return slots_ + (place - Routine::first_slot) * routine_.block_bytes_; }
 
   const Routine& routine_;
   TileInputs& inputs_;
   const std::byte* places_[Routine::first_slot + Routine::max_slots];
-  alignas(64) std::byte slots_[Routine::max_slots][Routine::block_bytes];
+  alignas(64) std::byte slots_[Routine::max_slots * Routine::least_block_bytes];
 };
 
 }  // namespace inlay::kernels::cpu

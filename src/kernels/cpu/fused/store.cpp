@@ -95,6 +95,10 @@ class Storer {
 
   void write_under(const Bits& bits, std::byte* out, Reach reach) {
     const BitLoops& loops = loops_.of(values_.dtype());
+    if (values_.is_constant()) {
+      loops.blend(out, out, value_runner_.block(0, 0), true, bits, reach);
+      return;
+    }
     if (values_.prefers_gathering(bits)) {
       value_runner_.write_set(room_.bytes, bits);
       loops.expand(out, room_.bytes, bits, true, reach);

@@ -37,11 +37,18 @@ bool TileInputs::has_room_for(const Program& program) {
   return bytes <= room_bytes;
 }
 
+bool TileInputs::are_far(const Program& program) {
+  int64_t bytes = 0;
+  for (const View& input : program.inputs) bytes += input.numel() * input.width();
+  return bytes >= int64_t{16} << 20;
+}
+
 TileInputs::TileInputs(const Program& program) : views_(program.inputs) {
+  const bool any_is_far = are_far(program);
   std::byte* buffer = room_;
   for (size_t k = 0; k < views_.size(); ++k) {
     const int64_t width = views_[k].width();
-    const bool is_far = reach_of(views_[k].numel() * width) != Reach::near;
+    const bool is_far = any_is_far && reach_of(views_[k].numel() * width) != Reach::near;
     inputs_[k] = {.data = nullptr, .buffer = buffer, .width = width, .is_far = is_far, .staged = {}};
     buffer += tile_capacity * width;
   }

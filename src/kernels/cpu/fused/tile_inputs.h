@@ -42,6 +42,8 @@ class Streams {
 class TileInputs {
  public:
   static bool has_room_for(const Program& program);
+  // Whether they are so large that they come from main memory.
+  static bool are_far(const Program& program);
 
   explicit TileInputs(const Program& program);
   TileInputs(const TileInputs&) = delete;
