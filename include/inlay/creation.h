@@ -69,7 +69,7 @@ Tensor from_blob(T* data, const Shape& shape, BlobOptions options = {}, Caller c
   return from_blob(static_cast<void*>(data), shape, options, caller);
 }
 
-/// Joins tensors along an axis that they have (cat) or a new one (stack).
+/// Joins tensors along an axis that they have (cat) or a new one (stack). cat skips a tensor of shape [0].
 Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, Caller = {});
 Tensor stack(const std::vector<Tensor>& tensors, int64_t axis = 0, Caller = {});
 
