@@ -40,7 +40,7 @@ Tensor totals_by_place(const Tensor& places, int64_t bins, const Tensor& weights
   const Tensor totals =
       zeros({bins + 1}, {weights.defined() ? promote_types(weights.dtype(), float64) : int64, places.device()});
   const Scalar one = 1;
-  const Positions positions = {.list = places.detach().contiguous(), .axes = {0, 1}, .is_borrowed = true};
+  const Positions positions = {.list = weights.defined() ? places.clone() : places.contiguous(), .axes = {0, 1}};
   put(totals, positions, weights.defined() ? Input(weights) : Input(one), true);
   return totals.narrow(0, 0, bins);
 }

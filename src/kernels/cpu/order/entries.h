@@ -3,6 +3,7 @@
 #pragma once
 
 #include <hwy/contrib/sort/vqsort.h>
+#include <hwy/targets.h>
 
 #include <algorithm>
 
@@ -57,7 +58,10 @@ class Row {
 template <class Entry>
 void sort_entries(const hwy::Sorter& sorter, Entry* entries, int64_t count) {
   constexpr int64_t few = 8;
-  if (count <= few) {
+  // Highway sorts 128-bit numbers only in vectors.
+  static const bool can_sort =
+      sizeof(Entry) == sizeof(uint64_t) || (hwy::SupportedTargets() & ~(HWY_SCALAR | HWY_EMU128)) != 0;
+  if (count <= few || !can_sort) {
     std::sort(entries, entries + count);
   } else if constexpr (sizeof(Entry) == sizeof(uint64_t)) {
     sorter(entries, count, hwy::SortAscending());
