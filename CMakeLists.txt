@@ -71,7 +71,7 @@ target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cm
                           <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/indexing/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/indexing/*.cpp src/nn/*.cpp src/ops/*.cpp src/tensor/*.cpp)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"

@@ -31,11 +31,13 @@ double median_us(int warm_ups, int runs, const Step& step) {
 }
 
 void time_gpt2(Device device) {
-  const Transformer model({.vocabulary = 50257, .context = 1024, .width = 768, .heads = 12, .layers = 12}, device);
-  const Tensor ids = randint(0, 50257, {4, 256}, {.device = device}), targets = randint_like(ids, 0, 50257);
+  transformer::Model model({.vocabulary = 50257, .context = 1024, .width = 768, .heads = 12, .layers = 12});
+  model.to(device);
+  const Tensor ids = randint(0, 50257, {4, 256}, {.device = device});
+  const Tensor targets = randint_like(ids, 0, 50257);
   reset_peak_memory(device);
   const double time = median_us(1, 3, [&] {
-    for (const Tensor& parameter : model.parameters()) parameter.zero_grad();
+    model.zero_grad();
     Tensor loss = model.loss(ids, targets);
     loss.backward();
     return loss;
@@ -44,8 +46,10 @@ void time_gpt2(Device device) {
 }
 
 void time_char_model(Device device) {
-  const Transformer model({.vocabulary = 96}, device);
-  const Tensor ids = randint(0, 96, {32, 64}, {.device = device}), targets = randint_like(ids, 0, 96);
+  transformer::Model model({.vocabulary = 96});
+  model.to(device);
+  const Tensor ids = randint(0, 96, {32, 64}, {.device = device});
+  const Tensor targets = randint_like(ids, 0, 96);
   targets[arange(64, {.device = device}) >= randint(32, 65, {32, 1}, {.device = device})] = -100;
   AdamW optimizer(model.parameters());
   std::printf("char_step %.0f\n", median_us(10, 101, [&] {

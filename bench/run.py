@@ -15,7 +15,7 @@ from statistics import median
 from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
-SUITES = ["statements", "main", "sweep", "toolbox", "small", "models"]
+SUITES = ["statements", "main", "sweep", "toolbox", "networks", "small", "models"]
 # By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
 TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
 Command = list[str | Path]
@@ -49,6 +49,15 @@ def build_with_libtorch(build: Path) -> Path:
     return program
 
 
+def published_models(build: Path) -> Path:
+    """Downloads them once."""
+    hub = importlib.import_module("huggingface_hub")
+    for name in ("HuggingFaceTB/SmolLM2-135M-Instruct", "microsoft/resnet-50"):
+        folder = build / "bench/models" / Path(name).name
+        hub.snapshot_download(name, allow_patterns=["config.json", "model.safetensors"], local_dir=folder)
+    return build / "bench/models"
+
+
 def commands(suite: str, device: str, peers: list[str], build: Path, choice: list[str]) -> dict[str, Command]:
     """`choice` is what narrows the suites of cases: a part of their names, and perhaps a number of elements."""
     if suite == "small":
@@ -57,6 +66,10 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
     if suite == "models":
         theirs = {"torch": [sys.executable, BENCH / "models_torch.py", device]} if "torch" in peers else {}
         return {"inlay": [build / "bench/bench_models", device], **theirs}
+    if suite == "networks":
+        models = published_models(build)
+        theirs = {"torch": [sys.executable, BENCH / "networks.py", device, models, choice[0]]} if "torch" in peers else {}
+        return {"inlay": [build / "bench/bench_networks", device, models, choice[0]], **theirs}
     if suite == "toolbox":
         peers = [peer for peer in peers if peer in ("torch", "numpy")]
         theirs = {peer: [sys.executable, BENCH / "toolbox.py", peer, device, choice[0]] for peer in peers}
@@ -87,7 +100,7 @@ def describe_machine(build: Path) -> dict[str, str]:
     facts = {key: value.strip() for key, _, value in (line.partition(": ") for line in lines)}
     about = {key: facts[key] for key in ("version", "Model name", "SIMD", "threads", "BLAS", "cuda:0:") if key in facts}
     for package in importlib.metadata.distributions():
-        if package.name in ("torch", "jax", "numpy", "paddlepaddle"):
+        if package.name in ("torch", "jax", "numpy", "paddlepaddle", "transformers"):
             about[package.name] = package.version
     return about
 
@@ -105,7 +118,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
-    parser.add_argument("--only", default="", help="of the first four suites, run the cases whose name holds this")
+    parser.add_argument("--only", default="", help="of the first five suites, run the cases whose name holds this")
     parser.add_argument("--elements", help="the size of the cases in the first three, a multiple of 2^20")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")

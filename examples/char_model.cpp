@@ -1,13 +1,13 @@
 // Trains a small transformer to write the lines of a text file, a character at a time, then prints a sample.
 //
-//   char_model [TEXT]
+//   char_model [TEXT [RUN.safetensors]]
 //
-// With no file, it learns from sums written out in words.
-#include <inlay/inlay.h>
-#include <unistd.h>
+// With no file, it learns from sums written out in words. With a second, it saves its run there, and resumes from it.
+#include <inlay/all.h>
 
 #include <cmath>
 #include <cstdio>
+#include <filesystem>
 #include <fstream>
 #include <iostream>
 #include <map>
@@ -21,9 +21,12 @@ using std::string;
 
 namespace {
 
-constexpr int64_t context = 64, batch_size = 32, steps = 1000;
+constexpr int64_t context = 64;
+constexpr int64_t batch_size = 32;
+constexpr int64_t steps = 1000;
 constexpr size_t most_bytes = size_t{8} << 20;  // more than training has time to see
-constexpr int32_t line_break = 0, padding = -100;
+constexpr int32_t line_break = 0;
+constexpr int32_t padding = -100;
 
 string read_text(const string& path) {
   std::ifstream file(path, std::ios::binary);
@@ -83,8 +86,8 @@ struct Corpus {
 };
 
 // The loss of a model that knows only how common each character is.
-double unigram_entropy(const Tensor& ids, int64_t vocabulary) {
-  const Tensor shares = zeros({vocabulary}, {.dtype = float64}).index_put_(ids, 1, true) / ids.numel();
+double unigram_entropy(const Tensor& ids) {
+  const Tensor shares = ids.bincount().to(float64) / ids.numel();
   return -(shares * log(shares)).sum().item<double>();
 }
 
@@ -92,34 +95,47 @@ struct Batch {
   Tensor inputs, targets;
 };
 
-// Random lines, padded to the longest.
-Batch draw_batch(const Tensor& ids, const Tensor& breaks) {
-  const Tensor lines = randint(0, breaks.size(0) - 1, {batch_size, 1});
-  const Tensor starts = breaks[lines], ends = breaks[lines + 1];
+// These lines, padded to the longest.
+Batch batch_of(const Tensor& lines, const Tensor& ids, const Tensor& breaks) {
+  const Tensor starts = breaks[lines].unsqueeze(1);
+  const Tensor ends = breaks[lines + 1].unsqueeze(1);
   const Tensor places = starts + arange((ends - starts).max().item<int64_t>());
   const Tensor targets = ids[minimum(places + 1, ends)];
   targets[places >= ends] = padding;
   return {ids[minimum(places, ends)], targets};
 }
 
-// A terminal gets one line that fills up, and a log gets ten.
-void show_progress(int64_t step, double loss) {
-  const bool live = isatty(STDOUT_FILENO) != 0;
-  if (step % (live ? 5 : steps / 10) != 0) return;
-  const string bar(40 * step / steps, '#');
-  std::printf("[%-40s] %3d%%  loss %.3f%s", bar.c_str(), static_cast<int>(100 * step / steps), loss,
-              live && step < steps ? "\r" : "\n");
-  std::fflush(stdout);
+// Gives the mean loss of the last steps, or NaN if the saved run had ended.
+double train(transformer::Model& model, const Tensor& ids, const Tensor& breaks, const string& saved) {
+  AdamW optimizer(model.parameters(), {.lr = 0.01, .beta2 = 0.95});
+  nn::Schedule schedule(optimizer, nn::linear_decay(steps, steps / 20, 0.05));
+  nn::Batches lines(breaks.size(0) - 1, batch_size);
+  const nn::Run run = {model, optimizer, &schedule, &lines};
+  const int64_t first = std::filesystem::exists(saved) ? nn::load_run(saved, run) : 0;
+
+  nn::Progress progress(steps);
+  double recent_loss = first < steps ? 0 : NAN;
+  for (int64_t step = first + 1; step <= steps; ++step) {
+    const auto [inputs, targets] = batch_of(lines.next(), ids, breaks);
+    const Tensor loss = model.loss(inputs, targets);
+    optimizer.zero_grad();
+    loss.backward();
+    nn::clip_grad_norm_(model.parameters(), 1);
+    optimizer.step();
+    schedule.step(optimizer);
+    recent_loss += (loss.item<double>() - recent_loss) / static_cast<double>(std::min<int64_t>(step - first, 20));
+    progress.show(step, recent_loss);
+    if (!saved.empty() && step % 100 == 0) nn::save_run(saved, run, step);
+  }
+  return recent_loss;
 }
 
-string sample_line(const Transformer& model, const std::vector<string>& characters) {
+string sample_line(const transformer::Model& model, const std::vector<string>& characters) {
   const NoGrad no_grad;
   std::vector<int64_t> ids = {line_break};
   string line;
   do {
-    const Tensor logits = model.logits(tensor(ids)[None])[{0, -1}];
-    // With Gumbel noise added, the largest logit is a draw from their softmax.
-    ids.push_back((logits - log(-log(rand_like(logits)))).argmax().item<int64_t>());
+    ids.push_back(model(tensor(ids)[None])[{0, -1}].softmax().multinomial(1).item<int64_t>());
     if (ids.back() != line_break) line += characters[ids.back()];
   } while (ids.back() != line_break && std::ssize(ids) < context);
   return line;
@@ -128,34 +144,23 @@ string sample_line(const Transformer& model, const std::vector<string>& characte
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc > 2 || (argc == 2 && argv[1][0] == '-')) {
-    std::cerr << "usage: char_model [TEXT]\n";
+  if (argc > 3 || (argc > 1 && argv[1][0] == '-')) {
+    std::cerr << "usage: char_model [TEXT [RUN.safetensors]]\n";
     return 2;
   }
-  const Corpus corpus(argc == 2 ? read_text(argv[1]) : sums_in_words());
+  const Corpus corpus(argc > 1 ? read_text(argv[1]) : sums_in_words());
   if (corpus.breaks.size() < 2) throw FileError(string(argv[1]) + " has no text to learn from");
-  const Tensor ids = tensor(corpus.ids), breaks = tensor(corpus.breaks);
+  const Tensor ids = tensor(corpus.ids);
+  const Tensor breaks = tensor(corpus.breaks);
   const int64_t vocabulary = std::ssize(corpus.characters);
-  const double entropy = unigram_entropy(ids["1:"], vocabulary);
+  const double entropy = unigram_entropy(ids["1:"]);
   std::printf("%zu lines, %zu different characters, unigram entropy %.3f\n", corpus.breaks.size() - 1,
               corpus.characters.size(), entropy);
 
-  const Transformer model({.vocabulary = vocabulary, .context = context});
-  AdamW optimizer(model.parameters(), {.beta2 = 0.95});
-  double recent_loss = 0;
-  for (int64_t step = 1; step <= steps; ++step) {
-    const double progress = static_cast<double>(step) / steps;
-    optimizer.options().lr = 0.01 * std::min(20 * progress, 1.05 - progress);  // up quickly, then down
-    const auto [inputs, targets] = draw_batch(ids, breaks);
-    const Tensor loss = model.loss(inputs, targets);
-    optimizer.zero_grad();
-    loss.backward();
-    optimizer.step();
-    recent_loss += (loss.item<double>() - recent_loss) / static_cast<double>(std::min<int64_t>(step, 20));
-    show_progress(step, recent_loss);
-  }
-
-  std::printf("final loss %.3f, against %.3f for character frequencies alone\n\n", recent_loss, entropy);
+  transformer::Model model({.vocabulary = vocabulary, .context = context});
+  const double loss = train(model, ids, breaks, argc > 2 ? argv[2] : "");
+  if (!std::isnan(loss))
+    std::printf("final loss %.3f, against %.3f for character frequencies alone\n\n", loss, entropy);
   for (int line = 0; line < 8; ++line) std::cout << sample_line(model, corpus.characters) << '\n';
 } catch (const std::exception& error) {
   std::cerr << "char_model: " << error.what() << '\n';

@@ -4,134 +4,122 @@
 //
 // MODEL_DIR holds config.json and model.safetensors, and IDS.npy integers of shape [batch, length]. The output has the
 // `logits`, the next-token `loss`, and the token embedding's gradient as `wte.grad`, all in float32.
-#include <inlay/inlay.h>
-
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 #include <iostream>
-#include <nlohmann/json.hpp>
-#include <set>
+
+#include "config.h"
 
 using namespace inlay;
-using nlohmann::json;
 using std::string;
 
 namespace {
 
-using Activation = Tensor (*)(const Tensor&);
+// A linear layer whose weight is stored as [in, out].
+struct Dense : nn::Module {
+  Dense(int64_t in, int64_t out)
+      : weight(empty({in, out}, {.device = "meta"})), bias(empty({out}, {.device = "meta"})) {}
 
-Activation activation_named(const string& name) {
-  if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh")
-    return [](const Tensor& x) { return gelu(x, Approximate::tanh); };
-  if (name == "gelu") return [](const Tensor& x) { return gelu(x); };
-  if (name == "relu") return [](const Tensor& x) { return relu(x); };
-  if (name == "tanh") return [](const Tensor& x) { return tanh(x); };
-  if (name == "silu" || name == "swish") return [](const Tensor& x) { return x * sigmoid(x); };
-  throw Error("config.json: the activation_function '" + name + "' is not supported");
-}
-
-json read_json(const string& path) {
-  std::ifstream file(path);
-  if (!file) throw FileError("cannot open " + path);
-  json contents = json::parse(file, nullptr, false);
-  if (!contents.is_object()) throw FileError(path + " is not a JSON object");
-  return contents;
-}
-
-// The options of transformers' GPT2Config that change a float32 result, with its defaults. The sizes that are not here
-// are those of the weights.
-struct Config {
-  explicit Config(const json& config)
-      : layers(config.value("num_hidden_layers", config.value("n_layer", 12))),
-        heads(config.value("num_attention_heads", config.value("n_head", 12))),
-        epsilon(config.value("layer_norm_epsilon", 1e-5)),
-        activation(activation_named(config.value("activation_function", "gelu_new"))),
-        scale_by_head_size(config.value("scale_attn_weights", true)),
-        scale_by_layer(config.value("scale_attn_by_inverse_layer_idx", false)),
-        tied(config.value("tie_word_embeddings", true)) {
-    if (const string type = config.value("model_type", "gpt2"); type != "gpt2")
-      throw Error("config.json: the model_type is '" + type + "', not 'gpt2'");
-    for (const string option : {"pruned_heads", "quantization_config"})
-      if (!config.value(option, json()).empty()) throw Error("config.json: " + option + " is not supported");
+  void members(nn::Members& m) override {
+    m.parameter("weight", weight);
+    m.parameter("bias", bias);
   }
+  Tensor operator()(const Tensor& x) const { return linear(x, weight.t(), bias); }
 
-  int layers, heads;
-  double epsilon;
-  Activation activation;
-  bool scale_by_head_size, scale_by_layer, tied;
+  Tensor weight, bias;
 };
 
-// Names lose the prefix that some checkpoints give them. A large checkpoint may come in shards, with an index.
-std::map<string, Tensor> load_weights(const string& directory, Device device) {
-  std::set<string> files = {"model.safetensors"};
-  const string index = directory + "/model.safetensors.index.json", prefix = "transformer.";
-  if (std::filesystem::exists(index)) {
-    const auto file_of = read_json(index).at("weight_map").get<std::map<string, string>>();
-    files.clear();
-    for (const auto& [name, file] : file_of) files.insert(file);
-  }
-  std::map<string, Tensor> weights;
-  for (const string& file : files)
-    for (const auto& [name, weight] : load_safetensors(std::filesystem::path(directory) / file, device))
-      weights[name.starts_with(prefix) ? name.substr(prefix.size()) : name] = weight.to(float32);
-  return weights;
-}
-
-class GPT2 {
- public:
-  GPT2(const string& directory, Device device)
-      : config_(read_json(directory + "/config.json")), weights_(load_weights(directory, device)) {
-    // A file holds tied weights under either name.
-    if (config_.tied && weights_.contains("lm_head.weight"))
-      weights_.try_emplace("wte.weight", weight("lm_head.weight"));
-    if (config_.heads < 1 || weight("wte.weight").size(-1) % config_.heads != 0)
-      throw Error("config.json: n_head must divide the embedding's width");
+struct Block : nn::Module {
+  Block(const Config& config, int64_t width, int64_t layer)
+      : heads(config.size("num_attention_heads", config.size("n_head", 12))),
+        first_norm(width, {.eps = config.get("layer_norm_epsilon", 1e-5)}),
+        second_norm(width, {.eps = first_norm.eps}),
+        qkv(width, 3 * width),
+        mix(width, width),
+        up(width, config.size("n_inner", 4 * width)),
+        down(up.weight.size(1), width),
+        activation(config.activation("activation_function", "gelu_new")) {
+    if (width % heads != 0) config.refuse("n_head");
+    if (config.get("scale_attn_weights", true))
+      scale /= std::sqrt(static_cast<double>(width) / static_cast<double>(heads));
+    if (config.get("scale_attn_by_inverse_layer_idx", false)) scale /= static_cast<double>(layer + 1);
   }
 
-  Tensor weight(const string& name) const {
-    if (!weights_.contains(name)) throw Error("the checkpoint has no tensor named " + name);
-    return weights_.at(name);
+  void members(nn::Members& m) override {
+    m.module("ln_1", first_norm);
+    m.module("attn.c_attn", qkv);
+    m.module("attn.c_proj", mix);
+    m.module("ln_2", second_norm);
+    m.module("mlp.c_fc", up);
+    m.module("mlp.c_proj", down);
   }
 
-  Tensor logits(const Tensor& ids) const {
-    const int64_t length = ids.size(1), longest = weight("wpe.weight").size(0);
+  Tensor operator()(Tensor x) const {
+    const Tensor parts = qkv(first_norm(x)).unflatten(-1, {3, heads, -1}).permute({2, 0, 3, 1, 4});
+    const Tensor mixed = nn::scaled_dot_product_attention(parts[0], parts[1], parts[2], {}, 0, true, scale);
+    x = x + mix(mixed.transpose(1, 2).flatten(2));
+    return x + down(activation(up(second_norm(x))));
+  }
+
+  int64_t heads;
+  double scale = 1;
+  nn::LayerNorm first_norm, second_norm;
+  Dense qkv, mix, up, down;
+  Config::Activation activation;
+};
+
+struct GPT2 : nn::Module {
+  explicit GPT2(const Config& config)
+      : width(config.size("hidden_size", config.size("n_embd", 768))),
+        tokens(config.size("vocab_size", 50257), width),
+        places(config.size("max_position_embeddings", config.size("n_positions", 1024)), width),
+        last_norm(width, {.eps = config.get("layer_norm_epsilon", 1e-5)}),
+        head(width, tokens.weight.size(0), false) {
+    config.require("pruned_heads", {Config::Json::object()});
+    for (int64_t layer = 0; layer < config.size("num_hidden_layers", config.size("n_layer", 12)); ++layer)
+      blocks.emplace_back(config, width, layer);
+    if (config.get("tie_word_embeddings", true)) head.weight = tokens.weight;
+  }
+
+  void members(nn::Members& m) override {
+    m.module("wte", tokens);
+    m.module("wpe", places);
+    m.modules("h", blocks);
+    m.module("ln_f", last_norm);
+    m.module("lm_head", head);
+  }
+
+  Tensor operator()(const Tensor& ids) const {
+    const int64_t length = ids.size(1);
+    const int64_t longest = places.weight.size(0);
     if (length > longest)
       throw Error("the ids are " + std::to_string(length) + " long, but the model takes " + std::to_string(longest));
-    const Tensor future = ones({length, length}, {.dtype = bool_, .device = ids.device()}).triu(1);
-    Tensor x = embedding(ids, weight("wte.weight")) + weight("wpe.weight")[Slice(0, length)];
-    for (int layer = 0; layer < config_.layers; ++layer) {
-      const string h = "h." + std::to_string(layer);
-      x = x + dense(attention(dense(norm(x, h + ".ln_1"), h + ".attn.c_attn"), future, layer), h + ".attn.c_proj");
-      x = x + dense(config_.activation(dense(norm(x, h + ".ln_2"), h + ".mlp.c_fc")), h + ".mlp.c_proj");
-    }
-    return linear(norm(x, "ln_f"), weight(config_.tied ? "wte.weight" : "lm_head.weight"));
+    Tensor x = tokens(ids) + places.weight[Slice(0, length)];
+    for (const Block& block : blocks) x = block(x);
+    return head(last_norm(x));
   }
 
- private:
-  // GPT-2 stores these weights as [in, out].
-  Tensor dense(const Tensor& x, const string& name) const {
-    return linear(x, weight(name + ".weight").transpose(), weight(name + ".bias"));
-  }
-
-  Tensor norm(const Tensor& x, const string& name) const {
-    return layer_norm(x, {x.size(-1)}, weight(name + ".weight"), weight(name + ".bias"), config_.epsilon);
-  }
-
-  Tensor attention(const Tensor& qkv, const Tensor& future, int layer) const {
-    const int64_t batch = qkv.size(0), length = qkv.size(1);
-    const Tensor heads = qkv.reshape({batch, length, 3, config_.heads, -1}).permute({2, 0, 3, 1, 4});
-    const Tensor query = heads[0], key = heads[1], value = heads[2];
-    Tensor scores = matmul(query, key.transpose());
-    if (config_.scale_by_head_size) scores /= std::sqrt(query.size(-1));
-    if (config_.scale_by_layer) scores /= layer + 1;
-    scores[{Ellipsis, future}] = -INFINITY;
-    return matmul(softmax(scores), value).transpose(1, 2).flatten(2);
-  }
-
-  Config config_;
-  std::map<string, Tensor> weights_;
+  int64_t width;
+  nn::Embedding tokens, places;
+  std::vector<Block> blocks;
+  nn::LayerNorm last_norm;
+  nn::Linear head;
 };
+
+GPT2 load(const string& folder, Device device) {
+  const nn::ShapesOnly shapes_only;
+  GPT2 model(Config(folder, "gpt2"));
+  // Some checkpoints give the names a prefix, and have masks or cross-attention, which this computation does not use.
+  const string prefix = "transformer.";
+  nn::State weights;
+  for (const auto& [name, weight] : nn::load_weights(folder)) {
+    const bool is_unused =
+        name.ends_with(".attn.bias") || name.ends_with(".masked_bias") || name.find("cross") != string::npos;
+    if (!is_unused) weights[name.starts_with(prefix) ? name.substr(prefix.size()) : name] = weight;
+  }
+  model.load_state_dict(std::move(weights), {.device = device});
+  model.requires_grad_(false);
+  return model;
+}
 
 }  // namespace
 
@@ -144,10 +132,10 @@ int main(int argc, char** argv) try {
   const Tensor ids = load_npy(argv[2], device);
   if (ids.dim() != 2 || ids.numel() == 0 || !is_integer(ids.dtype()))
     throw Error(string(argv[2]) + " must hold token ids: integers of shape [batch, length]");
-  const GPT2 model(argv[1], device);
-  const Tensor wte = model.weight("wte.weight").requires_grad_();
+  const GPT2 model = load(argv[1], device);
+  const Tensor wte = model.tokens.weight.requires_grad_();
 
-  const Tensor logits = model.logits(ids);
+  const Tensor logits = model(ids);
   const Tensor targets = full_like(ids, -100, {.dtype = int64});  // nothing follows the last token, so it is ignored
   targets[{":", ":-1"}] = ids[{":", "1:"}];
   const Tensor loss = cross_entropy(logits.flatten(0, 1), targets.flatten());

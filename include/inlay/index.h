@@ -90,6 +90,7 @@ class Key {
   template <detail::IndexLike T>
   Key(const T& index, Caller caller = {}) : one_(make(index, caller)), caller_(caller) {}
   template <std::same_as<Tensor> T>
+  // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only a Tensor
   Key(T&& index, Caller caller = {}) : one_(std::forward<T>(index)), caller_(caller) {}
   Key(std::initializer_list<Index> indices, Caller caller = {}) : many_(indices), caller_(caller) {}
   Key(std::vector<Index> indices, Caller caller = {}) : many_(std::move(indices)), caller_(caller) {}

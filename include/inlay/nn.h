@@ -36,6 +36,8 @@ enum class LossReduction { none, mean, sum };
 struct CrossEntropyOptions {
   int64_t ignore_index = -100;                    ///< a target that adds no loss and no gradient
   LossReduction reduction = LossReduction::mean;  ///< the mean is over the targets that are not ignored
+  Tensor weight = {};          ///< one for each class; the mean over class numbers is then a weighted one
+  double label_smoothing = 0;  ///< the share of each target that is spread evenly over the classes
 };
 
 /// -log_softmax(logits) at the targets. Logits are [classes], [batch, classes] or [batch, classes, more...]. Targets

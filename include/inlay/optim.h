@@ -30,22 +30,35 @@ namespace detail {
 struct OptimizedParameter {
   Tensor value, first_moment = {}, second_moment = {};
   int64_t steps = 0;
+  size_t group = 0;
 };
+
+struct OptimizerAccess;
 
 // Not copyable, since copies would share their moments.
 class Optimizer {
  public:
   Optimizer(Optimizer&&) = default;
   Optimizer& operator=(Optimizer&&) = default;
+  virtual ~Optimizer() = default;
 
   /// Makes every parameter's gradient undefined again.
   void zero_grad(Caller = {}) const;
+  /// The constructor's parameters are group 0.
+  size_t group_count() const { return groups_; }
+  /// The learning rate in a group's options.
+  virtual double& lr(size_t group = 0, Caller = {}) = 0;
 
  protected:
   Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller);
-  ~Optimizer() = default;
+  void add_parameters(const std::vector<Tensor>& parameters);
 
   std::vector<OptimizedParameter> parameters_;
+
+ private:
+  friend struct OptimizerAccess;
+
+  size_t groups_ = 0;
 };
 
 }  // namespace detail
@@ -54,26 +67,36 @@ class Optimizer {
 class SGD : public detail::Optimizer {
  public:
   explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {}, Caller = {});
+  /// More parameters, with options of their own.
+  void add_group(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller = {});
   /// Moves each parameter against its gradient.
   void step(Caller = {});
   /// They may be changed between steps, as a schedule does to `lr`.
   SGDOptions& options() { return options_; }
+  SGDOptions& options(size_t group, Caller = {});
+  double& lr(size_t group = 0, Caller caller = {}) override { return options(group, caller).lr; }
 
  private:
   SGDOptions options_;
+  std::vector<SGDOptions> later_options_;
 };
 
 /// Adam with decoupled weight decay. The moments of a half-precision parameter are float32.
 class AdamW : public detail::Optimizer {
  public:
   explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {}, Caller = {});
+  /// More parameters, with options of their own.
+  void add_group(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller = {});
   /// Updates each parameter and its moments in one pass.
   void step(Caller = {});
   /// They may be changed between steps, as a schedule does to `lr`.
   AdamWOptions& options() { return options_; }
+  AdamWOptions& options(size_t group, Caller = {});
+  double& lr(size_t group = 0, Caller caller = {}) override { return options(group, caller).lr; }
 
  private:
   AdamWOptions options_;
+  std::vector<AdamWOptions> later_options_;
 };
 
 }  // namespace inlay

@@ -90,6 +90,20 @@ std::vector<Tensor> Pass::run_to(std::span<const Tensor> inputs) {
   return gradients;
 }
 
+std::vector<Tensor> Pass::run_until(std::span<const Ref<Node>> nodes) {
+  stops_at_captured_ = true;
+  uint64_t oldest = UINT64_MAX;
+  for (const Ref<Node>& node : nodes) {
+    oldest = std::min(oldest, node->sequence);
+    captured_.try_emplace(node.get());
+  }
+  find_needed(oldest);
+  run();
+  std::vector<Tensor> gradients;
+  for (const Ref<Node>& node : nodes) gradients.push_back(std::move(captured_[node.get()]));
+  return gradients;
+}
+
 // A node is needed if it can be reached from a root, and is captured or leads to one that is.
 void Pass::find_needed(uint64_t oldest) {
   std::unordered_set<const Node*> seen;
@@ -99,7 +113,9 @@ void Pass::find_needed(uint64_t oldest) {
     if (seen.insert(node.get()).second) reached.push_back(node.get());
   };
   std::ranges::for_each(roots_, reach);
-  for (size_t next = 0; next < reached.size(); ++next) std::ranges::for_each(reached[next]->inputs, reach);
+  for (size_t next = 0; next < reached.size(); ++next) {
+    if (!stops_at(*reached[next])) std::ranges::for_each(reached[next]->inputs, reach);
+  }
 
   std::ranges::sort(reached, {}, &Node::sequence);
   needed_.emplace();
@@ -120,6 +136,10 @@ void Pass::run() {
     for (const Ref<Node>& input : node->inputs) {
       assert((!input || input->sequence < node->sequence) && "see Note [Newest first]");
       prefetch(input.get());
+    }
+    if (stops_at(*node)) {
+      captured_[node.get()] = std::move(grad);
+      continue;
     }
     if (grad.defined() && impl(grad).dtype != node->dtype) grad = grad.to(node->dtype);
     if (node->watchers) show_to_watchers(*node, grad);

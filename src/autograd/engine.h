@@ -32,6 +32,8 @@ class Pass {
   void run_to_leaves();
   // Runs only what leads to `inputs`, and gives their gradients.
   std::vector<Tensor> run_to(std::span<const Tensor> inputs);
+  // Runs only as far as these nodes, and gives what reaches each, if anything. Their hooks do not see it.
+  std::vector<Tensor> run_until(std::span<const Ref<Node>> nodes);
 
  private:
   friend Backward;
@@ -46,6 +48,7 @@ class Pass {
   bool wants(const Node* node) const { return node != nullptr && (!needed_ || needed_->contains(node)); }
   bool wants_an_input_of(const Node& node) const;
   bool is_watched(const Node& node) const { return node.watchers || captured_.contains(&node); }
+  bool stops_at(const Node& node) const { return stops_at_captured_ && captured_.contains(&node); }
   void run();
   Waiting take_next();
   void show_to_watchers(Node& node, Tensor& grad);
@@ -74,7 +77,8 @@ class Pass {
   std::optional<LeafSchedule> leaf_schedule_;  // made only then, since it walks the graph
   Deliveries deliveries_;
   std::unordered_map<const Node*, bool> known_to_reach_;
-  // Set only by run_to.
+  // Set only by run_to and run_until.
+  bool stops_at_captured_ = false;
   std::optional<std::unordered_set<const Node*>> needed_;
   std::unordered_map<const Node*, Tensor> captured_;
 };

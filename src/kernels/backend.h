@@ -19,6 +19,7 @@
 #include <string>
 
 #include "kernels/allocator.h"
+#include "kernels/attention.h"
 #include "kernels/creation.h"
 #include "kernels/elementwise.h"
 #include "kernels/fused.h"
@@ -32,15 +33,18 @@
 #include "kernels/reduction.h"
 #include "kernels/rowwise.h"
 #include "kernels/scans.h"
+#include "kernels/windows.h"
 
 namespace inlay::kernels {
 
 // The families whose kernels are all optional. By default they decline everything.
 struct OptionalFamilies {
+  std::unique_ptr<AttentionKernels> attention = std::make_unique<AttentionKernels>();
   std::unique_ptr<FusedKernels> fused = std::make_unique<FusedKernels>();
   std::unique_ptr<MaskedKernels> masked = std::make_unique<MaskedKernels>();
   std::unique_ptr<RowwiseKernels> rowwise = std::make_unique<RowwiseKernels>();
   std::unique_ptr<ScanKernels> scans = std::make_unique<ScanKernels>();
+  std::unique_ptr<WindowKernels> windows = std::make_unique<WindowKernels>();
 };
 
 struct Families {
@@ -68,6 +72,7 @@ class Backend : public Allocator {
   // If a bool on the device is set, there is a fault, whose `given` is the number there.
   virtual void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) = 0;
 
+  AttentionKernels& attention() const { return *families_.optional.attention; }
   CreationKernels& creation() const { return *families_.creation; }
   ElementwiseKernels& elementwise() const { return *families_.elementwise; }
   FusedKernels& fused() const { return *families_.optional.fused; }
@@ -82,6 +87,7 @@ class Backend : public Allocator {
   ReductionKernels& reduction() const { return *families_.reduction; }
   RowwiseKernels& rowwise() const { return *families_.optional.rowwise; }
   ScanKernels& scans() const { return *families_.optional.scans; }
+  WindowKernels& windows() const { return *families_.optional.windows; }
 
   // For tests, which hold each optional kernel to its composition.
   void swap_optional_families(OptionalFamilies& others) { std::swap(families_.optional, others); }

@@ -43,6 +43,18 @@ class RowwiseKernels {
     return false;
   }
 
+  // As layer_norm, for each channel of float32 [batch, channels, pixels], with a weight and a bias for each. `stats` is
+  // float64 [channels, 2], and gets the mean and the variance.
+  virtual bool batch_norm(const View& /*out*/, const View& /*stats*/, const View& /*in*/, const View& /*weight*/,
+                          const View& /*bias*/, double /*eps*/) {
+    return false;
+  }
+  // All three are wanted. `out.in` may be `grad`.
+  virtual bool batch_norm_grad(const LayerNormGrads& /*out*/, const View& /*grad*/, const View& /*in*/,
+                               const View& /*stats*/, const View& /*weight*/, double /*eps*/) {
+    return false;
+  }
+
   // For logits [rows, classes] and int64 targets [rows]. `losses` is [rows] in computed(dtype), and `stats` gets a
   // ClassOdds<Computed<T>> for each row. A row whose target is `ignored` has loss 0. Another target out of range is a
   // fault, and on a GPU is treated as ignored, here and in the gradient.

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cassert>
-#include <functional>
 
 namespace inlay::core {
 
@@ -15,7 +14,7 @@ Draft::Draft(const Shape& shape, Device device, std::span<const Input> inputs, F
     if (is_pending(input) && taken_for(input) == nullptr) input.tensor->storage->complete();
   }
   // In one order for all threads, so that none waits for another in a circle.
-  std::ranges::sort(taken_, std::greater());
+  std::ranges::sort(taken_, {}, [](const Pending* taken) { return taken != nullptr ? taken->birth_ : UINT64_MAX; });
   for (size_t k = 0; k < taken_count_; ++k) locks_[k] = std::unique_lock(taken_[k]->mutex_);
 }
 

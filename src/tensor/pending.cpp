@@ -7,6 +7,8 @@
 namespace inlay::core {
 namespace {
 
+constinit std::atomic<uint64_t> births = 0;
+
 bool is_cheap_to_repeat(const Formula& formula, DType dtype, int64_t numel) {
   constexpr int most_steps = 8;
   int steps = 0;
@@ -91,6 +93,7 @@ Pending::Pending(Storage& storage, Formula formula, Formula::Value value, const 
       value_(value),
       shape_(shape),
       dtype_(formula_->dtype_of(value)),
+      birth_(births.fetch_add(1, std::memory_order_relaxed)),
       step_count_(formula_->steps().size()),
       array_count_(formula_->arrays().size()),
       is_cheap_(is_cheap_to_repeat(*formula_, dtype_, product(shape))) {}

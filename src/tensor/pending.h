@@ -97,6 +97,7 @@ class Pending final : public Unfinished {
   const Shape shape_;
   const DType dtype_;
   const kernels::Site site_ = thread_state.site;
+  const uint64_t birth_;  // a thread that holds several mutexes takes the oldest first
   // These describe the formula, and need no lock.
   const size_t step_count_;
   const size_t array_count_;

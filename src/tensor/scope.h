@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "inlay/device.h"
+#include "inlay/generator.h"
 #include "inlay/shape.h"
 #include "inlay/trace.h"
 #include "kernels/fault.h"
@@ -21,6 +22,8 @@ struct ThreadState {
   bool absorbing_zeros = true;
   bool anomaly = false;
   bool fusion = true;
+  bool is_recomputing = false;           // see nn::recompute
+  Generator* generator = nullptr;        // in place of the program's
   Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;

@@ -17,15 +17,41 @@ expect_example fill_gaps '*984.19*' "$root/examples/data/co2_weekly.npy" filled.
 printf 'ab\ncba\n' >text
 expect_example char_model '2 lines, 4 different*final loss 0.[12]*' text
 
-expect_example gpt2 '*' "$root/tests/data/gpt2" "$root/tests/data/gpt2/ids.npy" outputs.safetensors
 cat >compare.cpp <<'END'
 int main(int, char** argv) {
   const auto found = inlay::load_safetensors(argv[1]);
-  for (const auto& [name, expected] : inlay::load_safetensors(argv[2]))
-    inlay::print(inlay::allclose(found.at(name), expected, {.rtol = 1e-5, .atol = 1e-6}));
+  for (const auto& [name, expected] : inlay::load_safetensors(argv[2])) {
+    const inlay::Tensor& got = found.at(name);
+    inlay::print(got.shape() == expected.shape() && allclose(got, expected, {.rtol = 1e-5, .atol = 1e-6}));
+  }
 }
 END
-expect 0 'True*' "$inlay" run compare.cpp outputs.safetensors "$root/tests/data/gpt2/expected.safetensors"
-[[ $output != *False* ]] || fail "GPT-2's outputs differ from those of transformers"
+
+# expect_as_transformers NAME CHECKPOINT INPUT ARGUMENTS...
+expect_as_transformers() {
+  expect_example "$1" '*' "$2" "$2/$3" outputs.safetensors "${@:4}"
+  expect 0 'True*' "$inlay" run compare.cpp outputs.safetensors "$2/expected.safetensors"
+  [[ $output != *False* ]] || fail "the outputs for $2 differ from those of transformers"
+}
+
+# expect_refusal NAME CHECKPOINT SED_SCRIPT PATTERN
+expect_refusal() {
+  rm -rf changed && cp -r "$2" changed && sed -i "$3" changed/config.json
+  expect 1 "$4" "$inlay" run "$folder/$1.cpp" changed changed/input.npy refused.safetensors
+  [[ ! -e refused.safetensors ]] || fail "$1 saved what it refused"
+}
+
+expect_as_transformers gpt2 "$root/tests/data/gpt2" ids.npy
+
+if [[ -e $folder/llama.cpp ]]; then # the examples of an older release lack these
+  checkpoints=$root/tests/data/checkpoints
+  for name in tied sharded; do expect_as_transformers llama "$checkpoints/llama_$name" input.npy --generate 5; done
+  expect_example llama '*5 more*' "$checkpoints/llama_tied"{,/input.npy} half.safetensors --generate 5 --dtype bfloat16
+  expect_refusal llama "$checkpoints/llama_sharded" 's/"llama3"/"yarn"/' '*rope_type is "yarn"*'
+  expect_refusal llama "$checkpoints/llama_tied" 's/"silu"/"mish"/' '*hidden_act is "mish"*'
+  expect_refusal llama "$checkpoints/llama_tied" 's/embeddings": true/embeddings": false/' '*lacks "lm_head.weight"*'
+  for name in basic bottleneck; do expect_as_transformers resnet "$checkpoints/resnet_$name" input.npy; done
+  expect_refusal resnet "$checkpoints/resnet_basic" 's/"basic"/"preactivation"/' '*layer_type is "preactivation"*'
+fi
 
 [[ ! ${unchecked// /} ]] || fail "nothing checks $unchecked"

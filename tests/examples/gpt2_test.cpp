@@ -50,6 +50,8 @@ TEST_CASE("the GPT-2 example agrees with transformers, with or without the prefi
 TEST_CASE("the GPT-2 example names what it cannot run") {
   const Scratch scratch;
   scratch.file(contents(fixture("model.safetensors")), "model.safetensors");
+  // A later setting takes the place of an earlier one.
+  const std::string usual = contents(fixture("config.json"));
   const std::pair<const char*, const char*> configs[] = {
       {R"({"model_type": "llama"})", "llama"},
       {R"({"activation_function": "mish"})", "mish"},
@@ -59,7 +61,7 @@ TEST_CASE("the GPT-2 example names what it cannot run") {
       {R"({"n_head": 3, "n_layer": 2, "tie_word_embeddings": false})", "lm_head"},
       {"{", "config.json"}};
   for (const auto& [config, cause] : configs) {
-    scratch.file(config, "config.json");
+    scratch.file(usual.substr(0, usual.rfind('}')) + ',' + (config + 1), "config.json");
     CHECK(missing(run_gpt2(scratch, scratch / ""), {cause}).empty());
   }
   const std::pair<Tensor, const char*> inputs[] = {{full({1, 9}, 0), "takes 8"},

@@ -6,6 +6,7 @@
 
 #include <cstring>
 
+#include "kernels/cpu/attention/kernels.h"
 #include "kernels/cpu/creation/kernels.h"
 #include "kernels/cpu/elementwise/kernels.h"
 #include "kernels/cpu/fused/kernels.h"
@@ -20,6 +21,7 @@
 #include "kernels/cpu/reduction/kernels.h"
 #include "kernels/cpu/rowwise/kernels.h"
 #include "kernels/cpu/scans/kernels.h"
+#include "kernels/cpu/windows/kernels.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -37,10 +39,12 @@ class CpuBackend final : public Backend {
                   .packed = std::make_unique<CpuPacked>(),
                   .products = std::make_unique<CpuProducts>(),
                   .reduction = std::make_unique<CpuReduction>(),
-                  .optional = {.fused = std::make_unique<CpuFused>(),
+                  .optional = {.attention = std::make_unique<CpuAttention>(),
+                               .fused = std::make_unique<CpuFused>(),
                                .masked = std::make_unique<CpuMasked>(),
                                .rowwise = std::make_unique<CpuRowwise>(),
-                               .scans = std::make_unique<CpuScans>()}});
+                               .scans = std::make_unique<CpuScans>(),
+                               .windows = std::make_unique<CpuWindows>()}});
   }
 
   void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }

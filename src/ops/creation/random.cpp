@@ -16,12 +16,16 @@ using kernels::Sequence;
 
 namespace {
 
-struct Generator {
-  std::mutex mutex;
-  uint64_t seed = 0;
-  uint64_t streams_used = 0;
-};
-constinit Generator generator;
+constinit std::mutex shared_mutex;
+constinit Generator shared_generator;
+
+// Calls use(the generator that this thread draws from).
+template <class Use>
+auto with_generator(const Use& use) {
+  if (thread_state.generator != nullptr) return use(*thread_state.generator);
+  const std::scoped_lock lock(shared_mutex);
+  return use(shared_generator);
+}
 
 // The parts of complex numbers are drawn as separate elements.
 Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
@@ -30,9 +34,10 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
   Tensor out = allocate(shape, dtype, options.device.value_or(Device()));
   const Impl& array = impl(out);
   if (!is_meta(array.device())) {
-    const std::scoped_lock lock(generator.mutex);
-    sequence.seed = generator.seed;
-    sequence.stream = generator.streams_used++;
+    with_generator([&](Generator& generator) {
+      sequence.seed = generator.seed;
+      sequence.stream = generator.draws++;
+    });
   }
   array.backend().creation().generate(RealNumbers(array), sequence);
   if (is_complex(dtype) && sequence.kind == Sequence::Kind::normal) out.mul_(std::sqrt(0.5));
@@ -47,11 +52,18 @@ Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options
 
 }  // namespace
 
-void manual_seed(uint64_t seed) {
-  const std::scoped_lock lock(generator.mutex);
-  generator.seed = seed;
-  generator.streams_used = 0;
+UseGenerator::UseGenerator(Generator& generator) : before_(std::exchange(thread_state.generator, &generator)) {}
+UseGenerator::~UseGenerator() { thread_state.generator = before_; }
+
+Generator random_state() {
+  return with_generator([](const Generator& generator) { return generator; });
 }
+
+void set_random_state(const Generator& state) {
+  with_generator([&](Generator& generator) { generator = state; });
+}
+
+void manual_seed(uint64_t seed) { set_random_state({.seed = seed}); }
 
 Tensor rand(const Shape& shape, const Options& options, Caller caller) {
   const Scope scope("rand", caller);

@@ -4,7 +4,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "inlay/nn.h"
+#include "inlay/creation.h"
+#include "inlay/functional.h"
 #include "ops/composing.h"
 #include "ops/movement/views.h"
 
@@ -91,6 +92,25 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, Caller caller) {
   if (weight.dim() != 2) fail("the weight must be [ids, width], not {}", weight.shape());
   if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
   return weight.index_select(0, ids.flatten()).reshape(joined(ids.shape(), {weight.size(1)}));
+}
+
+Tensor nn::embedding(const Tensor& ids, const Tensor& weight, int64_t padding_idx, Caller caller) {
+  const Scope scope("embedding", caller);
+  const Tensor rows = inlay::embedding(ids, weight);
+  const int64_t count = weight.size(0);
+  if (padding_idx < -count || padding_idx >= count)
+    fail<IndexError>("padding_idx is {}, but the weight has {} rows", padding_idx, count);
+  if (!rows.requires_grad()) return rows;
+  const Tensor is_padding = ids == (padding_idx + count) % count;
+  return inlay::where(is_padding.unsqueeze(-1).to(rows.device()), rows.detach(), rows);
+}
+
+Tensor nn::one_hot(const Tensor& ids, int64_t classes, Caller caller) {
+  const Scope scope("one_hot", caller);
+  if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
+  if (classes == -1 && ids.numel() == 0) fail("there is no id to tell the number of classes by; give it");
+  if (classes == -1) classes = std::clamp<int64_t>(ids.max().item<int64_t>(), 0, max_bytes) + 1;
+  return zeros(joined(ids.shape(), {classes}), {int64, ids.device()}).scatter_(-1, ids.unsqueeze(-1), 1);
 }
 
 Tensor Tensor::gather(int64_t axis, const Tensor& index, Caller caller) const {

@@ -53,14 +53,14 @@ class Update {
     impl(parameter.value).prepare_write();
   }
 
-  void run_sgd(const SGDOptions& options) {
+  void run(const SGDOptions& options) {
     const kernels::SGDStep step{.lr = options.lr,
                                 .momentum = options.momentum,
                                 .dampening = options.dampening,
                                 .weight_decay = options.weight_decay,
                                 .nesterov = options.nesterov,
                                 .starts_velocity = !parameter_.first_moment.defined()};
-    run([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
+    write([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
       if (options.momentum == 0) {
         kernels.sgd(value, grad, nullptr, step);
       } else {
@@ -69,7 +69,7 @@ class Update {
     });
   }
 
-  void run_adamw(const AdamWOptions& options) {
+  void run(const AdamWOptions& options) {
     const auto steps = static_cast<double>(parameter_.steps + 1);
     const kernels::AdamWStep step{.beta1 = options.beta1,
                                   .beta2 = options.beta2,
@@ -77,15 +77,17 @@ class Update {
                                   .decay = 1 - options.lr * options.weight_decay,
                                   .step_size = options.lr / (1 - std::pow(options.beta1, steps)),
                                   .second_scale = 1 / std::sqrt(1 - std::pow(options.beta2, steps))};
-    run([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
+    write([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
       kernels.adamw(value, grad, RealNumbers(impl(first_moment_)), RealNumbers(impl(second_moment_)), step);
     });
   }
 
+  size_t group() const { return parameter_.group; }
+
  private:
   // Each part of a complex number has moments of its own.
   template <class Kernel>
-  void run(const Kernel& kernel) {
+  void write(const Kernel& kernel) {
     const Impl& value = impl(value_);
     Write(parameter_.value, {grad_}).run([&](const View& out) {
       kernel(value.backend().optimizers(), RealNumbers(value), RealNumbers(impl(grad_)));
@@ -103,23 +105,40 @@ class Update {
   Tensor second_moment_;
 };
 
-std::vector<Update> prepare_updates(std::vector<detail::OptimizedParameter>& parameters, int moments) {
+int moments_for(const SGDOptions& options) { return options.momentum == 0 ? 0 : 1; }
+int moments_for(const AdamWOptions& /*options*/) { return 2; }
+
+template <class Method>
+void take_step(Method& optimizer, std::vector<detail::OptimizedParameter>& parameters) {
+  for (size_t group = 0; group < optimizer.group_count(); ++group) check(optimizer.options(group));
+  const NoGrad no_grad;
   std::vector<Update> updates;
   for (detail::OptimizedParameter& parameter : parameters) {
     const Tensor grad = parameter.value.grad();
-    if (grad.defined()) updates.emplace_back(parameter, grad, moments);
+    if (grad.defined()) updates.emplace_back(parameter, grad, moments_for(optimizer.options(parameter.group)));
   }
-  return updates;
+  for (Update& update : updates) update.run(optimizer.options(update.group()));
+}
+
+void require_group(const detail::Optimizer& optimizer, size_t group, Caller caller) {
+  const Scope scope("options", caller, untraced);
+  if (group >= optimizer.group_count())
+    fail<IndexError>("there is no group {}; the optimizer has {}", group, optimizer.group_count());
 }
 
 }  // namespace
 
 detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller) {
   const Scope scope(name, caller, untraced);
+  add_parameters(parameters);
+}
+
+void detail::Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
   if (parameters.empty()) fail("there are no parameters to optimize");
   std::unordered_set<const Impl*> seen;
-  for (const Tensor& parameter : parameters) {
-    const size_t index = parameters_.size();
+  for (const OptimizedParameter& earlier : parameters_) seen.insert(&impl(earlier.value));
+  for (size_t index = 0; index < parameters.size(); ++index) {
+    const Tensor& parameter = parameters[index];
     if (!parameter.is_leaf())
       fail("parameter {} is the result of {}, not a leaf; use detach().requires_grad_()", index, parameter.grad_fn());
     if (!is_differentiable(parameter.dtype()))
@@ -128,8 +147,9 @@ detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parame
     if (impl(parameter).layout.may_overlap_itself())
       fail("parameter {} overlaps itself, as an expanded tensor does; clone() it first", index);
     if (!seen.insert(&impl(parameter)).second) fail("parameter {} is listed twice; list a shared weight once", index);
-    parameters_.push_back({parameter});
   }
+  for (const Tensor& parameter : parameters) parameters_.push_back({.value = parameter, .group = groups_});
+  ++groups_;
 }
 
 void detail::Optimizer::zero_grad(Caller caller) const {
@@ -142,12 +162,21 @@ SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options, Calle
   check(options_);
 }
 
+void SGD::add_group(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller caller) {
+  const Scope scope("SGD::add_group", caller, untraced);
+  check(options);
+  add_parameters(parameters);
+  later_options_.push_back(options);
+}
+
+SGDOptions& SGD::options(size_t group, Caller caller) {
+  require_group(*this, group, caller);
+  return group == 0 ? options_ : later_options_[group - 1];
+}
+
 void SGD::step(Caller caller) {
   const Scope scope("SGD::step", caller);
-  check(options_);
-  const NoGrad no_grad;
-  const int moments = options_.momentum == 0 ? 0 : 1;
-  for (Update& update : prepare_updates(parameters_, moments)) update.run_sgd(options_);
+  take_step(*this, parameters_);
 }
 
 AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller caller)
@@ -156,11 +185,21 @@ AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options,
   check(options_);
 }
 
+void AdamW::add_group(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller caller) {
+  const Scope scope("AdamW::add_group", caller, untraced);
+  check(options);
+  add_parameters(parameters);
+  later_options_.push_back(options);
+}
+
+AdamWOptions& AdamW::options(size_t group, Caller caller) {
+  require_group(*this, group, caller);
+  return group == 0 ? options_ : later_options_[group - 1];
+}
+
 void AdamW::step(Caller caller) {
   const Scope scope("AdamW::step", caller);
-  check(options_);
-  const NoGrad no_grad;
-  for (Update& update : prepare_updates(parameters_, 2)) update.run_adamw(options_);
+  take_step(*this, parameters_);
 }
 
 }  // namespace inlay

@@ -62,7 +62,7 @@ Tensor checked_shares(const Operand& q, Device device) {
 
 // q * last. Where q is only the rounding of a share that would give a whole number, it gives that.
 Tensor rank_for(const Tensor& q, const Tensor& last) {
-  const Tensor rank = q.to(float64) * last;
+  Tensor rank = q.to(float64) * last;
   if (q.dtype() == float64) return rank;
   const Tensor whole = rank.detach().round();
   const Tensor is_meant_whole = (whole / last).to(q.dtype()) == q;

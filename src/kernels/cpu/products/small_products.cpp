@@ -146,10 +146,12 @@ namespace inlay::kernels::cpu {
 
 HWY_EXPORT(find_kernel);
 
+bool has_small_kernel() { return HWY_DYNAMIC_DISPATCH(find_kernel)() != nullptr; }
+
 bool suits_small_kernel(int64_t m, int64_t n, int64_t k) {
   const bool is_vector = m == 1 || n == 1;
   const bool is_small = n <= 64 || (k <= 64 && n <= 1024);
-  return !is_vector && is_small && HWY_DYNAMIC_DISPATCH(find_kernel)() != nullptr;
+  return !is_vector && is_small && has_small_kernel();
 }
 
 void multiply_small(const SmallProduct& product) { HWY_DYNAMIC_DISPATCH(find_kernel)()(product); }

@@ -23,7 +23,9 @@ struct SmallProduct {
   bool accumulate;
 };
 
-// False where BLAS is faster.
+// False on a processor with no vectors.
+bool has_small_kernel();
+// False too where BLAS is faster.
 bool suits_small_kernel(int64_t m, int64_t n, int64_t k);
 void multiply_small(const SmallProduct& product);
 

@@ -13,6 +13,10 @@ class CpuRowwise final : public RowwiseKernels {
                   double eps) override;
   bool layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
                        const View* weight, bool absorb) override;
+  bool batch_norm(const View& out, const View& stats, const View& in, const View& weight, const View& bias,
+                  double eps) override;
+  bool batch_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
+                       const View& weight, double eps) override;
   bool cross_entropy(const View& losses, const View& stats, const View& logits, const View& targets, int64_t ignored,
                      const Site& site) override;
   bool cross_entropy_grad(const View& out, const View& grad, const View& logits, const View& stats, const View& targets,

@@ -87,6 +87,17 @@ struct LayerNormJob {
   double eps;
 };
 
+// One channel of a batch: rows of so many pixels, from `first` to before `end`.
+struct Channel {
+  int64_t first;
+  int64_t step;
+  int64_t end;
+  int64_t pixels;
+  double count;   // of all its elements
+  double* stats;  // its mean and variance
+  double eps;
+};
+
 struct LayerNormGradJob {
   static constexpr int64_t chunk = 64;  // the rows that add to one row of partial sums
 

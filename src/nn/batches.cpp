@@ -1,0 +1,35 @@
+// Shuffled batches. An epoch's order depends on the seed and its number alone, so the state is one count.
+#include "inlay/array.h"
+#include "inlay/creation.h"
+#include "inlay/training.h"
+#include "tensor/scope.h"
+
+namespace inlay::nn {
+
+using namespace core;
+
+Batches::Batches(int64_t items, int64_t batch_size, const BatchOptions& options, Caller caller)
+    : items_(items), batch_size_(batch_size), options_(options) {
+  const Scope scope("Batches", caller, untraced);
+  if (items < 1 || batch_size < 1 || per_epoch() < 1) fail("{} items make no batch of {}", items, batch_size);
+}
+
+int64_t Batches::per_epoch() const {
+  return options_.drop_last ? items_ / batch_size_ : (items_ - 1) / batch_size_ + 1;
+}
+
+Tensor Batches::next(Caller caller) {
+  const Scope scope("Batches::next", caller);
+  const int64_t first = taken_ % per_epoch() * batch_size_;
+  if (first == 0 || !order_.defined()) {
+    // Counted from the end, so as to have nothing in common with what else draws from that seed.
+    Generator generator = {options_.seed, ~static_cast<uint64_t>(epoch())};
+    const UseGenerator use(generator);
+    order_ = options_.shuffle ? randperm(items_) : arange(items_);
+  }
+  Tensor batch = order_.narrow(0, first, std::min(batch_size_, items_ - first)).clone();
+  ++taken_;
+  return batch;
+}
+
+}  // namespace inlay::nn

@@ -1,0 +1,150 @@
+// A module's state from files, which may be shards.
+#include <fmt/ranges.h>
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "autograd/gradients.h"
+#include "inlay/autograd.h"
+#include "inlay/elementwise.h"
+#include "inlay/io.h"
+#include "io/file.h"
+#include "io/safetensors_layout.h"
+#include "nn/listing.h"
+
+namespace inlay::nn {
+
+using namespace core;
+namespace fs = std::filesystem;
+
+namespace {
+
+fs::path file_in(const fs::path& folder) {
+  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
+    if (std::error_code ignored; fs::exists(folder / name, ignored)) return folder / name;
+  }
+  io::refuse(
+      "the folder has neither model.safetensors nor model.safetensors.index.json; convert a .bin file to safetensors");
+}
+
+// The shard that holds each name.
+std::map<std::string, std::string> read_index(const fs::path& path) {
+  const io::InputFile file(path);
+  const nlohmann::json index =
+      nlohmann::json::parse(file.header(0, file.size, io::max_safetensors_header_bytes), nullptr, false);
+  const bool is_index = index.is_object() && index.contains("weight_map") && index["weight_map"].is_object() &&
+                        std::ranges::all_of(index["weight_map"], &nlohmann::json::is_string);
+  if (!is_index)
+    io::refuse(R"(the index must be a JSON object whose "weight_map" gives a file's name for each tensor)");
+  return index["weight_map"];
+}
+
+// One of a module's tensors, and what is to become its values.
+struct Match {
+  std::vector<const Listing::Entry*> names;
+  Tensor values;
+};
+
+// Takes from the state what it has for a tensor of these names.
+Tensor take_values(State& state, const std::vector<const Listing::Entry*>& names) {
+  const Tensor& member = *names[0]->tensor;
+  Tensor found;
+  for (const Listing::Entry* entry : names) {
+    const auto taken = state.extract(entry->name);
+    if (!taken) continue;
+    const Tensor& values = taken.mapped();
+    if (!values.defined() || is_meta(values.device())) fail(R"(the entry "{}" has no values)", entry->name);
+    if (values.shape() != member.shape())
+      fail(R"(the entry "{}" has shape {}, but the module's is {})", entry->name, values.shape(), member.shape());
+    if (dtype_kind(values.dtype()) != dtype_kind(member.dtype()))
+      fail(R"(the entry "{}" is {}, but the module's is {})", entry->name, values.dtype(), member.dtype());
+    if (found.defined() && !allclose(found, values, {.rtol = 0, .atol = 0, .equal_nan = true}))
+      fail(R"(the module ties "{}" to "{}", but their entries differ)", entry->name, names[0]->name);
+    found = values.detach();
+  }
+  return found;
+}
+
+void require_matched(const Unmatched& unmatched) {
+  std::vector<std::string> faults;
+  if (!unmatched.missing.empty()) faults.push_back("the state lacks " + some_of(unmatched.missing));
+  if (!unmatched.unexpected.empty()) faults.push_back("the module has no " + some_of(unmatched.unexpected));
+  if (!faults.empty()) fail("{}", fmt::to_string(fmt::join(faults, "; ")));
+}
+
+// In memory that nothing else can see.
+Tensor own_copy(Tensor values, DType dtype) {
+  return values.dtype() == dtype ? own(std::move(values)) : wrap(impl(values).copy(dtype, values.device()));
+}
+
+}  // namespace
+
+State load_weights(const std::string& path, Device device, Caller caller) {
+  const Scope scope("load_weights", caller);
+  fs::path file = path;
+  std::map<std::string, std::string> shard_of;
+  io::with_file("load_weights", path, caller, [&] {
+    if (std::error_code ignored; fs::is_directory(file, ignored)) file = file_in(file);
+    if (file.extension() == ".json") shard_of = read_index(file);
+  });
+  if (file.extension() != ".json") return load_safetensors(file, device);
+
+  std::set<std::string> shards;
+  for (const auto& [name, shard] : shard_of) shards.insert(shard);
+  State state;
+  for (const std::string& shard : shards) {
+    State part = load_safetensors(file.parent_path() / shard, device);
+    state.merge(part);
+    if (!part.empty())
+      fail<FileError>("{}: {} is in more than one shard", file.string(), io::excerpt(part.begin()->first));
+  }
+  for (const auto& [name, shard] : shard_of) {
+    if (!state.contains(name))
+      fail<FileError>("{}: {} is not in its shard, {}", file.string(), io::excerpt(name), io::excerpt(shard));
+  }
+  return state;
+}
+
+Unmatched Module::load_state_dict(State state, const LoadOptions& options, Caller caller) {
+  const Scope scope("load_state_dict", caller);
+  const NoGrad no_grad;
+  const Listing listing(*this);
+  Unmatched unmatched;
+  std::vector<Match> matches;
+  for (const auto& names : listing.by_tensor()) {
+    matches.push_back({names, take_values(state, names)});
+    if (matches.back().values.defined()) continue;
+    matches.pop_back();
+    unmatched.missing.push_back(names[0]->name);
+  }
+  for (const auto& [name, tensor] : state) unmatched.unexpected.push_back(name);
+  if (options.strict) require_matched(unmatched);
+
+  // All that needs memory comes first. Each entry is let go as soon as it is converted.
+  for (Match& match : matches) {
+    const Tensor& member = *match.names[0]->tensor;
+    const bool is_adopted = is_meta(member.device());
+    match.values = match.values.to(is_adopted ? options.device : member.device());
+    const bool may_be_a_member = impl(match.values).storage->is_shared();
+    if (is_adopted || may_be_a_member) match.values = own_copy(std::move(match.values), member.dtype());
+    if (is_adopted) match.values.requires_grad_(member.requires_grad());
+    require_writable(impl(member));
+    impl(member).prepare_write();
+  }
+  for (const Match& match : matches) {
+    if (const Tensor& member = *match.names[0]->tensor; !is_meta(member.device())) {
+      member.copy_(match.values);
+    } else {
+      for (const Listing::Entry* entry : match.names) *entry->tensor = match.values;
+    }
+  }
+  return unmatched;
+}
+
+Unmatched Module::load(const std::string& path, const LoadOptions& options, Caller caller) {
+  const Scope scope("Module::load", caller);
+  return load_state_dict(load_weights(path), options);
+}
+
+}  // namespace inlay::nn

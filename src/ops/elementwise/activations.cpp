@@ -1,0 +1,115 @@
+// The activations of inlay::nn. Each keeps only its input for the gradient.
+#include "inlay/functional.h"
+#include "ops/composing.h"
+#include "ops/elementwise/absorbing.h"
+
+namespace inlay::nn {
+
+using namespace core;
+
+namespace {
+
+// `value` and `slope` are functions of a tensor that is not in a half type.
+template <class Value, class Slope>
+Tensor activation(const char* name, Caller caller, const Tensor& x, const Value& value, const Slope& slope) {
+  const Scope scope(name, caller);
+  require_floating(x, "the input");
+  Tensor out = [&] {
+    const Unrecorded unrecorded;
+    return value(widened(x)).to(x.dtype());
+  }();
+  if (Record record{out, {x}})
+    record([slope, saved = record.save(x)](Backward& b) { b.give(0, chain(b.grad(), slope(widened(saved.get())))); });
+  return out;
+}
+
+// log(1 + exp(x)).
+Tensor soft_ramp(const Tensor& x) { return relu(x) + log1p(exp(-abs(x))); }
+
+// 1 strictly between the two, and else 0.
+Tensor is_between(const Tensor& x, double low, double high) { return (~((x <= low) | (x >= high))).to(x.dtype()); }
+
+Tensor exponential_unit(const char* name, Caller caller, const Tensor& x, double alpha, double scale) {
+  return activation(
+      name, caller, x, [=](const Tensor& t) { return where(t > 0, t * scale, t.expm1() * (alpha * scale)); },
+      [=](const Tensor& t) { return where(t <= 0, exp(t.clamp_max(0)) * (alpha * scale), scale); });
+}
+
+Tensor clamped(const char* name, Caller caller, const Tensor& x, double low, double high) {
+  const Scope scope(name, caller);
+  if (!(low <= high)) fail("the lower bound, {}, is above the upper, {}", low, high);
+  return activation(
+      name, caller, x, [=](const Tensor& t) { return t.clamp(low, high); },
+      [=](const Tensor& t) { return is_between(t, low, high); });
+}
+
+}  // namespace
+
+Tensor silu(const Tensor& x, Caller caller) {
+  return activation(
+      "silu", caller, x, [](const Tensor& t) { return t * sigmoid(t); },
+      [](const Tensor& t) { return sigmoid(t) * (1 + t * sigmoid(-t)); });
+}
+
+Tensor mish(const Tensor& x, Caller caller) {
+  const auto slope = [](const Tensor& t) {
+    const Tensor gate = tanh(softplus(t, 1, INFINITY));
+    return gate + t * sigmoid(t) * (1 - gate * gate);
+  };
+  return activation(
+      "mish", caller, x, [](const Tensor& t) { return t * tanh(soft_ramp(t)); }, slope);
+}
+
+Tensor softplus(const Tensor& x, double beta, double threshold, Caller caller) {
+  return activation(
+      "softplus", caller, x,
+      [=](const Tensor& t) { return where(t * beta > threshold, t, soft_ramp(t * beta) / beta); },
+      [=](const Tensor& t) { return where(t * beta > threshold, 1, sigmoid(t * beta)); });
+}
+
+Tensor logsigmoid(const Tensor& x, Caller caller) {
+  return activation(
+      "logsigmoid", caller, x, [](const Tensor& t) { return -soft_ramp(-t); },
+      [](const Tensor& t) { return sigmoid(-t); });
+}
+
+Tensor leaky_relu(const Tensor& x, double negative_slope, Caller caller) {
+  return activation(
+      "leaky_relu", caller, x, [=](const Tensor& t) { return where(t > 0, t, t * negative_slope); },
+      [=](const Tensor& t) { return where(t > 0, 1, as_tensor(negative_slope, t.dtype())); });
+}
+
+Tensor elu(const Tensor& x, double alpha, Caller caller) { return exponential_unit("elu", caller, x, alpha, 1); }
+
+Tensor selu(const Tensor& x, Caller caller) {
+  return exponential_unit("selu", caller, x, 1.6732632423543772, 1.0507009873554805);
+}
+
+Tensor hardtanh(const Tensor& x, double low, double high, Caller caller) {
+  return clamped("hardtanh", caller, x, low, high);
+}
+
+Tensor relu6(const Tensor& x, Caller caller) { return clamped("relu6", caller, x, 0, 6); }
+
+Tensor hardsigmoid(const Tensor& x, Caller caller) {
+  return activation(
+      "hardsigmoid", caller, x, [](const Tensor& t) { return clamp(t + 3, 0, 6) / 6; },
+      [](const Tensor& t) { return is_between(t, -3, 3) / 6; });
+}
+
+Tensor hardswish(const Tensor& x, Caller caller) {
+  return activation(
+      "hardswish", caller, x, [](const Tensor& t) { return t * (clamp(t + 3, 0, 6) / 6); },
+      [](const Tensor& t) { return where(t <= -3, 0, where(t >= 3, 1, t / 3 + 0.5)); });
+}
+
+Tensor glu(const Tensor& x, int64_t axis, Caller caller) {
+  return composed("glu", caller, {&x}, [&] {
+    require_floating(x, "the input");
+    const int64_t half = x.size(axis) / 2;
+    if (x.size(axis) % 2 != 0) fail("axis {} of the shape {} cannot be halved", axis, x.shape());
+    return (x.narrow(axis, 0, half) * sigmoid(widened(x.narrow(axis, half, half)))).to(x.dtype());
+  });
+}
+
+}  // namespace inlay::nn

@@ -1,0 +1,135 @@
+#include "ops/recomputing.h"
+
+#include <unordered_set>
+
+#include "autograd/engine.h"
+#include "autograd/gradients.h"
+#include "inlay/autograd.h"
+#include "ops/composing.h"
+
+namespace inlay::core {
+namespace {
+
+Tensors read_only_values(std::span<const Saved> saved) {
+  Tensors values;
+  for (const Saved& one : saved) {
+    values.push_back(one.get());
+    if (values.back().defined()) impl(values.back()).is_read_only = true;
+  }
+  return values;
+}
+
+// Where the graph of a result meets what is older than `start`.
+std::vector<Ref<Node>> sources_of(Node& result, uint64_t start) {
+  std::vector<Ref<Node>> sources;
+  std::unordered_set<const Node*> seen = {&result};
+  std::vector<Node*> open = {&result};
+  while (!open.empty()) {
+    Node* node = open.back();
+    open.pop_back();
+    if (node->sequence < start || node->kind == Node::Kind::leaf) {
+      sources.emplace_back(node);
+      continue;
+    }
+    for (const Ref<Node>& input : node->inputs) {
+      if (input && seen.insert(input.get()).second) open.push_back(input.get());
+    }
+  }
+  return sources;
+}
+
+class Recomputing {
+ public:
+  explicit Recomputing(Generator random)
+      : random_(random), use_(random_), before_(std::exchange(thread_state.is_recomputing, true)) {}
+  Recomputing(const Recomputing&) = delete;
+  Recomputing& operator=(const Recomputing&) = delete;
+  ~Recomputing() { thread_state.is_recomputing = before_; }
+
+ private:
+  Generator random_;
+  UseGenerator use_;
+  bool before_;
+};
+
+struct RecomputingRule {
+  void operator()(Backward& b) const {
+    Pass pass({.create_graph = !Backward::first_order()});
+    pass.start_from(run_again(), b.grad());
+    const Tensors gradients = pass.run_until(sources);
+    for (size_t i = 0; i < sources.size(); ++i) {
+      if (b.wants(i) && gradients[i].defined()) b.give(i, gradients[i]);
+    }
+  }
+
+  Tensor run_again() const {
+    const EnableGrad recorded;
+    const Recomputing recomputing(random);
+    Tensor again = recipe(read_only_values(inputs));
+    const NoGrad no_grad;
+    if (const Tensor first = result.get(); first.defined()) {
+      constexpr const char* changed =
+          "the function gave another result when it was run again; pass it, as inputs, the tensors that are written "
+          "before the backward pass";
+      if (first.shape() != again.shape()) fail("{}", changed);
+      require_none((first != again) & ~first.isnan(), changed);
+    }
+    return again;
+  }
+
+  Recipe recipe;
+  std::vector<Saved> inputs;
+  Saved result;  // if it is to be compared
+  Generator random;
+  std::vector<Ref<Node>> sources;
+};
+
+// Its inputs are nodes that the recipe reached, whether or not through an argument.
+class SourceRecord : public Recorder {
+ public:
+  void operator()(const Tensor& result, RecomputingRule rule) {
+    edges_.resize(rule.sources.size());
+    std::ranges::copy(rule.sources, edges_.begin());
+    impl(result).history.node = make_node(Node::Kind::op, impl(result), hold(std::move(rule)));
+  }
+};
+
+}  // namespace
+
+Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
+  if (!thread_state.grad) return recipe(inputs);
+  SourceRecord record;
+  RecomputingRule rule = {.recipe = recipe, .inputs = {}, .result = {}, .random = random_state(), .sources = {}};
+  for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));
+  const uint64_t start = next_sequence();
+  Tensor out = recipe(read_only_values(rule.inputs));
+  if (Node* node = edge(impl(out))) rule.sources = sources_of(*node, start);
+
+  out = out.detach();  // which frees all that the recipe saved
+  out = own(std::move(out));
+  if (rule.sources.empty()) return out;
+  rule.result = record.save_if(reads == Reads::anything, out);
+  record(out, std::move(rule));
+  return out;
+}
+
+void give_by_composition(Backward& b, std::span<const Saved> inputs, const Recipe& composition) {
+  const GradOptions options = {.create_graph = !Backward::first_order(), .materialize_grads = true};
+  const EnableGrad recorded;
+  Tensors values;
+  Tensors wanted;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    values.push_back(inputs[i].get());
+    if (!b.wants(i)) continue;
+    // A view, so that each has a node of its own even if two are one tensor.
+    values[i] = make_view(values[i], [](const Layout& layout) { return layout; });
+    wanted.push_back(values[i]);
+  }
+  const Tensors gradients = grad({composition(values)}, wanted, {b.grad()}, options);
+  auto next = gradients.begin();
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (b.wants(i)) b.give(i, *next++);
+  }
+}
+
+}  // namespace inlay::core

@@ -1,0 +1,25 @@
+// Gradients that are found by running a function again, in place of keeping what it saved.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "autograd/record.h"
+
+namespace inlay::core {
+
+using Tensors = std::vector<Tensor>;
+using Recipe = std::function<Tensor(const Tensors& inputs)>;
+
+// Whether a recipe may read tensors besides its inputs. Those could be written before it runs again, so its two results
+// are then compared.
+enum class Reads { only_inputs, anything };
+
+// recipe(inputs), as one node that keeps only the inputs. Any of those may be undefined. The recipe draws the same
+// random numbers each time.
+Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads);
+
+// The rule of an op whose kernel gives no gradient, or none of this order: that of its composition.
+void give_by_composition(Backward& b, std::span<const Saved> inputs, const Recipe& composition);
+
+}  // namespace inlay::core

@@ -1,0 +1,185 @@
+// batch_norm, group_norm, rms_norm and normalize.
+#include <array>
+#include <cmath>
+
+#include "inlay/autograd.h"
+#include "inlay/creation.h"
+#include "inlay/functional.h"
+#include "ops/recomputing.h"
+#include "ops/rowwise/rows.h"
+
+namespace inlay::nn {
+
+using namespace core;
+
+namespace {
+
+void require_eps(double eps) {
+  if (!(eps >= 0)) fail("eps must be at least 0, not {}", eps);
+}
+
+// A weight, bias or statistic, in the dtype that x is computed in. An undefined one stays so.
+Tensor checked(const char* name, const Tensor& t, const Tensor& x, const Shape& shape) {
+  if (!t.defined()) return t;
+  if (t.shape() != shape)
+    fail("for an input of shape {}, the {} must have shape {}, not {}", x.shape(), name, shape, t.shape());
+  if (t.dtype() != x.dtype() && t.dtype() != computed(x.dtype()))
+    fail("the input is {} but the {} is {}; cast one with to()", x.dtype(), name, t.dtype());
+  require_device(t, x.device());
+  return widened(t);
+}
+
+Shape checked_channels(const Tensor& x, double eps) {
+  require_floating(x, "the input");
+  require_eps(eps);
+  if (x.dim() < 2) fail("takes [batch, channels, more...], but the shape is {}", x.shape());
+  return {x.size(1)};
+}
+
+// As [batch, channels, pixels].
+Tensor flat_pixels(const Tensor& x) {
+  return widened(x).reshape({x.size(0), x.size(1), product(subshape(x.shape(), 2, impl(x).rank()))});
+}
+
+// A number for each channel, lined up with x.
+Tensor by_channel(const Tensor& t, const Tensor& x) {
+  return t.reshape(joined(t.shape(), repeated(1, impl(x).rank() - 2)));
+}
+
+Tensor scaled_and_shifted(Tensor x, const Tensor& weight, const Tensor& bias) {
+  const Shape lined_up = joined({x.size(1)}, repeated(1, impl(x).rank() - 2));
+  if (weight.defined()) x = std::move(x) * weight.reshape(lined_up);
+  if (bias.defined()) x = std::move(x) + bias.reshape(lined_up);
+  return x;
+}
+
+// The inputs are the flat pixels, the weight and the bias.
+Tensor composed_batch_norm(const Tensors& inputs, double eps) {
+  const Tensor by_rows = inputs[0].transpose(0, 1);
+  const Tensor normal = layer_norm(by_rows, {by_rows.size(1), by_rows.size(2)}, {}, {}, eps).transpose(0, 1);
+  return scaled_and_shifted(normal, inputs[1], inputs[2]).contiguous();
+}
+
+bool give_by_kernel(Backward& b, const Tensor& x, const Tensor& weight, const Array& stats, double eps) {
+  const Tensor for_x = b.room_for_grad();
+  const Tensor for_weight = empty_like(weight);
+  const Tensor for_bias = empty_like(weight);
+  const std::array views = {view_of(for_x), view_of(for_weight), view_of(for_bias)};
+  if (!stats.backend().rowwise().batch_norm_grad({&views[0], &views[1], &views[2]}, RowMajor(b.grad()), RowMajor(x),
+                                                 stats.view(), RowMajor(weight), eps))
+    return false;
+  b.give(0, for_x);
+  b.give(1, for_weight);
+  b.give(2, for_bias);
+  return true;
+}
+
+// `stats` becomes the mean and the variance of each channel, as its two columns, if the kernel finds them.
+Tensor normalized_by_batch(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps, Tensor& stats) {
+  if (x.dtype() != float32 || !is_cpu(x.device())) return composed_batch_norm({x, weight, bias}, eps);
+  Tensor out = allocate(x.shape(), float32, x.device());
+  const Array found = Array::allocate({x.size(1), 2}, float64, x.device());
+  if (!found.backend().rowwise().batch_norm(view_of(out), found.view(), RowMajor(x), RowMajor(weight), RowMajor(bias),
+                                            eps))
+    return composed_batch_norm({x, weight, bias}, eps);
+  stats = wrap(found);
+  if (Record record{out, {x, weight, bias}}) {
+    record([eps, found, saved = std::array{record.save(x), record.save(weight), record.save(bias)}](Backward& b) {
+      if (Backward::first_order() && give_by_kernel(b, saved[0].get(), saved[1].get(), found, eps)) return;
+      give_by_composition(b, saved, [eps](const Tensors& inputs) { return composed_batch_norm(inputs, eps); });
+    });
+  }
+  return out;
+}
+
+// Both are found before either is written.
+void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, Tensor stats, double momentum) {
+  const NoGrad no_grad;
+  const auto count = static_cast<double>(x.size(0) * x.size(2));
+  if (!stats.defined()) stats = stack({x.mean({0, 2}), x.var({0, 2}, {.correction = 0})}, 1);
+  const Tensor new_mean = mean.lerp(stats.select(1, 0), momentum).to(mean.dtype()).clone();
+  const Tensor new_variance =
+      variance.lerp(stats.select(1, 1) * (count / (count - 1)), momentum).to(variance.dtype()).clone();
+  require_writable(impl(variance));
+  mean.copy_(new_mean);
+  variance.copy_(new_variance);
+}
+
+}  // namespace
+
+Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                  const Tensor& bias, bool training, double momentum, double eps, Caller caller) {
+  return composed("batch_norm", caller, {&x, &running_mean, &running_var, &weight, &bias}, [&] {
+    const Shape channels = checked_channels(x, eps);
+    const Tensor mean = checked("running mean", running_mean, x, channels);
+    const Tensor variance = checked("running variance", running_var, x, channels);
+    const Options like = {computed(x.dtype()), x.device()};
+    const Tensor gain = weight.defined() ? checked("weight", weight, x, channels) : ones(channels, like);
+    const Tensor shift = bias.defined() ? checked("bias", bias, x, channels) : zeros(channels, like);
+    if (mean.defined() != variance.defined() || (!training && !mean.defined()))
+      fail("needs both a running mean and a running variance, or in training neither");
+    if (!training) {
+      const Tensor scale = gain * (variance.detach() + eps).rsqrt();
+      return scaled_and_shifted(widened(x) - by_channel(mean.detach(), x), scale, shift).to(x.dtype());
+    }
+
+    const Tensor flat = flat_pixels(x);
+    if (flat.size(0) * flat.size(2) == 1)
+      fail("training needs more than one value for each channel, but the shape is {}", x.shape());
+    Tensor stats;
+    const Tensor out = normalized_by_batch(flat, gain, shift, eps, stats);
+    if (mean.defined() && x.numel() > 0 && !thread_state.is_recomputing)
+      move_running(running_mean, running_var, flat, stats, momentum);
+    return out.reshape(x.shape()).to(x.dtype());
+  });
+}
+
+Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps,
+                  Caller caller) {
+  return composed("group_norm", caller, {&x, &weight, &bias}, [&] {
+    const Shape channels = checked_channels(x, eps);
+    if (groups < 1 || channels[0] % groups != 0)
+      fail("{} groups do not divide the channels of the shape {}", groups, x.shape());
+    const int64_t length = product(subshape(x.shape(), 1, impl(x).rank())) / groups;
+    const Tensor normal = layer_norm(widened(x).reshape({x.size(0), groups, length}), {length}, {}, {}, eps);
+    return scaled_and_shifted(normal.reshape(x.shape()), checked("weight", weight, x, channels),
+                              checked("bias", bias, x, channels))
+        .to(x.dtype());
+  });
+}
+
+Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::optional<double> eps, Caller caller) {
+  return composed("rms_norm", caller, {&x, &weight}, [&] {
+    require_floating(x, "the input");
+    const int rank = impl(x).rank();
+    const int first = rank - rank_of(shape);
+    if (shape.empty() || first < 0 || subshape(x.shape(), first, rank) != shape)
+      fail("the shape to normalize, {}, must be one or more last sizes of {}", shape, x.shape());
+    const double added = eps.value_or(x.dtype() == float64 ? 0x1p-52 : 0x1p-23);
+    require_eps(added);
+    Axes axes;
+    for (int axis = first; axis < rank; ++axis) axes.push_back(axis);
+    // Scaled first, and by way of a norm, so that nothing overflows on the way.
+    const Tensor wide = widened(x);
+    const double share = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(product(shape), 1)));
+    const Tensor size = (wide * share).norm(2, axes, true).hypot(std::sqrt(added));
+    return (weight.defined() ? wide / size * checked("weight", weight, x, shape) : wide / size).to(x.dtype());
+  });
+}
+
+Tensor normalize(const Tensor& x, double p, int64_t axis, double eps, Caller caller) {
+  return composed("normalize", caller, {&x}, [&] {
+    const Tensor wide = widened(x);
+    return (wide / wide.norm(p, axis, true).clamp_min(eps)).to(x.dtype());
+  });
+}
+
+Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t axis, double eps, Caller caller) {
+  return composed("cosine_similarity", caller, {&a, &b}, [&] {
+    const Shape shape = broadcast_shapes(a.shape(), b.shape());
+    const auto unit = [&](const Tensor& t) { return normalize(widened(t).expand(shape), 2, axis, eps); };
+    return (unit(a) * unit(b)).sum(axis).to(promote_types(a.dtype(), b.dtype()));
+  });
+}
+
+}  // namespace inlay::nn

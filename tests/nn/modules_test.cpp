@@ -1,0 +1,159 @@
+// Modules, and their state. The files in tests/data/modules come from PyTorch.
+#include <inlay/all.h>
+
+#include "scratch.h"
+#include "testing.h"
+
+using namespace inlay;
+using namespace testing;
+
+namespace {
+
+// tests/data/modules/generate.py has the same in PyTorch.
+struct Zoo : nn::Module {
+  void members(nn::Members& m) override {
+    m.module("tokens", tokens);
+    m.module("attention", attention);
+    m.module("layers", layers);
+    m.module("head", head);
+  }
+  Tensor operator()(const Tensor& ids) const {
+    const Tensor later = ones({ids.size(0), ids.size(0)}, {bool_, ids.device()}).triu(1);
+    const Tensor x = attention(tokens(ids), {.key_padding_mask = ids.t() == 0, .attn_mask = later});
+    return head(layers(x.permute({1, 2, 0})));
+  }
+
+  nn::Embedding tokens{7, 4, 0};
+  nn::MultiheadAttention attention{4, 2};
+  nn::Sequential layers{nn::Conv1d(4, 6, 3, {.padding = "same", .groups = 2}),
+                        nn::BatchNorm1d(6),
+                        nn::SiLU(),
+                        nn::ConvTranspose1d(6, 4, 2, {.stride = 2, .bias = false}),
+                        nn::GroupNorm(2, 4),
+                        [](const Tensor& x) { return x.transpose(); },
+                        nn::LayerNorm(4),
+                        nn::Dropout(0),
+                        nn::RMSNorm(4)};
+  nn::Linear head{4, 7};
+};
+
+struct Tied : nn::Module {
+  Tied() { second.weight = first.weight; }
+  void members(nn::Members& m) override {
+    m.module("first", first);
+    m.module("second", second);
+    m.buffer("count", count);
+  }
+
+  nn::Linear first{2, 2};
+  nn::Linear second{2, 2, false};
+  Tensor count = tensor(3);
+};
+
+std::vector<std::string> names_in(const nn::NamedTensors& tensors) {
+  std::vector<std::string> names;
+  for (const auto& [name, tensor] : tensors) names.push_back(name);
+  return names;
+}
+
+}  // namespace
+
+TEST_CASE("PyTorch's state loads, and gives its results and gradients in both modes") {
+  const auto expected = load_safetensors("tests/data/modules/expected.safetensors", device());
+  const auto is_as_expected = [&](const Tensor& t, const std::string& name) {
+    return allclose(t, expected.at(name), {.rtol = 1e-4, .atol = 1e-5});
+  };
+  Zoo zoo;
+  zoo.to(device());
+  zoo.load("tests/data/modules");
+  const Tensor out = zoo(expected.at("ids"));
+  CHECK(is_as_expected(out, "training"));
+  out.sin().sum().backward();
+  for (const auto& [name, parameter] : zoo.named_parameters()) {
+    INFO(name);
+    CHECK(is_as_expected(parameter.grad(), name));
+  }
+  zoo.eval();
+  CHECK_FALSE(zoo.layers.at<nn::Dropout>(7).is_training());
+  CHECK(is_as_expected(zoo(expected.at("ids")), "evaluation"));
+  CHECK_VALUES(zoo.layers.at<nn::BatchNorm>(1).num_batches_tracked, {1});
+  CHECK_ERROR(zoo.layers.at<nn::Linear>(1), "Sequential::at", "modules_test.cpp:");
+}
+
+TEST_CASE("a tied tensor is listed once, and stays tied through to, clone and loading") {
+  Tied model;
+  CHECK(names_in(model.named_parameters()) == std::vector<std::string>{"first.weight", "first.bias"});
+  CHECK(names_in(model.named_buffers()) == std::vector<std::string>{"count"});
+  CHECK(model.state_dict().size() == 4);
+  model.first.bias.sum().backward();
+  model.to(float64);
+  CHECK(model.second.weight.dtype() == float64);
+  CHECK(model.count.dtype() == int64);
+  CHECK_VALUES(model.first.bias.grad(), {1, 1});
+  CHECK(model.parameters().size() == 2);
+
+  const Tied shallow = model;
+  const Tied deep = nn::clone(model);
+  model.load_state_dict({{"second.weight", eye(2)}, {"first.bias", zeros({2})}, {"count", tensor(9)}});
+  CHECK_VALUES(shallow.first.weight, {1, 0, 0, 1});
+  CHECK_VALUES(deep.count, {3});
+  CHECK(deep.parameters().size() == 2);
+  CHECK(deep.second.weight.is_leaf());
+}
+
+TEST_CASE("a missing, extra or misshapen entry is named, and changes nothing") {
+  Tied model;
+  const Tensor before = model.first.weight.clone();
+  const auto load_with = [&](const std::string& name, const Tensor& entry) {
+    nn::State state = {{"first.weight", eye(2)}, {"first.bias", zeros({2})}, {"count", tensor(9)}};
+    state[name] = entry;
+    if (!entry.defined()) state.erase(name);
+    return model.load_state_dict(state);
+  };
+  CHECK_ERROR(load_with("first.bias", {}), "lacks \"first.bias\"", "modules_test.cpp:");
+  CHECK_ERROR(load_with("third.bias", zeros({2})), "has no \"third.bias\"");
+  CHECK_ERROR(load_with("count", tensor({9})), "\"count\"", "[1]", "[]");
+  CHECK_ERROR(load_with("first.bias", zeros({2}, {int8})), "\"first.bias\"", "int8");
+  CHECK_ERROR(load_with("second.weight", ones({2, 2})), "ties \"second.weight\"");
+  CHECK(equal(model.first.weight, before));
+
+  const auto [absent, extra] = model.load_state_dict({{"count", tensor(9)}, {"other", tensor(1)}}, {.strict = false});
+  CHECK(absent == std::vector<std::string>{"first.weight", "first.bias"});
+  CHECK(extra == std::vector<std::string>{"other"});
+  CHECK_VALUES(model.count, {9});
+}
+
+TEST_CASE("shards are read by their index, and a broken set is refused with its cause") {
+  const Scratch folder;
+  CHECK_ERROR(nn::load_weights(folder / ""), "neither model.safetensors");
+  save_safetensors(folder / "one", {{"weight", ones({3, 2}, {bfloat16})}});
+  save_safetensors(folder / "two", {{"bias", full({3}, 2.0)}});
+  const auto with_index = [&](const std::string& text) {
+    folder.file(text, "model.safetensors.index.json");
+    return folder / "";
+  };
+  const int64_t bytes = memory_stats().current_bytes;
+  const nn::ShapesOnly shapes_only;
+  nn::Linear layer(2, 3);
+  CHECK(memory_stats().current_bytes == bytes);
+  layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "two"}})"), {.device = device()});
+  CHECK_VALUES(layer(make({1., 2.})), {5, 5, 5});
+  CHECK(layer.weight.requires_grad());
+
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "one"}})")),
+              "\"bias\" is not in its shard");
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "three"}})")), "three", "No such file");
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "./one"}})")), "more than one shard");
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": [)")), "weight_map");
+}
+
+TEST_CASE("a summary shows the tree and counts each parameter once") {
+  const nn::Sequential model{nn::Conv2d(3, 80, {5, 1}), nn::ReLU(), nn::Sequential{nn::Linear(4, 2)}};
+  CHECK(nn::summary(model) ==
+        "Sequential               1,290 parameters\n"
+        "  0: Conv2d(3, 80, 5x1)  1,280\n"
+        "  1: ReLU\n"
+        "  2: Sequential             10\n"
+        "    0: Linear(4, 2)         10");
+  CHECK(nn::summary(Tied()).starts_with("Tied                    6 parameters"));
+}

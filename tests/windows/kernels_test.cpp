@@ -1,0 +1,119 @@
+// Convolution, pooling and batch_norm in float32, where the CPU has kernels, against their compositions in float64.
+#include <inlay/functional.h>
+
+#include <array>
+#include <cmath>
+
+#include "wider.h"
+
+using namespace inlay;
+using namespace testing;
+
+namespace {
+
+struct Geometry {
+  Shape in;
+  Shape weight;
+  Axes stride = 1;
+  Axes padding = 0;
+  Axes dilation = 1;
+  int64_t groups = 1;
+};
+
+Tensor convolve(const Geometry& g, const Tensors& x) {
+  const auto conv = std::array{nn::conv1d, nn::conv2d, nn::conv3d}[g.in.size() - 3];
+  return conv(x[0], x[1], {}, g.stride, g.padding, g.dilation, g.groups, Caller());
+}
+
+}  // namespace
+
+TEST_CASE("a convolution and its gradients are right however the work is cut") {
+  manual_seed(1);
+  const Geometry geometries[] = {
+      {{1, 3, 45, 40}, {7, 3, 7, 7}, 2, 3},            // several pieces of one image
+      {{5, 37, 9, 11}, {10, 37, 3, 3}, 1, 1},          // several images in a piece, and several blocks of channels
+      {{2, 270, 4, 3}, {261, 270, 1, 1}},              // windows of one pixel
+      {{2, 5, 23, 21}, {4, 5, 1, 1}},                  // the same, where the image lies
+      {{3, 4, 9, 8}, {6, 4, 1, 1}, 2},                 // pixels that no window has
+      {{2, 6, 10, 9}, {6, 1, 3, 2}, {1, 3}, 4, 2, 6},  // a group for each channel, and windows that are all padding
+      {{1, 2, 1000}, {4, 1, 300}, 1, 0, 2, 2},
+      {{2, 4, 5, 6, 7}, {6, 2, 2, 3, 3}, {2, 1, 2}, {1, 0, 2}, {1, 2, 1}, 2}};
+  for (const Geometry& g : geometries) {
+    CAPTURE(g.in, g.weight);
+    check_against_float64([&](const Tensors& x) { return convolve(g, x); }, {randn(g.in, on()), randn(g.weight, on())});
+  }
+}
+
+TEST_CASE("a convolution gives the same bits on any number of threads") {
+  manual_seed(2);
+  const int threads = num_threads();
+  const Tensors inputs = {randn({3, 40, 24, 24}), randn({50, 40, 3, 3})};
+  const auto on_threads = [&](int count) {
+    set_num_threads(count);
+    return with_gradients([](const Tensors& x) { return nn::conv2d(x[0], x[1], {}, 1, "same"); }, inputs);
+  };
+  // With no vectors it is made of matrix products, which make no such promise.
+  const double tolerance = build_info().find("SCALAR") != std::string::npos ? 1e-3 : 0;
+  const Tensors alone = on_threads(1);
+  const Tensors shared = on_threads(5);
+  for (size_t i = 0; i < alone.size(); ++i) CHECK(allclose(alone[i], shared[i], {.rtol = 0, .atol = tolerance}));
+  set_num_threads(threads);
+}
+
+TEST_CASE("convolutions refuse what cannot be") {
+  const Tensor x = zeros({4, 5, 5}, on());
+  const Tensor weight = zeros({2, 4, 3, 3}, on());
+  CHECK(nn::conv2d(x, weight, {}, 1, "valid").shape() == Shape{2, 3, 3});
+  CHECK_ERROR(nn::conv2d(x, weight, {}, 1, 0, 3), "conv2d", "spans 7", "kernels_test.cpp:");
+  CHECK_ERROR(nn::conv2d(x, weight, {}, 2, "same"), "stride of 1");
+  CHECK_ERROR(nn::conv2d(x, weight, {}, 1, "full"), "\"full\"");
+  CHECK_ERROR(nn::conv2d(x, weight, {}, {1, 1, 1}), "stride", "[1, 1, 1]");
+  CHECK_ERROR(nn::conv2d(x, weight, {}, 0), "stride", "[0]");
+  CHECK_ERROR(nn::conv2d(x, weight, {}, 1, 0, 1, 2), "takes 8 channels");
+  CHECK_ERROR(nn::conv2d(x, weight.to(float64)), "float32", "float64");
+  CHECK_ERROR(nn::conv_transpose2d(x[":2"], weight, {}, 2, 0, 2), "output padding");
+}
+
+TEST_CASE("max_pool keeps NaN, and gives the gradient to the first of equals") {
+  manual_seed(3);
+  const Tensor ties = randint(0, 3, {2, 3, 21, 37}, on());
+  check_against_float64([](const Tensors& x) { return nn::max_pool2d(x[0], 3, 2, 1); }, {ties});
+  check_against_float64([](const Tensors& x) { return nn::max_pool2d(x[0], {2, 4}, {1, 3}, 1, 2, true); }, {ties});
+  for (const DType dtype : {float32, float64}) {
+    const Tensor x = make({{-INFINITY, -INFINITY, 1.F, NAN, 5.F, 5.F, 2.F}}, dtype).requires_grad_();
+    const Tensor y = nn::max_pool1d(x, 2, 2, 1);
+    CHECK_VALUES(y, {-INFINITY, 1, NAN, 5});
+    CHECK_VALUES(grad(y.sum(), {x})[0], {1, 0, 1, 1, 0, 1, 0});
+  }
+}
+
+TEST_CASE("batch_norm is right far from zero, and moves its running statistics") {
+  manual_seed(4);
+  const auto train = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], x[2], true); };
+  for (const auto& [scale, centre] : {std::pair{1.0, 0.0}, {1.0, 1e6}, {1e30, 0.0}})
+    check_against_float64(train, {randn({3, 5, 7, 9}, on()) * scale + centre, randn({5}, on()), randn({5}, on())});
+
+  for (const DType dtype : {float32, float64}) {
+    const Tensor mean = ones({1}, on(dtype));
+    const Tensor variance = ones({1}, on(dtype));
+    nn::batch_norm(arange(16, on(dtype)).reshape({2, 1, 8}), mean, variance, {}, {}, true, 0.25);
+    CHECK_VALUES(mean, {0.75 + 0.25 * 7.5}, 1e-6);
+    CHECK_VALUES(variance, {0.75 + 0.25 * 16 * 17 / 12}, 1e-6);
+  }
+  CHECK_ERROR(nn::batch_norm(zeros({1, 3}, on()), {}, {}, {}, {}, true), "more than one value");
+  CHECK_VALUES(nn::rms_norm(full({4}, 3e38, on()), {4}), {1, 1, 1, 1}, 1e-6);
+}
+
+TEST_CASE("kernels give way to compositions for a second gradient") {
+  manual_seed(5);
+  const auto penalty_of = [](Tensor (*f)(const Tensors&)) {
+    return [f](const Tensors& x) {
+      const Tensor y = f(x);
+      return grad({y}, {x[0]}, {y.detach().sin()}, {.create_graph = true})[0].square();
+    };
+  };
+  const auto normal = [](const Tensors& x) { return nn::batch_norm(x[0], {}, {}, x[1], {}, true); };
+  check_against_float64(penalty_of(normal), {randn({2, 3, 9}, on()), randn({3}, on())});
+  const auto attend = [](const Tensors& x) { return nn::scaled_dot_product_attention(x[0], x[0], x[1], {}, 0, true); };
+  check_against_float64(penalty_of(attend), {randn({2, 12, 4}, on()), randn({2, 12, 3}, on())});
+}
