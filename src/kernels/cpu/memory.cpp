@@ -136,7 +136,10 @@ void* take_block(int64_t bytes) {
 }
 
 void give_block(void* block, int64_t bytes) noexcept {
-  if (bytes >= smallest_cached) return BlockCache::get().give(block, rounded(bytes));
+  if (bytes >= smallest_cached) {
+    BlockCache::get().give(block, rounded(bytes));
+    return;
+  }
   auto* data = static_cast<std::byte*>(block);
   std::free(data - static_cast<int>(data[-1]));
 }

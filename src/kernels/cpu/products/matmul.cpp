@@ -105,7 +105,8 @@ bool are_few_rows(const View& rows, const View& matrix) {
   const int64_t k = matrix.shape[matrix.rank - 2];
   const int64_t n = matrix.shape[matrix.rank - 1];
   constexpr int64_t long_side = 128;
-  const bool suits_dtype = computed(matrix.dtype) == float32 && (matrix.dtype != float32 || m > 1);  // else gemv
+  const bool is_for_gemv = matrix.dtype == float32 && m == 1 && !as_matrix(matrix)->transposed;
+  const bool suits_dtype = computed(matrix.dtype) == float32 && !is_for_gemv;
   return m <= FewRowsProduct::most_rows && std::min(n, k) >= long_side && suits_dtype && has_few_rows_kernel();
 }
 

@@ -1,8 +1,8 @@
 #include "kernels/cpu/products/small_products.h"
 
 #include <algorithm>
-#include <cstring>
 
+#include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/targets.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -19,10 +19,10 @@ namespace {
 auto find_kernel() -> void (*)(const SmallProduct&) { return nullptr; }
 #else
 
-// A block of the result is two vectors wide and up to six rows high, which fills AVX2's sixteen registers.
+// A block of the result is two vectors wide, and as high as the registers allow.
 constexpr int64_t panel_width = 2 * lanes<float>;
 constexpr int64_t panel_depth = 256;
-constexpr int64_t block_height = 6;
+constexpr int64_t block_height = HWY_TARGET == HWY_AVX2 ? 6 : 8;
 
 // p.b is a packed panel, and p.n is at most its width.
 template <int Rows>
@@ -36,11 +36,13 @@ HWY_INLINE void multiply_block(const SmallProduct& p, int64_t first_row) {
   const float* b = p.b.data;
   const int64_t row_step = p.a.row_step;
   const int64_t column_step = p.a.column_step;
+  for (int i = 0; i < Rows; ++i)
+    prefetch_ahead_of(p.out + (first_row + i) * p.out_step, sizeof(float) * panel_width, 0);
 #pragma GCC unroll 2
   for (int64_t step = 0; step < p.k; ++step) {
     const Vec<float> b_low = left.load(b + step * panel_width);
     const Vec<float> b_high = right.load(b + step * panel_width);
-#pragma GCC unroll 6
+#pragma GCC unroll 8
     for (int i = 0; i < Rows; ++i) {
       const Vec<float> factor = hn::Set(left.d, a[i * row_step + step * column_step]);
       low[i] = hn::MulAdd(factor, b_low, low[i]);
@@ -53,7 +55,7 @@ HWY_INLINE void multiply_block(const SmallProduct& p, int64_t first_row) {
   const bool accumulate = p.accumulate;
   float edge[Rows][panel_width];
   const bool whole = columns == panel_width;
-#pragma GCC unroll 6
+#pragma GCC unroll 8
   for (int i = 0; i < Rows; ++i) {
     float* row = whole ? out + i * out_step : edge[i];
     left.store(whole && accumulate ? low[i] + left.load(row) : low[i], row);
@@ -96,9 +98,18 @@ void pack_panel(float* __restrict panel, const SmallProduct::Factor& b, int64_t 
   int64_t step = 0;
   if (columns < panel_width) {
     std::fill_n(panel, depth * panel_width, 0.0F);
+    for (; b.column_step == 1 && step < depth; ++step) {
+      const float* row = b.data + step * b.row_step;
+      for_each_vector<float>(columns,
+                             [=](auto part) HWY_ATTR { part.store(part.load(row), panel + step * panel_width); });
+    }
   } else if (b.column_step == 1) {
-    for (; step < depth; ++step)
-      std::memcpy(panel + step * panel_width, b.data + step * b.row_step, sizeof(float) * panel_width);
+    for (; step < depth; ++step) {
+      const float* row = b.data + step * b.row_step;
+      prefetch_ahead_of(row, sizeof(float) * panel_width, sizeof(float) * panel_width);  // the next panel's
+      for_each_vector<float>(panel_width,
+                             [=](auto part) HWY_ATTR { part.store(part.load(row), panel + step * panel_width); });
+    }
   } else if (b.row_step == 1) {
     for (; step + 4 <= depth; step += 4)
       for (int64_t j = 0; j < panel_width; j += 4)
@@ -113,7 +124,7 @@ void multiply(const SmallProduct& p) {
   for (int64_t step = 0; step < p.k; step += panel_depth) {
     const int64_t depth = std::min(panel_depth, p.k - step);
     // As many rows as keep their parts of a and of the result in the second-level cache.
-    const int64_t height = std::max<int64_t>(8, 8192 / (depth + p.n)) * block_height;
+    const int64_t height = std::max<int64_t>(264, 49152 / (depth + p.n) / 24 * 24);
     for (int64_t row = 0; row < p.m; row += height) {
       const float* a = p.a.data + row * p.a.row_step + step * p.a.column_step;
       for (int64_t column = 0; column < p.n; column += panel_width) {

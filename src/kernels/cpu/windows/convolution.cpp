@@ -48,7 +48,7 @@ class Convolver {
     const int64_t wanted_jobs = thread_count() > 1 && pieces < 8 * thread_count() ? thread_count() : 1;
     const Blocks ins = {ins_, std::max<int64_t>(1, depth / taps_)};
     const Blocks outs =
-        even_blocks(outs_, std::min(depth, ceil_div(outs_, wanted_jobs / std::gcd(wanted_jobs, pieces))), 6);
+        even_blocks(outs_, std::min(depth, ceil_div(outs_, wanted_jobs / std::gcd(wanted_jobs, pieces))), 8);
     for_each_job(pieces * outs.count(), cost_of(outs.size * ins_), room_for(ins, outs), [&](int64_t job, float* room) {
       const Range block = outs[take_digit(job, outs.count())];
       const int64_t group = take_digit(job, groups_);
@@ -74,7 +74,8 @@ class Convolver {
   void find_in() const {
     const Scratch<float> turned(backend(), weight_.numel());
     turn_weights(turned.data());
-    const Blocks ins = even_blocks(ins_, std::max<int64_t>(1, (taps_ == 1 ? depth : 2 * depth) / taps_), 2);
+    const Blocks ins =
+        even_blocks(ins_, std::max<int64_t>(1, (taps_ == 1 ? depth : 2 * depth) / taps_), taps_ < 32 ? 8 : 1);
     const Blocks outs = {outs_, depth};
     const int64_t cost = cost_of(outs_ * ins.size) * windows_.count();
     for_each_job(images_.count() * groups_ * ins.count(), cost, room_for(ins, outs), [&](int64_t job, float* room) {
@@ -104,7 +105,7 @@ class Convolver {
   void find_weight() const {
     constexpr int64_t enough_jobs = 32;
     const Blocks ins = {ins_, taps_ == 1 ? depth : std::clamp<int64_t>(4 * depth / taps_, 1, 32)};
-    const Blocks outs = even_blocks(outs_, depth, 6);
+    const Blocks outs = even_blocks(outs_, depth, 8);
     const int64_t blocks = groups_ * ins.count() * outs.count();
     // Where the weight has few blocks, the columns are shared too, and each share has sums of its own.
     const int64_t pieces = images_.count() * windows_.count();
