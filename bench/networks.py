@@ -56,7 +56,9 @@ class Cases:
         if self.only in "resnet/step":
             # On the CPU the profiler sees only what is allocated during the step.
             held = images.nbytes + sum(state["momentum_buffer"].nbytes for state in optimizer.state.values())
-            print("resnet/step/bytes", peak_bytes(model, step, self.device) + (held if self.device.type == "cpu" else 0))
+            print(
+                "resnet/step/bytes", peak_bytes(model, step, self.device) + (held if self.device.type == "cpu" else 0)
+            )
 
     def attention(self) -> None:
         length = 4096

@@ -68,7 +68,9 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
         return {"inlay": [build / "bench/bench_models", device], **theirs}
     if suite == "networks":
         models = published_models(build)
-        theirs = {"torch": [sys.executable, BENCH / "networks.py", device, models, choice[0]]} if "torch" in peers else {}
+        theirs = (
+            {"torch": [sys.executable, BENCH / "networks.py", device, models, choice[0]]} if "torch" in peers else {}
+        )
         return {"inlay": [build / "bench/bench_networks", device, models, choice[0]], **theirs}
     if suite == "toolbox":
         peers = [peer for peer in peers if peer in ("torch", "numpy")]

@@ -32,7 +32,7 @@ Tensor is_between(const Tensor& x, double low, double high) { return (~((x <= lo
 Tensor exponential_unit(const char* name, Caller caller, const Tensor& x, double alpha, double scale) {
   return activation(
       name, caller, x, [=](const Tensor& t) { return where(t > 0, t * scale, t.expm1() * (alpha * scale)); },
-      [=](const Tensor& t) { return where(t <= 0, exp(t.clamp_max(0)) * (alpha * scale), scale); });
+      [=](const Tensor& t) { return where(t > 0, scale, exp(t.clamp_max(0)) * (alpha * scale)); });
 }
 
 Tensor clamped(const char* name, Caller caller, const Tensor& x, double low, double high) {

@@ -110,6 +110,7 @@ void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, T
 Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
                   const Tensor& bias, bool training, double momentum, double eps, Caller caller) {
   return composed("batch_norm", caller, {&x, &running_mean, &running_var, &weight, &bias}, [&] {
+    if (x.shape() == Shape{0}) return x.clone();  // as in PyTorch, though it has no axis of channels
     const Shape channels = checked_channels(x, eps);
     const Tensor mean = checked("running mean", running_mean, x, channels);
     const Tensor variance = checked("running variance", running_var, x, channels);

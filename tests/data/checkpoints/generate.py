@@ -24,7 +24,9 @@ def save(name, model, inputs, shard_size="1GB"):
 
 
 def llama(name, shard_size="1GB", **settings):
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=17, hidden_size=8, intermediate_size=6, num_hidden_layers=2, **settings))
+    model = LlamaForCausalLM(
+        LlamaConfig(vocab_size=17, hidden_size=8, intermediate_size=6, num_hidden_layers=2, **settings)
+    )
     tokens = torch.randint(17, (2, 11))
     save(name, model, tokens, shard_size)
     logits = model(tokens).logits
