@@ -106,7 +106,8 @@ M clone(const M& module, Caller caller = {}) {
 std::string summary(const Module& module);
 std::ostream& operator<<(std::ostream& out, const Module& module);
 
-/// While it lives, this thread makes layers on "meta", which takes no time or memory. Loading gives them their values.
+/// While it lives, this thread makes layers on "meta", which takes no time or memory. Loading gives them new
+/// tensors, so make an optimizer only after that.
 class ShapesOnly {
  public:
   [[nodiscard]] ShapesOnly();

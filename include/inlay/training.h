@@ -119,9 +119,11 @@ struct Run {
   std::vector<Generator*> generators = {};
 };
 
-/// Writes one safetensors file. Until that is whole and on the disk, the path holds the old one.
+/// Writes one safetensors file, without the gradients, so call it between steps. Until that is whole and on the disk,
+/// the path holds the old one.
 void save_run(const std::string& path, const Run& run, int64_t step, Caller = {});
-/// Restores a run that is made as the saved one was, and gives its step. A file that does not fit changes nothing.
+/// Restores a run that is made as the saved one was, clears its gradients, and gives its step. A file that
+/// does not fit changes nothing.
 int64_t load_run(const std::string& path, const Run& run, Caller = {});
 
 }  // namespace inlay::nn

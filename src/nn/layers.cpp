@@ -37,6 +37,7 @@ void list_both(Members& members, Tensor& weight, Tensor& bias) {
 
 // A mask of MultiheadAttention, as one that is added.
 Tensor as_penalty(const Tensor& mask, DType dtype) {
+  if (mask.dtype() != bool_) require_floating(mask, "a mask that is not bool");
   return mask.dtype() == bool_ ? zeros_like(mask, {dtype}).masked_fill_(mask, -INFINITY) : mask;
 }
 

@@ -130,6 +130,8 @@ Unmatched Module::load_state_dict(State state, const LoadOptions& options, Calle
     if (is_adopted || may_be_a_member) match.values = own_copy(std::move(match.values), member.dtype());
     if (is_adopted) match.values.requires_grad_(member.requires_grad());
     require_writable(impl(member));
+    if (impl(member).layout.may_overlap_itself())
+      fail(R"("{}" overlaps itself, as an expanded tensor does; clone() it first)", match.names[0]->name);
     impl(member).prepare_write();
   }
   for (const Match& match : matches) {

@@ -152,6 +152,8 @@ class RunEntries {
         fail(
             "parameter {} of the optimizer is not one of the model's; list it there, and make the optimizer after to()",
             index);
+      if (is_meta(parameter.value.device()))
+        fail(R"("{}" is on meta; make a model that is to be trained without ShapesOnly)", named->second);
       const std::string prefix = fmt::format("optimizer.state.{}.", named->second);
       add_fixed(prefix + "group", static_cast<int64_t>(parameter.group));
       add(prefix + "steps", parameter.steps);
@@ -214,7 +216,12 @@ int64_t load_run(const std::string& path, const Run& run, Caller caller) {
     }
   }
   if (!others.empty()) fail("the file has {}, which this run lacks", some_of(others));
+  for (const auto& [name, member] : run.model.state_dict()) {
+    if (weights.contains(name) && weights[name].dtype() != member.dtype())
+      fail(R"("{}" is {} in the file, but {} in this run)", name, weights[name].dtype(), member.dtype());
+  }
   run.model.load_state_dict(std::move(weights));
+  run.model.zero_grad();
   entries.restore();
   return entries.step;
 }

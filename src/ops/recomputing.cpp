@@ -6,6 +6,7 @@
 #include "autograd/gradients.h"
 #include "inlay/autograd.h"
 #include "ops/composing.h"
+#include "ops/creation/draws.h"
 
 namespace inlay::core {
 namespace {
@@ -40,15 +41,14 @@ std::vector<Ref<Node>> sources_of(Node& result, uint64_t start) {
 
 class Recomputing {
  public:
-  explicit Recomputing(Generator random)
-      : random_(random), use_(random_), before_(std::exchange(thread_state.is_recomputing, true)) {}
+  explicit Recomputing(const std::vector<Generator>& draws)
+      : log_(draws), before_(std::exchange(thread_state.is_recomputing, true)) {}
   Recomputing(const Recomputing&) = delete;
   Recomputing& operator=(const Recomputing&) = delete;
   ~Recomputing() { thread_state.is_recomputing = before_; }
 
  private:
-  Generator random_;
-  UseGenerator use_;
+  DrawLog log_;
   bool before_;
 };
 
@@ -64,23 +64,33 @@ struct RecomputingRule {
 
   Tensor run_again() const {
     const EnableGrad recorded;
-    const Recomputing recomputing(random);
+    const Recomputing recomputing(draws);
     Tensor again = recipe(read_only_values(inputs));
     const NoGrad no_grad;
     if (const Tensor first = result.get(); first.defined()) {
       constexpr const char* changed =
           "the function gave another result when it was run again; pass it, as inputs, the tensors that are written "
-          "before the backward pass";
-      if (first.shape() != again.shape()) fail("{}", changed);
+          "or replaced before the backward pass";
+      if (first.shape() != again.shape() || !has_the_sources(again)) fail("{}", changed);
       require_none((first != again) & ~first.isnan(), changed);
     }
     return again;
   }
 
+  bool has_the_sources(const Tensor& again) const {
+    Node* node = edge(impl(again));
+    if (node == nullptr) return false;
+    std::unordered_set<const Node*> reached;
+    for (const Ref<Node>& source : sources_of(*node, start)) reached.insert(source.get());
+    return std::ranges::all_of(
+        sources, [&](const Ref<Node>& source) { return source->sequence > start || reached.contains(source.get()); });
+  }
+
   Recipe recipe;
   std::vector<Saved> inputs;
   Saved result;  // if it is to be compared
-  Generator random;
+  std::vector<Generator> draws;
+  uint64_t start;  // the sequence of the first run
   std::vector<Ref<Node>> sources;
 };
 
@@ -99,11 +109,13 @@ class SourceRecord : public Recorder {
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   if (!thread_state.grad) return recipe(inputs);
   SourceRecord record;
-  RecomputingRule rule = {.recipe = recipe, .inputs = {}, .result = {}, .random = random_state(), .sources = {}};
+  RecomputingRule rule = {.recipe = recipe, .inputs = {}, .result = {}, .draws = {}, .start = 0, .sources = {}};
   for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));
-  const uint64_t start = next_sequence();
+  rule.start = next_sequence();
+  const DrawLog log;
   Tensor out = recipe(read_only_values(rule.inputs));
-  if (Node* node = edge(impl(out))) rule.sources = sources_of(*node, start);
+  rule.draws = log.draws();
+  if (Node* node = edge(impl(out))) rule.sources = sources_of(*node, rule.start);
 
   out = out.detach();  // which frees all that the recipe saved
   out = own(std::move(out));

@@ -14,6 +14,8 @@
 
 namespace inlay::core {
 
+class DrawLog;
+
 struct ThreadState {
   kernels::Site site = {};         // the op that the user called; all null outside any
   const char* inner_op = nullptr;  // the op that it is running in its turn
@@ -22,8 +24,9 @@ struct ThreadState {
   bool absorbing_zeros = true;
   bool anomaly = false;
   bool fusion = true;
-  bool is_recomputing = false;           // see nn::recompute
-  Generator* generator = nullptr;        // in place of the program's
+  bool is_recomputing = false;     // see nn::recompute
+  Generator* generator = nullptr;  // in place of the program's
+  DrawLog* draw_log = nullptr;
   Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;

@@ -78,6 +78,8 @@ TEST_CASE("PyTorch's state loads, and gives its results and gradients in both mo
   CHECK(is_as_expected(zoo(expected.at("ids")), "evaluation"));
   CHECK_VALUES(zoo.layers.at<nn::BatchNorm>(1).num_batches_tracked, {1});
   CHECK_ERROR(zoo.layers.at<nn::Linear>(1), "Sequential::at", "modules_test.cpp:");
+  const nn::AttentionMasks of_integers = {ones({1, 2}, on(int64)), ones({2, 2}, on(bool_))};
+  CHECK_ERROR(zoo.attention(ones({2, 1, 4}, on()), of_integers), "int64");
 }
 
 TEST_CASE("a tied tensor is listed once, and stays tied through to, clone and loading") {
@@ -115,6 +117,9 @@ TEST_CASE("a missing, extra or misshapen entry is named, and changes nothing") {
   CHECK_ERROR(load_with("count", tensor({9})), "\"count\"", "[1]", "[]");
   CHECK_ERROR(load_with("first.bias", zeros({2}, {int8})), "\"first.bias\"", "int8");
   CHECK_ERROR(load_with("second.weight", ones({2, 2})), "ties \"second.weight\"");
+  model.count = tensor({3}).expand({2});
+  CHECK_ERROR(load_with("count", tensor({1, 2})), "\"count\" overlaps itself");
+  model.count = tensor(3);
   CHECK(equal(model.first.weight, before));
 
   const auto [absent, extra] = model.load_state_dict({{"count", tensor(9)}, {"other", tensor(1)}}, {.strict = false});

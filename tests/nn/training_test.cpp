@@ -7,6 +7,7 @@
 
 #include <cmath>
 #include <csignal>
+#include <thread>
 
 #include "scratch.h"
 #include "testing.h"
@@ -75,6 +76,7 @@ void check_resuming() {
   Training<Method> resumed;
   resumed.train(1);
   CHECK(nn::load_run(scratch / "run", resumed.run()) == 4);
+  CHECK_FALSE(resumed.model.parameters()[0].grad().defined());
   resumed.train(6);
   CHECK(have_same_bits(resumed.model.state_dict(), whole.model.state_dict()));
 }
@@ -125,6 +127,8 @@ TEST_CASE("a file of another run is refused, and changes nothing") {
   CHECK_ERROR(load_changed([](auto& entries, auto&) { entries["optimizer.state.0.bias.first_moment"] = ones({2}); }),
               "first_moment", "[8]");
   CHECK_ERROR(nn::load_run(path, {training.model, training.optimizer}), "batches.", "this run lacks");
+  CHECK_ERROR(load_changed([](auto& entries, auto&) { entries["model.4.bias"] = ones({1}, {bfloat16}); }),
+              "bfloat16 in the file");
   SGD other(training.model.parameters());
   CHECK_ERROR(nn::load_run(path, {training.model, other}), "AdamW", "SGD");
   CHECK(have_same_bits(training.model.state_dict(), before));
@@ -132,6 +136,9 @@ TEST_CASE("a file of another run is refused, and changes nothing") {
 
   training.model.to(float64);
   CHECK_ERROR(nn::save_run(path, training.run(), 2), "make the optimizer after to()");
+  const nn::ShapesOnly shapes_only;
+  Training<AdamW> empty("meta");
+  CHECK_ERROR(nn::load_run(path, empty.run()), "without ShapesOnly");
 }
 
 TEST_CASE("a kill during a save leaves the last file whole") {
@@ -235,6 +242,25 @@ TEST_CASE("recomputing keeps only the inputs, which a later write does not chang
   const Tensor z = nn::recompute([&](const Tensor& t) { return t * captured; }, x);
   captured.zero_();
   CHECK_ERROR(z.sum().backward(), "another result");
+
+  Tensor hidden = x * 2;
+  const Tensor w = nn::recompute([&](const Tensor& t) { return t * hidden; }, x);
+  hidden = hidden.detach();
+  CHECK_ERROR(w.sum().backward(), "replaced");
+}
+
+TEST_CASE("recomputing draws the same numbers whatever else has drawn") {
+  Generator own = {.seed = 1};
+  const auto drop = [&](const Tensor& t) {
+    std::jthread([] { rand({1}); }).join();
+    const Tensor first = dropout(t);
+    const UseGenerator use(own);
+    return dropout(first);
+  };
+  const Tensor x = ones({100}, on()).requires_grad_();
+  const Tensor y = nn::recompute(drop, x);
+  CHECK(equal(grad(y.sum(), {x})[0], y));
+  CHECK(own.draws == 1);
 }
 
 TEST_CASE("a generator is a value, and leaves the program's alone") {

@@ -1,4 +1,6 @@
 // The hard places of prod, std, norm and the scans: zeros, and values near the ends of the range.
+#include <inlay/functional.h>
+
 #include <cmath>
 
 #include "testing.h"
@@ -58,4 +60,9 @@ TEST_CASE("NaNs that are skipped get no gradient") {
   CHECK_VALUES(x.nanmean(), {2});
   CHECK_VALUES(slope([](const Tensor& t) { return t.nanmean(); }, x), {0.5, 0, 0.5});
   CHECK_VALUES(slope([](const Tensor& t) { return t.nansum(); }, x), {1, 0, 1});
+}
+
+TEST_CASE("binary_cross_entropy has a bounded slope that corrects a wholly wrong guess") {
+  const auto loss = [](const Tensor& p) { return nn::binary_cross_entropy(p, make({1, 0, 1, 1}), {}, "sum"); };
+  CHECK_VALUES(slope(loss, leaf({0., 1., 1e-40, 1.})), {-1e12, 1e12, -1e12, 0}, 1e-12);
 }

@@ -117,3 +117,15 @@ TEST_CASE("kernels give way to compositions for a second gradient") {
   const auto attend = [](const Tensors& x) { return nn::scaled_dot_product_attention(x[0], x[0], x[1], {}, 0, true); };
   check_against_float64(penalty_of(attend), {randn({2, 12, 4}, on()), randn({2, 12, 3}, on())});
 }
+
+TEST_CASE("pooling by a long window takes no memory for each tap") {
+  const Tensor x = ones({2, 1, 2000}, on(float64));
+  CHECK(extra_bytes([&] { CHECK_VALUES(nn::avg_pool1d(x, 500, 1).mean(), {1}, 1e-12); }) < 20 * x.numel() * 8);
+  CHECK(extra_bytes([&] { CHECK_VALUES(nn::max_pool1d(x, 500, 1).mean(), {1}); }) < 20 * x.numel() * 8);
+  CHECK_ERROR(nn::max_pool1d(x[{":", ":", ":2"}], 5, 2, 0, 1, true), "spans 5", "side of 2");
+  CHECK_VALUES(nn::max_pool1d(make({{7.}}), 2, 1, 1, 2), {-INFINITY});
+}
+
+TEST_CASE("a side that keeps its size is not blended") {
+  CHECK_VALUES(nn::interpolate(make({{{1., 5., 2.}}}), {}, {1.1}, "linear"), {1, 5, 2});
+}

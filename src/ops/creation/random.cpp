@@ -2,10 +2,10 @@
 #include "inlay/random.h"
 
 #include <cmath>
-#include <mutex>
 
 #include "autograd/anomaly.h"
 #include "inlay/nn.h"
+#include "ops/creation/draws.h"
 #include "ops/creation/options.h"
 #include "tensor/input.h"
 
@@ -16,17 +16,6 @@ using kernels::Sequence;
 
 namespace {
 
-constinit std::mutex shared_mutex;
-constinit Generator shared_generator;
-
-// Calls use(the generator that this thread draws from).
-template <class Use>
-auto with_generator(const Use& use) {
-  if (thread_state.generator != nullptr) return use(*thread_state.generator);
-  const std::scoped_lock lock(shared_mutex);
-  return use(shared_generator);
-}
-
 // The parts of complex numbers are drawn as separate elements.
 Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
   if (options.requires_grad && !is_differentiable(dtype))
@@ -34,10 +23,9 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
   Tensor out = allocate(shape, dtype, options.device.value_or(Device()));
   const Impl& array = impl(out);
   if (!is_meta(array.device())) {
-    with_generator([&](Generator& generator) {
-      sequence.seed = generator.seed;
-      sequence.stream = generator.draws++;
-    });
+    const Generator drawn = next_draw();
+    sequence.seed = drawn.seed;
+    sequence.stream = drawn.draws;
   }
   array.backend().creation().generate(RealNumbers(array), sequence);
   if (is_complex(dtype) && sequence.kind == Sequence::Kind::normal) out.mul_(std::sqrt(0.5));
@@ -51,19 +39,6 @@ Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options
 }
 
 }  // namespace
-
-UseGenerator::UseGenerator(Generator& generator) : before_(std::exchange(thread_state.generator, &generator)) {}
-UseGenerator::~UseGenerator() { thread_state.generator = before_; }
-
-Generator random_state() {
-  return with_generator([](const Generator& generator) { return generator; });
-}
-
-void set_random_state(const Generator& state) {
-  with_generator([&](Generator& generator) { generator = state; });
-}
-
-void manual_seed(uint64_t seed) { set_random_state({.seed = seed}); }
 
 Tensor rand(const Shape& shape, const Options& options, Caller caller) {
   const Scope scope("rand", caller);

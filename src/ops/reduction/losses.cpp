@@ -2,6 +2,7 @@
 #include "inlay/functional.h"
 #include "ops/composing.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/binary_rules.h"
 
 namespace inlay::nn {
 
@@ -42,6 +43,24 @@ Tensor huber_terms(const Tensor& gap, double delta) {
   return where(abs(gap) < delta, 0.5 * gap * gap, delta * (abs(gap) - 0.5 * delta));
 }
 
+Tensor bounded_log(const Tensor& logarithm) { return logarithm.clamp_min(-100); }
+
+// Its slope is bounded too, but is not 0 where the logarithm is, so that a wholly wrong guess is still corrected.
+Tensor surprise(const Tensor& guess, const Tensor& truth) {
+  const Tensor losses = [&] {
+    const Unrecorded unrecorded;
+    return -(truth * bounded_log(log(guess)) + (1 - truth) * bounded_log(log1p(-guess)));
+  }();
+  return with_rules(
+      losses, guess, truth,
+      [](const Tensor& g, const Tensor& p, const Tensor& y) {
+        return chain(g, (p - y) / (p * (1 - p)).clamp_min(1e-12));
+      },
+      [](const Tensor& g, const Tensor& p, const Tensor& /*y*/) {
+        return chain(g, bounded_log(log1p(-p)) - bounded_log(log(p)));
+      });
+}
+
 }  // namespace
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, std::string_view reduction, Caller caller) {
@@ -71,8 +90,7 @@ Tensor binary_cross_entropy(const Tensor& x, const Tensor& target, const Tensor&
   return loss("binary_cross_entropy", caller, x, target, reduction, [&](const Tensor& p, const Tensor& y) {
     require_none(~((p >= 0) & (p <= 1)),
                  "element {} of the input is not from 0 to 1; for logits, use binary_cross_entropy_with_logits");
-    constexpr double least = -100;
-    return weighted(-(y * log(p).clamp_min(least) + (1 - y) * log1p(-p).clamp_min(least)), weight);
+    return weighted(surprise(p, y), weight);
   });
 }
 

@@ -100,7 +100,7 @@ void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, T
   const Tensor new_mean = mean.lerp(stats.select(1, 0), momentum).to(mean.dtype()).clone();
   const Tensor new_variance =
       variance.lerp(stats.select(1, 1) * (count / (count - 1)), momentum).to(variance.dtype()).clone();
-  require_writable(impl(variance));
+  const Write check(variance, {});  // refuses one that cannot be written
   mean.copy_(new_mean);
   variance.copy_(new_variance);
 }

@@ -26,6 +26,7 @@ class Resizing {
   }
 
   Tensor linear(bool aligns_corners) const {
+    if (count_ == length_) return x_.clone();  // whatever the factor, as in PyTorch
     const Tensor places = sources(aligns_corners).clamp_min(0);
     return at(places.floor()).lerp(at(places.floor() + 1), lined_up(places.frac()));
   }

@@ -12,50 +12,63 @@ using namespace core;
 
 namespace {
 
-// The places along one side that each window takes.
-class Places {
+// Axes count from the end here. This gives a tensor whose last axis lines up with that axis of x.
+Tensor lined_up(const Tensor& t, int axis, const Tensor& x) {
+  return t.reshape(joined(t.shape(), repeated(1, -axis - 1))).to(x.device());
+}
+
+// Evenly spaced windows along one axis.
+class Windows {
  public:
-  // From `first` to before `end`, as far as they lie in a side of that length.
-  void add(int64_t first, int64_t end, int64_t step, int64_t length) {
-    if (first < 0) first += (step - 1 - first) / step * step;
-    end = std::min(end, length);
-    const int64_t count = first < end ? (end - first + step - 1) / step : 0;
-    firsts_.push_back(count > 0 ? first : 0);
-    counts_.push_back(count);
-    step_ = step;
+  Windows(int axis, int64_t length, const Slide& slide, bool ceil_mode) : axis_(axis), length_(length), slide_(slide) {
+    const int64_t padded = length + 2 * slide.before;
+    const bool has_short_one =
+        ceil_mode && (padded - slide.span()) % slide.stride != 0 && slide.span() - padded < slide.stride;
+    count_ =
+        has_short_one ? (padded - slide.span() + slide.stride - 1) / slide.stride + 1 : windows_along(slide, padded);
+    if (ceil_mode && (count_ - 1) * slide.stride >= length + slide.before)
+      --count_;  // none starts in the padding after
   }
 
-  const std::vector<int64_t>& counts() const { return counts_; }
-  bool has_empty_window() const { return std::ranges::count(counts_, 0) > 0; }
+  int64_t count() const { return count_; }
+  // Only dilation can step over a whole side.
+  bool has_empty_one() const { return slide_.dilation > 1 && (firsts() >= length_).any().item<bool>(); }
 
-  // The axis counts from the end.
-  Tensor largest(const Tensor& x, int axis) const {
-    const Tensor out = windows_of(x, axis).max(axis).values;
-    if (!has_empty_window()) return out;
+  Tensor largest(const Tensor& x) const {
     const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-INFINITY) : Scalar(range_of(x.dtype()).low);
-    return out.masked_fill(along(tensor(counts_) == 0, axis, x), lowest);
-  }
-  Tensor sums(const Tensor& x, int axis) const {
-    return inlay::where(along(is_taken(), axis, x), windows_of(x, axis), 0).sum(axis);
+    const Tensor taps = unfolded(x.detach(), lowest).argmax(-1);
+    // Padding wins only a tie, which the first place inside would have won.
+    const Tensor places = (lined_up(starts(), axis_, x) + taps * slide_.dilation).maximum(lined_up(firsts(), axis_, x));
+    const Tensor out = x.gather(axis_, places.clamp_max(length_ - 1));
+    return has_empty_one() ? out.masked_fill(places >= length_, lowest) : out;
   }
 
-  // A tensor whose last axis is to line up with that axis of x.
-  static Tensor along(const Tensor& t, int axis, const Tensor& x) {
-    return t.reshape(joined(t.shape(), repeated(1, -axis - 1))).to(x.device());
+  Tensor sums(const Tensor& x) const { return unfolded(x, 0).sum(-1); }
+  Tensor sizes(bool counts_padding, const Tensor& x) const {
+    const Tensor ends = (starts() + slide_.taps).clamp_max(length_ + (counts_padding ? slide_.before : 0));
+    return lined_up(ends - (counts_padding ? starts() : firsts()), axis_, x);
   }
 
  private:
-  Tensor taps() const { return arange(std::max<int64_t>(1, std::ranges::max(counts_))); }
-  Tensor is_taken() const { return taps() < tensor(counts_).unsqueeze(1); }
-  // The axis becomes [windows, taps]. A short window takes its first place again.
-  Tensor windows_of(const Tensor& x, int axis) const {
-    const Tensor places = tensor(firsts_).unsqueeze(1) + taps() * step_ * is_taken();
-    return x.index_select(axis, places.flatten()).unflatten(axis, places.shape());
+  Tensor starts() const { return arange(count_) * slide_.stride - slide_.before; }
+  // Past any padding.
+  Tensor firsts() const { return starts().maximum(starts().remainder(slide_.dilation)); }
+
+  // A view of the padded tensor, with the taps as a new last axis.
+  Tensor unfolded(const Tensor& x, const Scalar& padding) const {
+    std::vector<int64_t> sizes(-2 * (axis_ + 1), 0);
+    sizes.push_back(slide_.before);
+    sizes.push_back(std::max<int64_t>(0, (count_ - 1) * slide_.stride + slide_.span() - slide_.before - length_));
+    const bool is_padded = sizes.back() > 0 || slide_.before > 0;
+    const Tensor spans =
+        (is_padded ? pad(x, sizes, "constant", padding) : x).unfold(axis_, slide_.span(), slide_.stride);
+    return spans.narrow(axis_ - 1, 0, count_).unfold(-1, 1, slide_.dilation).squeeze(-1);
   }
 
-  std::vector<int64_t> firsts_;
-  std::vector<int64_t> counts_;
-  int64_t step_ = 1;
+  int axis_;
+  int64_t length_;
+  Slide slide_;
+  int64_t count_;
 };
 
 void require_sides(const Tensor& x, int sides) {
@@ -68,7 +81,7 @@ class Pool {
  public:
   Pool(int sides, const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding,
        const Sides& dilation, bool ceil_mode)
-      : sides_(sides), x_(x), places_(sides) {
+      : sides_(sides), x_(x) {
     require_sides(x, sides);
     const Shape taps = each_side("window", window, sides, 1);
     const Shape strides = stride.empty() ? taps : each_side("stride", stride, sides, 1);
@@ -76,15 +89,9 @@ class Pool {
     const Shape dilations = each_side("dilation", dilation, sides, 1);
     for (int side = 0; side < sides; ++side) {
       const Slide slide = {taps[side], strides[side], dilations[side], widths[side]};
-      if (slide.before > slide.span() / 2) fail("the padding, {}, must be at most half the window, {}", widths, taps);
-      const int64_t length = x.size(side - sides);
-      int64_t count = windows_along(slide, length + 2 * slide.before + (ceil_mode ? slide.stride - 1 : 0));
-      if (ceil_mode && (count - 1) * slide.stride >= length + slide.before)
-        --count;  // none starts in the padding after
-      for (int64_t k = 0; k < count; ++k) {
-        const int64_t first = k * slide.stride - slide.before;
-        places_[side].add(first, first + slide.span(), slide.dilation, length);
-      }
+      if (slide.before > slide.span() / 2)
+        fail("a padding of {} is more than half of the {} that the window spans", slide.before, slide.span());
+      windows_.emplace_back(side - sides, x.size(side - sides), slide, ceil_mode);
       window_[image_sides - sides + side] = slide;
     }
   }
@@ -93,7 +100,7 @@ class Pool {
     require_ordered(x_);
     if (Tensor out = largest_by_kernel(); out.defined()) return out;
     Tensor out = x_;
-    for (int side = sides_ - 1; side >= 0; --side) out = places_[side].largest(out, side - sides_);
+    for (int side = sides_ - 1; side >= 0; --side) out = windows_[side].largest(out);
     return out;
   }
 
@@ -102,28 +109,20 @@ class Pool {
     Tensor sums = widened(x_);
     Tensor counts = full({}, divisor.value_or(1));
     for (int side = 0; side < sides_; ++side) {
-      sums = places_[side].sums(sums, side - sides_);
-      if (!divisor) counts = counts * Places::along(counts_along(side, counts_padding), side - sides_, x_);
+      sums = windows_[side].sums(sums);
+      if (!divisor) counts = counts * windows_[side].sizes(counts_padding, x_);
     }
     return (is_differentiable(x_.dtype()) ? sums / counts : sums.div(counts, "trunc")).to(x_.dtype());
   }
 
  private:
-  Tensor counts_along(int side, bool counts_padding) const {
-    const std::vector<int64_t>& inside = places_[side].counts();
-    if (!counts_padding) return tensor(inside);
-    const Slide& slide = window_[image_sides - sides_ + side];
-    return (x_.size(side - sides_) + 2 * slide.before - arange(std::ssize(inside)) * slide.stride)
-        .clamp_max(slide.taps);
-  }
-
   // Undefined if there is none for these arguments.
   Tensor largest_by_kernel() const {
     const bool suits = computed(x_.dtype()) == float32 && is_cpu(x_.device()) && x_.numel() > 0;
-    if (!suits || std::ranges::any_of(places_, &Places::has_empty_window)) return {};
+    if (!suits || std::ranges::any_of(windows_, &Windows::has_empty_one)) return {};
     const Tensor in = as_volumes(widened(x_), sides_);
     Shape shape = in.shape();
-    for (int side = 0; side < sides_; ++side) shape[side - sides_] = std::ssize(places_[side].counts());
+    for (int side = 0; side < sides_; ++side) shape[side - sides_] = windows_[side].count();
     const Shape flat = {shape[0], shape[1], product(subshape(shape, 2, 5))};
     const Tensor out = allocate(flat, float32, in.device());
     const Tensor places = allocate(flat, int64, in.device());
@@ -136,7 +135,7 @@ class Pool {
 
   int sides_;
   const Tensor& x_;
-  std::vector<Places> places_;
+  std::vector<Windows> windows_;
   kernels::Slides window_ = {};
 };
 
@@ -149,10 +148,13 @@ Tensor adapted_along(const Tensor& x, int axis, int64_t count, Taking taking) {
     const Tensor windows = x.unflatten(axis, {count, length / count});
     return taking == Taking::mean ? windows.mean(axis) : windows.max(axis).values;
   }
-  Places places;
-  for (int64_t k = 0; k < count; ++k) places.add(k * length / count, ((k + 1) * length + count - 1) / count, 1, length);
-  if (taking == Taking::largest) return places.largest(x, axis);
-  return places.sums(x, axis) / Places::along(tensor(places.counts()), axis, x);
+  const Tensor firsts = (arange(count) * length).floor_divide(count).unsqueeze(1);
+  const Tensor ends = (arange(1, count + 1) * length + count - 1).floor_divide(count).unsqueeze(1);
+  const Tensor places = firsts + arange(length / count + 2);
+  // A short window takes its last place again.
+  const Tensor windows = x.index_select(axis, places.minimum(ends - 1).flatten()).unflatten(axis, places.shape());
+  if (taking == Taking::largest) return windows.max(axis).values;
+  return windows.where(lined_up(places < ends, axis, x), 0).sum(axis) / lined_up((ends - firsts).squeeze(1), axis, x);
 }
 
 Tensor adapted(const Tensor& x, int sides, const Sides& size, Taking taking) {

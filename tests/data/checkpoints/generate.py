@@ -1,4 +1,4 @@
-"""Writes this folder: tiny random Llamas and ResNets with unusual settings, and what transformers computes from them."""
+"""Writes this folder: tiny random Llamas and ResNets with unusual settings, and what transformers computes."""
 
 import shutil
 from pathlib import Path
