@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-INLAY_SCRIPT = """#include <inlay/inlay.h>
+INLAY_SCRIPT = """#include <inlay/all.h>
 using namespace inlay;
 
 int main() {
