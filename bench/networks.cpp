@@ -80,6 +80,7 @@ void time_attention(Device device) {
   for (const auto& named : masks) {
     const Tensor& mask = named.second;
     std::vector<Tensor> x;
+    x.reserve(inputs.size());
     for (const Tensor& input : inputs) x.push_back(input.clone().requires_grad_());
     measure(std::string("attention/") + named.first, [&] {
       grad({nn::scaled_dot_product_attention(x[0], x[1], x[2], mask, 0, !mask.defined())}, x, {inputs[0]});

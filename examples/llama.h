@@ -36,7 +36,7 @@ inline Tensor rotary_speeds(const Config& config, int64_t head_width) {
   const double base = config.get(rope + "rope_theta", config.get("rope_theta", 1e4));
   Tensor speeds = 1 / pow(base, arange(0, head_width, 2, {.dtype = float32}) / head_width);
   if (type == "default") return speeds;
-  const Tensor slowed = speeds / config.get(rope + "factor", 1.0);
+  Tensor slowed = speeds / config.get(rope + "factor", 1.0);
   if (type == "linear") return slowed;
 
   // Llama 3 slows only the pairs that made few turns over the length that it was first trained on.

@@ -142,7 +142,7 @@ TEST_CASE("fused kernels: the thread count changes no bit") {
   const auto results = [&](int threads) {
     const int before = num_threads();
     set_num_threads(threads);
-    const std::string bits = bits_of(exp(a[a > 0]).sum()) + bits_of((a * a).sum()) + bits_of(sin(a) * a);
+    std::string bits = bits_of(exp(a[a > 0]).sum()) + bits_of((a * a).sum()) + bits_of(sin(a) * a);
     set_num_threads(before);
     return bits;
   };

@@ -68,8 +68,8 @@ TEST_CASE("randperm draws each order equally often, and the same for a seed") {
   manual_seed(5);
   CHECK(equal(randperm(1000), order.to("cpu")));
 
-  std::vector<int64_t> codes;
-  for (int i = 0; i < 600; ++i) codes.push_back((randperm(3) * tensor({9, 3, 1})).sum().item<int64_t>());
+  std::vector<int64_t> codes(600);
+  for (int64_t& code : codes) code = (randperm(3) * tensor({9, 3, 1})).sum().item<int64_t>();
   const Tensor counts = tensor(codes).unique().counts;
   CHECK(counts.numel() == 6);
   CHECK((counts - 100).abs().max().item<int64_t>() < 40);

@@ -96,7 +96,7 @@ Tensor embedding(const Tensor& ids, const Tensor& weight, Caller caller) {
 
 Tensor nn::embedding(const Tensor& ids, const Tensor& weight, int64_t padding_idx, Caller caller) {
   const Scope scope("embedding", caller);
-  const Tensor rows = inlay::embedding(ids, weight);
+  Tensor rows = inlay::embedding(ids, weight);
   const int64_t count = weight.size(0);
   if (padding_idx < -count || padding_idx >= count)
     fail<IndexError>("padding_idx is {}, but the weight has {} rows", padding_idx, count);

@@ -31,7 +31,7 @@ Tensor cofactors(const Tensor& a, const Tensor& det) {
   };
   const Tensor is_zero = det == 0;
   if (is_meta(a.device()) || !is_zero.any().item<bool>()) return by_inverse(a, det);
-  const Tensor out = by_inverse(where(per_matrix(is_zero), identity_like(a), a), det).clone();
+  Tensor out = by_inverse(where(per_matrix(is_zero), identity_like(a), a), det).clone();
   out[is_zero] = cofactors_by_svd(a[is_zero]);
   return out;
 }
