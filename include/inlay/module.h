@@ -31,8 +31,9 @@ class Members {
   template <class Children>
   void modules(std::string_view name, Children& children) {
     size_t index = 0;
+    // nvcc warns of a line that starts with the word "module".
     for (Module& child : children)
-      module(std::string(name).append(name.empty() ? "" : ".").append(std::to_string(index++)), child);
+      this->module(std::string(name).append(name.empty() ? "" : ".").append(std::to_string(index++)), child);
   }
 
  protected:
