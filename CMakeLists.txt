@@ -5,6 +5,7 @@ option(INLAY_CUDA "Build the CUDA module if nvcc is found" ON)
 option(INLAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_INSTALL "Build the inlay command, and install it with the library" ${PROJECT_IS_TOP_LEVEL})
+option(INLAY_UNITY "Compile each folder of the library as one file" OFF)
 option(INLAY_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -80,6 +81,9 @@ target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy hwy::hwy_contrib nl
                                            OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
+
+include(cmake/unity.cmake)
+group_by_folder(inlay_objects)
 
 add_library(inlay SHARED)
 add_library(inlay::inlay ALIAS inlay)
