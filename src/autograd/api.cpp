@@ -47,6 +47,13 @@ detail::ModeGuard::ModeGuard(Mode mode, bool on) : mode_(mode), before_(std::exc
 detail::ModeGuard::~ModeGuard() { switch_of(mode_) = before_; }
 bool is_grad_enabled() { return thread_state.grad; }
 
+void core::set_collector(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index) {
+  GradSlot& slot = slot_of(impl(leaf));
+  if (!slot.collector.expired()) fail("another DataParallel averages the gradient of parameter {} already", index);
+  slot.collector = collector;
+  slot.index_in_collector = index;
+}
+
 bool Tensor::requires_grad(Caller caller) const {
   const Scope scope("requires_grad", caller, untraced);
   if (const auto forecast = forecast_of(*this)) return static_cast<bool>(forecast->source_node);

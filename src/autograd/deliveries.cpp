@@ -10,7 +10,7 @@ namespace inlay::core {
 namespace {
 
 bool can_add_in_place(const Tensor& total) {
-  return !thread_state.grad && !total.requires_grad() && total.is_contiguous() && !impl(total).is_read_only;
+  return !thread_state.grad && !total.requires_grad() && total.is_contiguous() && is_writable(impl(total));
 }
 
 // Unlike add_, it takes no memory, even for a trace.

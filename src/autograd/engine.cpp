@@ -52,8 +52,15 @@ void Pass::start_from(const Tensor& output, const Tensor& gradient) {
 }
 
 void Pass::run_to_leaves() {
-  run();
-  deliveries_.deliver();
+  try {
+    run();
+    for (const auto& collector : collectors_) collector->finish();
+    deliveries_.deliver();
+  } catch (...) {
+    for (const auto& collector : collectors_) collector->abandon(this, std::current_exception());
+    throw;
+  }
+  for (const auto& collector : collectors_) collector->deliver();
   if (options_.retain_graph) return;
   for (const Ref<Node>& root : roots_) {
     if (root->kind != Node::Kind::leaf) root->consumed = true;
@@ -164,7 +171,7 @@ void Pass::run() {
 }
 
 Pass::Waiting Pass::take_next() {
-  if (has_met_hooked_leaf_ && !leaf_schedule_) {
+  if (has_met_awaited_leaf_ && !leaf_schedule_) {
     std::vector<const Node*> nodes;
     nodes.reserve(waiting_.size());
     for (const auto& [sequence, waiting] : waiting_) nodes.push_back(waiting.node.get());
@@ -192,7 +199,13 @@ void Pass::show_to_watchers(Node& node, Tensor& grad) {
   }
   if (needed_) return;  // grad() gives its gradients to the caller
   std::shared_ptr<GradSlot> slot = node.watchers->slot.lock();
-  if (slot && slot->collects == node.sequence) deliveries_.add(std::move(slot), grad);
+  if (!slot || slot->collects != node.sequence) return;
+  if (const std::shared_ptr<Collector> collector = slot->collector.lock()) {
+    if (std::ranges::count(collectors_, collector) == 0) collectors_.push_back(collector);
+    collector->take(this, slot->index_in_collector, grad);
+  } else {
+    deliveries_.add(std::move(slot), grad);
+  }
 }
 
 }  // namespace inlay::core

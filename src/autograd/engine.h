@@ -16,6 +16,7 @@
 
 #include "autograd/anomaly.h"
 #include "autograd/backward.h"
+#include "autograd/collector.h"
 #include "autograd/deliveries.h"
 #include "autograd/leaf_schedule.h"
 #include "inlay/autograd.h"
@@ -73,9 +74,10 @@ class Pass {
   using BySequence = std::map<uint64_t, Waiting, std::greater<>>;
   BySequence waiting_;
   BySequence::node_type spare_entry_;  // the last one that was taken, so that a chain of nodes allocates no more
-  bool has_met_hooked_leaf_ = false;
+  bool has_met_awaited_leaf_ = false;
   std::optional<LeafSchedule> leaf_schedule_;  // made only then, since it walks the graph
   Deliveries deliveries_;
+  std::vector<std::shared_ptr<Collector>> collectors_;  // those that have been given a gradient
   std::unordered_map<const Node*, bool> known_to_reach_;
   // Set only by run_to and run_until.
   bool stops_at_captured_ = false;

@@ -153,7 +153,7 @@ Pass::Waiting& Pass::waiting_for(Node& node) {
   }
   Waiting& entry = place->second;
   entry.node = &node;
-  if (node.kind == Node::Kind::leaf && node.has_hooks()) has_met_hooked_leaf_ = true;
+  if (node.kind == Node::Kind::leaf && node.is_awaited()) has_met_awaited_leaf_ = true;
   return entry;
 }
 

@@ -9,7 +9,7 @@ namespace inlay::core {
 LeafSchedule::LeafSchedule(std::span<const Node* const> waiting) {
   std::unordered_map<const Node*, uint64_t> oldest_uses;
   const auto note_use = [&](const Node& node, uint64_t by) {
-    if (node.kind != Node::Kind::leaf || !node.has_hooks()) return;
+    if (node.kind != Node::Kind::leaf || !node.is_awaited()) return;
     uint64_t& oldest = oldest_uses.try_emplace(&node, by).first->second;
     oldest = std::min(oldest, by);
   };

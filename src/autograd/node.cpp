@@ -21,6 +21,13 @@ Node::Node(Kind node_kind, const Array& of, Edges&& edges)
       shape(of.shape()),
       inputs(std::move(edges)) {}
 
+bool Node::is_awaited() const {
+  if (!watchers) return false;
+  if (!watchers->hooks.empty()) return true;
+  const std::shared_ptr<GradSlot> slot = watchers->slot.lock();
+  return slot && !slot->collector.expired();
+}
+
 Watchers& Node::watch() {
   if (!watchers) watchers = std::make_unique<Watchers>();
   return *watchers;

@@ -24,6 +24,8 @@ struct Window {
   DType dtype;
 };
 
+class Collector;
+
 struct Hook {
   std::function<Tensor(const Tensor&)> call;
   std::atomic<bool> removed = false;
@@ -38,6 +40,9 @@ struct GradSlot {
   // By id, on the nodes of this value and of earlier ones.
   std::map<int64_t, std::weak_ptr<Hook>> hooks;
   size_t hooks_after_pruning = 0;
+
+  std::weak_ptr<Collector> collector;
+  size_t index_in_collector = 0;
 };
 std::recursive_mutex& gradient_lock();
 
@@ -68,7 +73,8 @@ struct Node : Counted {
 
   virtual void apply(Backward& /*backward*/) {}
   Watchers& watch();
-  bool has_hooks() const { return watchers && !watchers->hooks.empty(); }
+  // Whether a hook or a collector wants its gradient as soon as that is complete.
+  bool is_awaited() const;
 
   Kind kind;
   DType dtype;

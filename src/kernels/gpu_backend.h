@@ -1,9 +1,11 @@
 // What a GPU adds to a back end, and how the library reaches the module that holds them.
 #pragma once
 
+#include <memory>
 #include <string>
 
 #include "kernels/backend.h"
+#include "kernels/wire.h"
 
 namespace inlay::kernels {
 
@@ -17,6 +19,20 @@ class GpuBackend : public Backend {
   virtual void* mark() = 0;
   virtual double elapsed_us(void* from, void* to) = 0;
   virtual void drop_mark(void* mark) noexcept = 0;
+
+  // These order our queue and another's cudaStream_t, with no wait on the host.
+  virtual void make_wait(void* stream) = 0;
+  virtual void wait_for(void* stream) = 0;
+  // Waits on the host, and leaves any fault for the next wait.
+  virtual void drain() noexcept = 0;
+
+  // The GPU's address on its machine, by which processes see that they share it.
+  virtual std::string bus_id() = 0;
+  // Throws if there is no NCCL.
+  virtual void load_wire() = 0;
+  // Bytes that one rank makes, and that all then open their wire with.
+  virtual std::string new_wire_id() = 0;
+  virtual std::unique_ptr<Wire> open_wire(const std::string& id, int ranks, int rank) = 0;
 };
 
 // The CUDA module exports two C functions. inlay_cuda_version() must give the library's own INLAY_MODULE_VERSION, and

@@ -82,3 +82,12 @@ cmake_path(GET INLAY_CUBLAS PARENT_PATH cublas_folder)
 set_target_properties(inlay_cuda PROPERTIES CUDA_RUNTIME_LIBRARY Static
                       CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden
                       BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH ${cublas_folder} INSTALL_RPATH_USE_LINK_PATH OFF)
+
+# So is NCCL, which not every toolkit has.
+find_path(INLAY_NCCL_INCLUDE nccl.h HINTS ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+if(INLAY_NCCL_INCLUDE)
+  target_include_directories(inlay_cuda SYSTEM PRIVATE ${INLAY_NCCL_INCLUDE})
+  set_property(SOURCE nccl.cpp PROPERTY COMPILE_DEFINITIONS INLAY_HAS_NCCL)
+else()
+  message(STATUS "inlay: no nccl.h, so ranks on different GPUs cannot work together")
+endif()

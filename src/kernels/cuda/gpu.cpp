@@ -29,6 +29,17 @@ std::optional<Fault> take_fault(FaultSlot& slot) {
   return fault;
 }
 
+// Work that is queued on `later` from now on starts after all that has been queued on `earlier`.
+void order(cudaStream_t earlier, cudaStream_t later) {
+  if (earlier == later) return;
+  cudaEvent_t event = nullptr;
+  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "order two streams");
+  cudaError_t status = cudaEventRecord(event, earlier);
+  if (status == cudaSuccess) status = cudaStreamWaitEvent(later, event, 0);
+  cudaEventDestroy(event);  // CUDA keeps it until the wait is over
+  check(status, "order two streams");
+}
+
 }  // namespace
 
 Gpu::Gpu(int index, const std::atomic<bool>& blocking)
@@ -153,6 +164,27 @@ double Gpu::elapsed_us(void* from, void* to) {
 void Gpu::drop_mark(void* mark) noexcept {
   const InContext here(context_);
   if (cudaEventDestroy(static_cast<cudaEvent_t>(mark)) != cudaSuccess) cudaGetLastError();
+}
+
+void Gpu::make_wait(void* other) {
+  const InContext here(context_);
+  order(stream(), static_cast<cudaStream_t>(other));
+}
+
+void Gpu::wait_for(void* other) {
+  const InContext here(context_);
+  order(static_cast<cudaStream_t>(other), stream());
+}
+
+void Gpu::drain() noexcept {
+  const InContext here(context_);
+  if (cudaStreamSynchronize(stream()) != cudaSuccess) cudaGetLastError();
+}
+
+std::string Gpu::bus_id() {
+  char text[32] = {};
+  check(cudaDeviceGetPCIBusId(text, sizeof text, index_), "describe the GPU");
+  return text;
 }
 
 }  // namespace inlay::kernels::cuda

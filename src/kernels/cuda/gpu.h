@@ -47,6 +47,14 @@ class Gpu final : public GpuBackend {
   void* mark() override;
   double elapsed_us(void* from, void* to) override;
   void drop_mark(void* mark) noexcept override;
+  void make_wait(void* other) override;
+  void wait_for(void* other) override;
+  void drain() noexcept override;
+  std::string bus_id() override;
+  // These are in nccl.cpp.
+  void load_wire() override;
+  std::string new_wire_id() override;
+  std::unique_ptr<Wire> open_wire(const std::string& id, int ranks, int rank) override;
 
  private:
   void* reserve(int64_t bytes) override;

@@ -76,16 +76,22 @@ class OpenBlas {
   void enter() {
     std::unique_lock lock(mutex_);
     changed_.wait(lock, [&] { return calling_ < buffers_ && waiting_to_add_ == 0; });
+    if (calling_ == 0 && borrows_pool_) hosts_threads_ = exchange_threads(1);
     ++calling_;
   }
   void leave() {
     const std::lock_guard lock(mutex_);
     --calling_;
+    if (calling_ == 0 && borrows_pool_) exchange_threads(hosts_threads_);
     changed_.notify_all();
   }
 
  private:
-  OpenBlas() : library_(require_found(open_library())) {
+  OpenBlas()
+      : is_hosts_(dlopen(INLAY_OPENBLAS_SONAME, RTLD_NOW | RTLD_NOLOAD) != nullptr),
+        library_(require_found(open_library())),
+        get_threads_(find<int()>("openblas_get_num_threads")),
+        set_threads_(find<void(int)>("openblas_set_num_threads")) {
     routines_ = {find<decltype(cblas_sgemm)>("cblas_sgemm"), find<decltype(cblas_dgemm)>("cblas_dgemm"),
                  find<decltype(cblas_cgemm)>("cblas_cgemm"), find<decltype(cblas_zgemm)>("cblas_zgemm"),
                  find<decltype(cblas_sgemv)>("cblas_sgemv"), find<decltype(cblas_dgemv)>("cblas_dgemv"),
@@ -94,10 +100,19 @@ class OpenBlas {
     const char* limit = std::strstr(config(), label);
     most_callers_ = limit != nullptr ? std::atoi(limit + std::strlen(label)) : 1;
 
+    // A library that the program had loaded, as NumPy may have, keeps its threads for its other users.
+    borrows_pool_ = is_hosts_ && find<int()>("openblas_get_parallel")() == OPENBLAS_THREAD;
+    if (is_hosts_) return;
     // The OpenMP build also takes its thread count from each caller, and sets the caller's here.
     const int callers_thread_count = omp_get_max_threads();
-    find<void(int)>("openblas_set_num_threads")(1);
+    set_threads_(1);
     omp_set_num_threads(callers_thread_count);
+  }
+
+  int exchange_threads(int count) const {
+    const int before = get_threads_();
+    set_threads_(count);
+    return before;
   }
 
   static void* require_found(void* address) {
@@ -124,7 +139,13 @@ class OpenBlas {
     for (void* buffer : lent) give_back(buffer);
   }
 
+  const bool is_hosts_;
   void* library_;
+  int (*get_threads_)();
+  void (*set_threads_)(int);
+  // Whether it has a pool of its own, with one size for all callers. That is 1 only while ours are inside.
+  bool borrows_pool_ = false;
+  int hosts_threads_ = 1;
   BlasRoutines routines_ = {};
   int most_callers_ = 1;
 

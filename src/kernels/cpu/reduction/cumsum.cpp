@@ -7,7 +7,7 @@
 namespace inlay::kernels::cpu {
 namespace {
 
-constexpr int64_t largest_group = 256;
+constexpr int64_t most_lines = 256;
 constexpr int64_t interleaved_lines = 4;
 
 // Lines that are summed together. In both tiles a row is a line.
@@ -23,7 +23,7 @@ struct Lines {
 // T is the C++ type of `type`, in which the sums are kept.
 template <class T>
 void sum_lines(Lines lines, DType type) {
-  T totals[largest_group];
+  T totals[most_lines];
   T values[tile_capacity];
   std::fill_n(totals, lines.count, T{});
   const int64_t out_step = lines.out.step * element_size(lines.out.dtype);
@@ -106,7 +106,7 @@ void CpuReduction::cumsum(const View& out, const View& in, int axis) {
   const bool abreast = run > 1 && (out.strides[axis] > 1 || length < short_row / 2);
   const int64_t for_speed = std::min(interleaved_lines, ceil_div(loop.count, thread_count()));
   const int64_t apart = std::max(for_speed, ceil_div(tile_capacity, length));
-  const int64_t group = std::min({run, largest_group, abreast ? run : apart});
+  const int64_t group = std::min({run, most_lines, abreast ? run : apart});
   const int64_t groups_per_run = ceil_div(run, group);
   parallel_for(loop.count / run * groups_per_run, group * length * 16, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) {
