@@ -1,6 +1,12 @@
 find_package(Catch2 REQUIRED)
+find_package(Eigen3 NO_MODULE QUIET)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp *op_cases.cpp)
+if(NOT Eigen3_FOUND)
+  list(FILTER sources EXCLUDE REGEX /eigen_test.cpp$)
+  add_test(NAME eigen COMMAND sh -c "echo 'skipped: no Eigen' && exit 77")
+  set_tests_properties(eigen PROPERTIES SKIP_RETURN_CODE 77)
+endif()
 if(INLAY_TEST_TAG)
   # Leaves out the files that have no test case with this tag, which saves a sanitizer build most of its time.
   foreach(source ${sources})
@@ -12,7 +18,7 @@ if(INLAY_TEST_TAG)
 endif()
 add_executable(inlay_tests testing.cpp indexing/reference.cpp ${sources})
 target_include_directories(inlay_tests PRIVATE .)
-target_link_libraries(inlay_tests PRIVATE inlay_objects Catch2::Catch2)
+target_link_libraries(inlay_tests PRIVATE inlay_objects Catch2::Catch2 $<TARGET_NAME_IF_EXISTS:Eigen3::Eigen>)
 # Tests spend their time in the library, so optimising them would only slow the build.
 target_compile_options(inlay_tests PRIVATE ${inlay_warnings} -O0)
 target_precompile_headers(inlay_tests PRIVATE testing.h)

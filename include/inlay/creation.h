@@ -12,6 +12,20 @@ namespace inlay {
 namespace detail {
 Tensor tensor_from(const void* elements, size_t count, DType dtype, const Options& options, Caller caller);
 Tensor tensor_from(const std::vector<Scalar>& numbers, DType dtype, const Options& options, Caller caller);
+
+// One that also takes a plain list in braces.
+struct OptionalShape : std::optional<Shape> {
+  using std::optional<Shape>::optional;
+  OptionalShape() = default;
+  OptionalShape(const std::optional<Shape>& other) : std::optional<Shape>(other) {}
+  OptionalShape(std::initializer_list<AnyInteger> numbers) : std::optional<Shape>(Shape(numbers)) {}
+
+  // The standard's comparisons cannot tell whether this is an optional or a value.
+  template <std::derived_from<std::optional<Shape>> Other>
+  bool operator==(const Other& other) const {
+    return static_cast<const std::optional<Shape>&>(*this) == static_cast<const std::optional<Shape>&>(other);
+  }
+};
 }  // namespace detail
 
 /// From a number or nested braces: bool, int64, float32 or complex64, by the widest kind of number in them.
@@ -58,15 +72,18 @@ Tensor eye(int64_t rows, detail::AnyInteger columns, const Options& options = {}
 struct BlobOptions {
   std::optional<DType> dtype = {};     ///< by default that of the pointer's type
   Device device = {};                  ///< where the pointer points
-  std::optional<Shape> strides = {};   ///< in elements; row-major by default
+  detail::OptionalShape strides = {};  ///< in elements, as in {1, 3}; row-major by default
   std::function<void()> deleter = {};  ///< called once, when the last tensor on this memory is gone
+  bool read_only = false;              ///< refuse every write; a pointer to const implies it
 };
 /// A tensor on memory that other code owns. A bool there must be 0 or 1. If it throws, the deleter is not called.
 Tensor from_blob(void* data, const Shape& shape, const BlobOptions& options, Caller = {});
 template <detail::Element T>
 Tensor from_blob(T* data, const Shape& shape, BlobOptions options = {}, Caller caller = {}) {
-  options.dtype = options.dtype.value_or(detail::dtype_of<T>());
-  return from_blob(static_cast<void*>(data), shape, options, caller);
+  using Plain = std::remove_const_t<T>;
+  options.dtype = options.dtype.value_or(detail::dtype_of<Plain>());
+  if (std::is_const_v<T>) options.read_only = true;
+  return from_blob(static_cast<void*>(const_cast<Plain*>(data)), shape, options, caller);
 }
 
 /// Joins tensors along an axis that they have (cat) or a new one (stack). cat skips a tensor of shape [0].

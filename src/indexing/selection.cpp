@@ -31,7 +31,7 @@ bool Selection::start_watching() {
   const bool is_assigned_to =
       assignment.line == caller_.line && assignment.file == caller_.file && caller_.file != nullptr;
   const auto watch = [&](Watch& reader, const Impl& t) {
-    if (!is_assigned_to) return reader.watch(*t.storage, t.bytes());
+    if (!is_assigned_to) return !is_of_dry_run_ && reader.watch(*t.storage, t.bytes());
     reader.watch_regardless(*t.storage, t.bytes());
     return true;
   };
@@ -73,6 +73,7 @@ void Selection::let_go() noexcept {
 // With the mutex held.
 void Selection::complete() {
   if (result_.defined() || !subscript_.view.defined()) return;
+  const InDryRun as_when_made(is_of_dry_run_ ? thread_state.dry_run : nullptr);
   Subscript as_it_was = [&] {
     const Scope scope("subscript", caller_, untraced);  // a copy of the user's would complete a pending mask
     return subscript_;

@@ -7,8 +7,9 @@
 // from or is gone, the read happens, so that a stored result does not keep a large source alive. A move into an
 // argument is the exception, since the op may be able to spare the read: see Note [Under a mask].
 //
-// A write through a pointer cannot be seen coming, so memory that is exposed is read at once. The exception is a
-// subscript that is about to be assigned to, as the value on the right announces: C++ evaluates that first.
+// A write through a pointer cannot be seen coming, so memory that is exposed is read at once, as all is in a dry
+// run. The exception is a subscript that is about to be assigned to, as the value on the right announces: C++ evaluates
+// that first.
 #pragma once
 
 #include <atomic>
@@ -16,6 +17,7 @@
 
 #include "autograd/node.h"
 #include "indexing/subscript.h"
+#include "tensor/dry_run.h"
 #include "tensor/unfinished.h"
 
 namespace inlay::core {
@@ -58,6 +60,7 @@ class Selection final : public Deferred, Unfinished {
   Caller caller_;
   bool assignable_ = true;
   bool was_taken_ = false;
+  const bool is_of_dry_run_ = is_dry_run();
   Ref<Node> edge_;
   uint64_t sequence_ = 0;
   Watch source_{*this};

@@ -4,6 +4,8 @@
 
 #include "inlay/creation.h"
 #include "io/npy_header.h"
+#include "tensor/backends.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::io {
 namespace {
@@ -17,7 +19,7 @@ void swap_bytes(uint8_t* bytes, int64_t count, DType dtype) {
 }  // namespace
 
 Tensor read_block(const Source& file, const Block& block, bool big_endian, Device device) {
-  if (device.type() == Device::Type::meta) return empty(block.shape, {.dtype = block.dtype, .device = device});
+  if (core::is_meta(core::actual_device(device))) return empty(block.shape, {.dtype = block.dtype, .device = device});
   const Tensor tensor = empty(block.shape, {.dtype = block.dtype});
   const int64_t count = block.bytes();
   tensor.with_data<void>([&](void* elements) {

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view magic = "\x93NUMPY";
 
-constexpr std::pair<std::string_view, DType> codes[] = {
+constexpr std::pair<std::string_view, DType> descriptions[] = {
     {"b1", bool_},       {"i1", int8},          {"u1", uint8},         {"i2", int16},        {"i4", int32},
     {"i8", int64},       {"f2", float16},       {"f4", float32},       {"f8", float64},      {"c8", complex64},
     {"c16", complex128}, {"u2", DType::uint16}, {"u4", DType::uint32}, {"u8", DType::uint64}};
@@ -23,7 +23,7 @@ constexpr std::pair<std::string_view, std::string_view> lacking[] = {
 
 DType dtype_of_descr(std::string_view descr) {
   const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
-  for (const auto& [known, dtype] : codes)
+  for (const auto& [known, dtype] : descriptions)
     if (code == known) return dtype;
   for (const auto& [start, name] : lacking)
     if (code.starts_with(start))
@@ -145,8 +145,8 @@ NpyHeader read_npy_header(const Source& file) {
 }
 
 std::string npy_header_bytes(const Block& block) {
-  const auto* code = std::ranges::find(codes, block.dtype, &std::pair<std::string_view, DType>::second);
-  if (code == std::end(codes))
+  const auto* code = std::ranges::find(descriptions, block.dtype, &std::pair<std::string_view, DType>::second);
+  if (code == std::end(descriptions))
     refuse(".npy has no {}; cast with to({})", dtype_name(block.dtype), is_integer(block.dtype) ? "int8" : "float32");
   std::string text = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}",
                                  element_size(block.dtype) == 1 ? '|' : '<', code->first, fmt::join(block.shape, ", "),

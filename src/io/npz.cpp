@@ -16,7 +16,7 @@ namespace {
 
 using namespace io;
 
-constexpr std::string_view suffix = ".npy";
+constexpr std::string_view npy_suffix = ".npy";
 constexpr size_t piece_bytes = 1 << 20;
 
 using Archive = std::unique_ptr<zip_t, decltype(&zip_discard)>;
@@ -137,7 +137,7 @@ class ArchiveInMemory {
     zip_source_t* source = zip_.source_buffer_fragment(archive_.get(), parts, elements.empty() ? 1 : 2, 0);
     require(source != nullptr);
     const zip_int64_t index =
-        zip_.file_add(archive_.get(), (name + std::string(suffix)).c_str(), source, ZIP_FL_ENC_UTF_8);
+        zip_.file_add(archive_.get(), (name + std::string(npy_suffix)).c_str(), source, ZIP_FL_ENC_UTF_8);
     if (index < 0) zip_.source_free(source);
     require(index >= 0);
     constexpr int zlib_default_level = 6;
@@ -194,7 +194,7 @@ std::map<std::string, Tensor> load_npz(const std::string& path, Device device, C
         refuse("the archive is broken: {}", zip.strerror(archive.get()));
       std::string name = facts.name;
       if (name.ends_with('/')) continue;  // a folder, which zip programs list
-      if (name.ends_with(suffix)) name.resize(name.size() - suffix.size());
+      if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
       if (tensors.contains(name)) refuse("the archive has the name {} twice", excerpt(name));
       tensors[name] = read_member(archive.get(), facts, archive_bytes, device);
     }

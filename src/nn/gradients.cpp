@@ -20,6 +20,7 @@ Tensors gradients_of(const Tensors& parameters) {
   for (const Tensor& parameter : parameters) {
     if (!parameter.grad().defined() || !seen.insert(&impl(parameter)).second) continue;
     gradients.push_back(parameter.grad());
+    require_writable(impl(gradients.back()));
     impl(gradients.back()).prepare_write();
   }
   return gradients;

@@ -5,6 +5,7 @@
 
 #include "autograd/record.h"
 #include "ops/elementwise/map.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::core {
 

@@ -55,6 +55,7 @@ struct Array {
   }
   // See Note [One door for writes].
   void prepare_write(std::span<const Counted* const> spared = {}) const {
+    storage->require_writable();
     storage->complete();
     if (storage->has_readers()) storage->prepare_write(bytes(), spared);
   }

@@ -108,6 +108,8 @@ kernels::Backend& backend_of(Device device) {
   return gpu(device);
 }
 
+kernels::GpuBackend& gpu_backend_of(Device device) { return gpu(device); }
+
 std::vector<kernels::GpuBackend*> gpus_in_use() {
   std::vector<kernels::GpuBackend*> used;
   if (const Cuda* state = loaded_cuda) {

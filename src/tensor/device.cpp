@@ -84,7 +84,7 @@ std::string build_info() {
   for (int index = 0; index < cuda_device_count(); ++index) {
     const std::string name = fmt::format("cuda:{}", index);
     try {
-      text += fmt::format("{}:  {}\n", name, static_cast<kernels::GpuBackend&>(backend_of(name)).description());
+      text += fmt::format("{}:  {}\n", name, gpu_backend_of(name).description());
     } catch (const Error& error) {
       text += fmt::format("{}\n", error.what());
     }

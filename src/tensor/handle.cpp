@@ -2,6 +2,7 @@
 #include <new>
 
 #include "tensor/backends.h"
+#include "tensor/dry_run.h"
 #include "tensor/impl.h"
 
 namespace inlay {
@@ -11,7 +12,8 @@ using namespace core;
 Impl& core::resolve_or_fail(Referent* referent) {
   if (referent == nullptr)
     fail("the tensor is undefined: it was never assigned, was moved from, or is a gradient that has not arrived");
-  return static_cast<Deferred*>(referent)->resolve();
+  Impl& t = referent->is_deferred ? static_cast<Deferred*>(referent)->resolve() : static_cast<Impl&>(*referent);
+  return is_dry_run() ? thread_state.dry_run->stand_in(t) : t;
 }
 
 namespace {
@@ -23,7 +25,9 @@ const Impl& queried(const Tensor& t, const char* property, Caller caller) {
 }
 
 void require_values(const Array& array) {
-  if (is_meta(array.device())) fail("a meta tensor has no values");
+  if (!is_meta(array.device())) return;
+  if (is_dry_run()) thread_state.dry_run->note_need_of_values();
+  fail("a meta tensor has no values");
 }
 
 // For a pointer to elements of `dtype`, or to void.
@@ -142,7 +146,10 @@ void Tensor::read_all(const std::function<void*(size_t)>& make_room, DType dtype
 void* Tensor::expose(std::optional<DType> dtype, bool writable, Caller caller) const {
   const Scope scope("data", caller, untraced);
   const Impl& self = pointed_into(*this, dtype);
-  if (writable) self.storage->expose();
+  if (writable) {
+    if (self.storage->is_read_only()) fail("the tensor's memory was lent read-only; ask for data<const T>()");
+    self.storage->expose();
+  }
   return self.view().data;
 }
 

@@ -112,16 +112,17 @@ struct Handle {
 
 Impl& resolve_or_fail(Referent* referent);
 
-// Completes a deferred read, and refuses an undefined tensor.
+// Completes a deferred read, and refuses an undefined tensor. See also Note [Dry runs].
 inline Impl& impl(const Tensor& t) {
   Referent* referent = Handle::referent(t);
-  return referent != nullptr && !referent->is_deferred ? static_cast<Impl&>(*referent) : resolve_or_fail(referent);
+  const bool is_plain = referent != nullptr && !referent->is_deferred && thread_state.dry_run == nullptr;
+  return is_plain ? static_cast<Impl&>(*referent) : resolve_or_fail(referent);
 }
 inline bool is_deferred(const Tensor& t) { return t.defined() && Handle::referent(t)->is_deferred; }
 // Nothing unless the tensor is a read that is still put off.
 inline std::optional<Forecast> forecast_of(const Tensor& t) {
   Referent* referent = Handle::referent(t);
-  if (referent == nullptr || !referent->is_deferred) return std::nullopt;
+  if (referent == nullptr || !referent->is_deferred || thread_state.dry_run != nullptr) return std::nullopt;
   return static_cast<Deferred*>(referent)->forecast();
 }
 inline kernels::View view_of(const Tensor& t) { return impl(t).view(); }
@@ -134,8 +135,9 @@ inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
   return Handle::wrap(make_ref<Impl>(shape, dtype, device));
 }
 
-// Refuses a write to a read-only tensor.
+inline bool is_writable(const Impl& t) { return !t.is_read_only && !t.storage->is_read_only(); }
 inline void require_writable(const Impl& t) {
+  t.storage->require_writable();
   if (t.is_read_only) fail("a custom function cannot write to its inputs or its saved output; clone() first");
 }
 

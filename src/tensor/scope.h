@@ -15,6 +15,7 @@
 namespace inlay::core {
 
 class DrawLog;
+class DryRun;
 
 struct ThreadState {
   kernels::Site site = {};         // the op that the user called; all null outside any
@@ -27,6 +28,7 @@ struct ThreadState {
   bool is_recomputing = false;     // see nn::recompute
   Generator* generator = nullptr;  // in place of the program's
   DrawLog* draw_log = nullptr;
+  DryRun* dry_run = nullptr;
   Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;

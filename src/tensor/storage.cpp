@@ -35,8 +35,11 @@ bool Reader::watch(Storage& storage, Interval bytes) {
 }
 
 void Reader::watch_regardless(Storage& storage, Interval bytes) {
+  if (!bytes.empty() && !is_meta(storage.device())) watch_anywhere(storage, bytes);
+}
+
+void Reader::watch_anywhere(Storage& storage, Interval bytes) {
   assert(storage_ == nullptr && "a reader watches one storage at a time");
-  if (bytes.empty() || is_meta(storage.device())) return;
   const std::lock_guard lock(lock_of(&storage));
   const Interval before = storage.has_readers() ? storage.watched_ : bytes;
   storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
@@ -107,12 +110,15 @@ void Storage::set_pending(std::unique_ptr<Pending> pending) noexcept {
 
 void Storage::complete_pending() const { pending_->finish(); }
 
-Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes) {
+Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only) {
   Ref<Storage> storage = reserve(device, bytes);
   storage->data_ = data;
+  storage->is_read_only_ = is_read_only;
   storage->expose();
   return storage;
 }
+
+void Storage::fail_read_only() { fail("the tensor's memory was lent read-only; write to a clone()"); }
 
 void Storage::destroy() noexcept {
   assert(first_reader_ == nullptr && "a reader keeps its storage alive");

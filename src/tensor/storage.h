@@ -49,6 +49,8 @@ class Reader {
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
   // Even then, though it will see only the writes that inlay makes.
   void watch_regardless(Storage& storage, Interval bytes);
+  // Even on the meta device, where the others do nothing, since there are no contents to lose.
+  void watch_anywhere(Storage& storage, Interval bytes);
   void unwatch() noexcept {
     if (Storage* storage = storage_.load(std::memory_order_acquire)) leave(storage);
   }
@@ -84,7 +86,7 @@ class Storage final : public Counted {
  public:
   static Ref<Storage> allocate(Device device, int64_t bytes);
   // It is exposed for good.
-  static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes);
+  static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only);
   // It has no memory until its first use completes the result that set_pending gives it. See Note [Pending results].
   static Ref<Storage> reserve(Device device, int64_t bytes);
   void set_pending(std::unique_ptr<Pending> pending) noexcept;
@@ -103,6 +105,12 @@ class Storage final : public Counted {
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
+
+  // Only borrowed memory can be. Its owner may still write it.
+  bool is_read_only() const { return is_read_only_; }
+  void require_writable() const {
+    if (is_read_only_) fail_read_only();
+  }
 
   // A reader that is being evicted has left the list, but still counts.
   bool has_readers() const {
@@ -134,6 +142,7 @@ class Storage final : public Counted {
   ~Storage() override;
   static Ref<Storage> allocate_apart(Device device, int64_t bytes);
   void destroy() noexcept override;
+  [[noreturn]] static void fail_read_only();
   void take_memory();
   void complete_pending() const;
   Reader* first_reader_but(std::span<const Counted* const> spared) const;
@@ -141,6 +150,7 @@ class Storage final : public Counted {
 
   Device device_;
   Origin origin_ = Origin::nowhere;
+  bool is_read_only_ = false;
   std::atomic<bool> is_pending_ = false;
   std::atomic<int32_t> formula_holders_ = 0;
   kernels::Backend& backend_;

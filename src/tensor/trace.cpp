@@ -17,6 +17,8 @@ using Clock = std::chrono::steady_clock;
 
 double microseconds(Clock::duration duration) { return std::chrono::duration<double, std::micro>(duration).count(); }
 
+}  // namespace
+
 struct GpuInterval {
   explicit GpuInterval(kernels::GpuBackend& backend) : gpu(backend), from(backend.mark()) {}
   GpuInterval(const GpuInterval&) = delete;
@@ -30,8 +32,6 @@ struct GpuInterval {
   void* from;
   void* to = nullptr;
 };
-
-}  // namespace
 
 struct Span::Entry {
   TraceEvent event;

@@ -21,7 +21,7 @@ Tensor core::finished(Tensor t, const Options& options) {
 }
 
 Tensor core::generate(const Shape& shape, const Sequence& sequence, DType dtype, const Options& options) {
-  Tensor out = allocate(shape, options.dtype.value_or(dtype), options.device.value_or(Device()));
+  Tensor out = allocate(shape, options.dtype.value_or(dtype), device_in(options));
   impl(out).backend().creation().generate(view_of(out), sequence);
   return finished(std::move(out), options);
 }
@@ -30,7 +30,7 @@ namespace {
 
 Tensor filled(const Shape& shape, const Scalar& value, DType dtype, const Options& options) {
   const Constant constant = Constant::of(value, options.dtype.value_or(dtype));
-  Tensor out = allocate(shape, constant.dtype, options.device.value_or(Device()));
+  Tensor out = allocate(shape, constant.dtype, device_in(options));
   impl(out).backend().movement().copy(view_of(out), constant.view());
   return finished(std::move(out), options);
 }
@@ -63,7 +63,7 @@ Tensor empty(const Shape& shape, const Options& options, Caller caller) {
   const Scope scope("empty", caller);
   // Not every byte is a bool or an int4, and kernels rely on that.
   if (options.dtype == bool_ || options.dtype == DType::int4) return filled(shape, 0, float32, options);
-  return finished(allocate(shape, options.dtype.value_or(float32), options.device.value_or(Device())), options);
+  return finished(allocate(shape, options.dtype.value_or(float32), device_in(options)), options);
 }
 
 Tensor zeros(const Shape& shape, const Options& options, Caller caller) {

@@ -20,7 +20,7 @@ namespace {
 Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
   if (options.requires_grad && !is_differentiable(dtype))
     fail("{} cannot require a gradient; give a floating dtype", dtype);
-  Tensor out = allocate(shape, dtype, options.device.value_or(Device()));
+  Tensor out = allocate(shape, dtype, device_in(options));
   const Impl& array = impl(out);
   if (!is_meta(array.device())) {
     const Generator drawn = next_draw();

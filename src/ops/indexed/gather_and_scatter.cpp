@@ -109,6 +109,7 @@ Tensor nn::one_hot(const Tensor& ids, int64_t classes, Caller caller) {
   const Scope scope("one_hot", caller);
   if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
   if (classes == -1 && ids.numel() == 0) fail("there is no id to tell the number of classes by; give it");
+  if (classes == -1 && is_dry_run()) classes = thread_state.dry_run->fresh_size();
   if (classes == -1) classes = std::clamp<int64_t>(ids.max().item<int64_t>(), 0, max_bytes) + 1;
   return zeros(joined(ids.shape(), {classes}), {int64, ids.device()}).scatter_(-1, ids.unsqueeze(-1), 1);
 }

@@ -6,6 +6,7 @@
 #include "ops/elementwise/map.h"
 #include "ops/fused/steps.h"
 #include "ops/fused/under_mask.h"
+#include "tensor/dry_run.h"
 
 namespace inlay {
 
@@ -47,7 +48,7 @@ Tensor Tensor::to(DType dtype, Caller caller) const {
 
 Tensor Tensor::to(Device device, Caller caller) const {
   const Scope scope("to", caller);
-  return device == this->device() ? *this : copy_of(*this, dtype(), device);
+  return actual_device(device) == this->device() ? *this : copy_of(*this, dtype(), device);
 }
 
 Tensor Tensor::clone(Caller caller) const {

@@ -129,6 +129,7 @@ Tensor Shapes::repeat_interleave(const Tensor& counts, std::optional<int64_t> ax
     fail("needs one count, or one for each of {} slices, but their shape is {}", x.size(along), counts.shape());
   const Tensor each = counts.to(int64).expand({x.size(along)});
   require_none(each < 0, "count {} is negative");
+  if (is_dry_run()) return x.index_select(along, counting(thread_state.dry_run->fresh_size(), x));
   if (each.to(float64).sum().item<double>() >= max_bytes) fail("the counts add up to too many");
   const Tensor ends = each.cumsum(0);
   const int64_t total = x.size(along) > 0 ? ends.select(0, -1).item<int64_t>() : 0;

@@ -6,6 +6,7 @@
 #include "inlay/elementwise.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/order/sorting.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::detail::methods {
 
@@ -74,7 +75,7 @@ Order::Unique distinct(const Tensor& items) {
 }
 
 Order::Unique find_along(const Tensor& x, std::optional<int64_t> axis, Order::Unique (*find)(const Tensor& items)) {
-  if (is_meta(x.device())) fail("a meta tensor has no values");
+  if (is_meta(x.device()) && !is_dry_run()) fail("a meta tensor has no values");
   if (!axis) {
     const Order::Unique found = find(x.flatten());
     return {found.values, found.inverse.reshape(x.shape()), found.counts};
@@ -124,7 +125,9 @@ Tensor Order::bincount(const Tensor& weights, int64_t minlength, Caller caller) 
   if (weights.defined()) require_device(weights, x.device());
   const Tensor places = x.to(int64);
   int64_t bins = minlength;
-  if (x.numel() > 0) {
+  if (is_dry_run()) {
+    bins = std::max(bins, thread_state.dry_run->fresh_size());
+  } else if (x.numel() > 0) {
     const auto largest = inlay::where(places < 0, max_bytes, places).max().item<int64_t>();
     if (largest >= max_bytes) {
       const auto least = places.min().item<int64_t>();

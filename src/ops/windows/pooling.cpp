@@ -5,6 +5,7 @@
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/rowwise/rows.h"
 #include "ops/windows/sides.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::nn {
 
@@ -32,7 +33,9 @@ class Windows {
 
   int64_t count() const { return count_; }
   // Only dilation can step over a whole side.
-  bool has_empty_one() const { return slide_.dilation > 1 && (firsts() >= length_).any().item<bool>(); }
+  bool has_empty_one() const {
+    return slide_.dilation > 1 && !is_dry_run() && (firsts() >= length_).any().item<bool>();
+  }
 
   Tensor largest(const Tensor& x) const {
     const Scalar lowest = is_floating_point(x.dtype()) ? Scalar(-INFINITY) : Scalar(range_of(x.dtype()).low);

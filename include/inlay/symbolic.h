@@ -1,0 +1,94 @@
+// Shapes as formulas of named sizes, worked out with no data. This header may gain names in a later release.
+#pragma once
+
+#include <iosfwd>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlay/inlay.h"
+
+#pragma GCC visibility push(default)
+namespace inlay {
+
+/// An argument of the function: {"[batch, seq, 4 * width]", int64}.
+struct NamedInput {
+  std::string shape;  ///< each size is made of names, integers, + - * /, parentheses, min and max; / rounds down
+  DType dtype = float32;
+};
+
+class NamedShapes;
+
+namespace detail {
+
+// What is known of one result.
+struct NamedResult {
+  std::optional<std::vector<std::string>> sizes;  // nothing if even their number is unknown
+  std::optional<DType> dtype;
+};
+// The least and the greatest value of a name at which the formulas were seen to hold.
+struct TriedRange {
+  int64_t least;
+  int64_t most;
+};
+
+NamedShapes infer_shape(const TensorsFunction& f, const std::vector<NamedInput>& inputs, Caller caller);
+
+}  // namespace detail
+
+/// The shapes and dtypes of a function's results. A formula holds wherever the function works, for sizes from 1 up.
+class NamedShapes {
+ public:
+  /// Whether nothing about any result is unknown.
+  bool is_known() const;
+  /// Why something is unknown, and where the function fails; a line for each. Empty if there is nothing to say.
+  const std::string& notes() const { return notes_; }
+
+  /// The number of results, unless that depends on the sizes.
+  std::optional<size_t> count() const;
+  /// One of several results. The three methods below need there to be just one.
+  NamedShapes operator[](detail::AnyInteger index) const;
+
+  /// The formula of each size, or "unknown"; nothing if their number is unknown.
+  std::optional<std::vector<std::string>> sizes(Caller = {}) const;
+  std::optional<DType> dtype(Caller = {}) const;
+  /// The shape at these sizes. Throws if it is unknown, or if a size is beyond those that were tried.
+  Shape at(const std::map<std::string, int64_t>& sizes, Caller = {}) const;
+
+ private:
+  friend NamedShapes detail::infer_shape(const detail::TensorsFunction&, const std::vector<NamedInput>&, Caller);
+  friend std::string to_string(const NamedShapes& shapes);
+
+  const detail::NamedResult& only_result() const;
+
+  std::optional<std::vector<detail::NamedResult>> results_;
+  std::map<std::string, detail::TriedRange> tried_;
+  std::string notes_;
+};
+
+/// "[batch, seq - 1, unknown]", with ", " between results.
+std::string to_string(const NamedShapes& shapes);
+std::ostream& operator<<(std::ostream& out, const NamedShapes& shapes);
+
+/// infer_shape([](Tensor x, Tensor mask) { ... }, {{"[batch, 8]"}, {"[batch]", bool_}}). The function, which may be a
+/// module, gives a tensor or a vector of them. It is run on the meta device at hundreds of sizes, so it must keep no
+/// state between calls; the tensors that it captures are neither read nor changed. A size that data decides gets a
+/// fresh name: count1, count2 and so on. If the function fails at ordinary sizes, this throws its error, told in names.
+template <class F, size_t Count>
+NamedShapes infer_shape(F&& f, const NamedInput (&inputs)[Count], Caller caller = {}) {
+  if constexpr (std::is_function_v<std::remove_reference_t<F>>) {
+    return infer_shape(&f, inputs, caller);
+  } else {
+    return detail::infer_shape(detail::spread(f, std::make_index_sequence<Count>(), caller),
+                               std::vector<NamedInput>(inputs, inputs + Count), caller);
+  }
+}
+/// The same for a function that takes its inputs as one vector.
+template <class F, std::same_as<NamedInput> T>
+NamedShapes infer_shape(F f, const std::vector<T>& inputs, Caller caller = {}) {
+  return detail::infer_shape(detail::spread(f, std::index_sequence<>(), caller), inputs, caller);
+}
+
+}  // namespace inlay
+#pragma GCC visibility pop

@@ -1,0 +1,43 @@
+// Note [Dry runs]. infer_shape runs the user's function for its shapes alone. That function may capture real tensors,
+// such as a module's weights, and make new ones on any device. So during a dry run impl() gives a stand-in on the meta
+// device for every tensor that is elsewhere, and new tensors are made there. No op has to know, and no real tensor is
+// read or changed. An op whose result has a size that only data can tell asks the dry run for one.
+#pragma once
+
+#include "tensor/impl.h"
+
+namespace inlay::core {
+
+class DryRun {
+ public:
+  // The tensor itself if it is on meta.
+  virtual Impl& stand_in(Impl& t) = 0;
+  // A size that data would decide.
+  virtual int64_t fresh_size() = 0;
+  // A number for the present contents of a mask, broadcast to a shape, and the one count that goes with that number.
+  virtual size_t identify(const Array& mask, const Shape& shape) = 0;
+  virtual int64_t count_of(size_t mask) = 0;
+  // The function has asked for an element, on which anything may depend.
+  virtual void note_need_of_values() = 0;
+
+ protected:
+  ~DryRun() = default;
+};
+
+// While it lives, this thread is in that dry run, or in none.
+class InDryRun {
+ public:
+  explicit InDryRun(DryRun* run) : before_(std::exchange(thread_state.dry_run, run)) {}
+  InDryRun(const InDryRun&) = delete;
+  InDryRun& operator=(const InDryRun&) = delete;
+  ~InDryRun() { thread_state.dry_run = before_; }
+
+ private:
+  DryRun* before_;
+};
+
+inline bool is_dry_run() { return thread_state.dry_run != nullptr; }
+// Where a tensor goes that is asked for on this device.
+inline Device actual_device(Device asked) { return is_dry_run() ? Device("meta") : asked; }
+
+}  // namespace inlay::core

@@ -1,0 +1,256 @@
+// infer_shape gives the right formula or says "unknown", and leaves real tensors alone.
+#include <inlay/all.h>
+
+#include <array>
+#include <numeric>
+#include <random>
+
+#include "op_table.h"
+
+using namespace inlay;
+using namespace testing;
+
+namespace {
+
+using OfOne = std::function<Tensor(Tensor)>;
+
+std::string inferred(const OfOne& f, const char* shape = "[n]") { return to_string(infer_shape(f, {{shape}})); }
+
+Tensor on_meta(const Shape& shape) { return empty(shape, {.device = "meta"}); }
+
+// The first size at which the formula is not what the function gives; 0 if there is none.
+int64_t first_wrong_size(const OfOne& f, const NamedShapes& shapes, const std::vector<int64_t>& sizes) {
+  for (const int64_t n : sizes) {
+    Shape actual;
+    if (!error_of([&] { actual = f(on_meta({n})).shape(); }).empty()) continue;
+    if (shapes.at({{"n", n}}) != actual) return n;
+  }
+  return 0;
+}
+
+}  // namespace
+
+TEST_CASE("named sizes: shapes are formulas") {
+  const auto fill = [](Tensor x, Tensor mask) { return x.masked_fill(mask, 0); };
+  const NamedShapes filled = infer_shape(fill, {{"[batch, 1, 8]", float16}, {"[seq, 1]", bool_}});
+  CHECK(to_string(filled) == "[batch, seq, 8]");
+  CHECK((filled.is_known() && filled.dtype() == float16 && filled.notes().empty()));
+  CHECK(filled.at({{"batch", 0}, {"seq", 5'000'000'000}}) == Shape{0, 5'000'000'000, 8});
+
+  CHECK(inferred([](Tensor x) { return x.flatten(); }, "[a, 3, b]") == "[3 * a * b]");
+  CHECK(inferred([](Tensor x) { return cat({x, x["1:"]}); }) == "[2 * n - 1]");
+  CHECK(inferred([](Tensor x) { return outer(x, x).flatten(); }) == "[n * n]");
+  CHECK(inferred([](Tensor x) { return x.unflatten(0, {4, -1}); }, "[4 * d]") == "[4, d]");
+  CHECK(inferred([](Tensor x) { return x.diagonal(); }, "[n, m]") == "[min(n, m)]");
+  CHECK(inferred([](Tensor x) { return zeros({x.size(0) * (x.size(0) + 1) / 2}); }) == "[(n * n + n) / 2]");
+  CHECK(inferred([](Tensor x) { return x.sum(); }, "[2, 3]") == "[]");
+  CHECK(to_string(infer_shape(matmul, {{"[b, m, k]"}, {"[k, n]"}})) == "[b, m, n]");
+}
+
+TEST_CASE("named sizes: several results, and inputs in a vector") {
+  const auto largest = [](const std::vector<Tensor>& x) {
+    const auto [values, indices] = cat(x).max(1);
+    return std::vector{values, indices[None]};
+  };
+  const NamedShapes shapes = infer_shape(largest, std::vector<NamedInput>{{"[n, d]"}, {"[m, d]"}});
+  CHECK(to_string(shapes) == "[n + m], [1, n + m]");
+  CHECK((shapes.count() == 2U && shapes[0].dtype() == float32 && shapes[-1].dtype() == int64));
+  CHECK(shapes[1].sizes() == std::vector<std::string>{"1", "n + m"});
+  CHECK_ERROR(shapes.at({}), "2 results");
+  CHECK_ERROR(shapes[2], "no result 2");
+  CHECK(to_string(infer_shape([](Tensor x) { return x.unbind(); }, {{"[n]"}})) == "unknown");
+}
+
+TEST_CASE("named sizes: slices clamp") {
+  CHECK(inferred([](Tensor x) { return x[":10"]; }) == "[min(n, 10)]");
+  CHECK(inferred([](Tensor x) { return x[":5000000"]; }) == "[min(n, 5000000)]");
+  CHECK(inferred([](Tensor x) { return x["5:"]; }) == "[max(n - 5, 0)]");
+  CHECK(inferred([](Tensor x) { return x["70001:70011"]; }) == "[min(max(n - 70001, 0), 10)]");
+  CHECK(inferred([](Tensor x) { return x["::3"]; }) == "[(n + 2) / 3]");
+  CHECK(inferred([](Tensor x) { return x["100:"].flatten(); }, "[n, m]") == "[max(n - 100, 0) * m]");
+
+  std::mt19937 random(1);
+  const auto bound = [&]() -> Bound {
+    if (random() % 4 == 0) return None;
+    const int64_t reach = random() % 2 == 0 ? 12 : 3000;
+    return static_cast<int64_t>(random() % (2 * reach)) - reach;
+  };
+  int known = 0;
+  for (int round = 0; round < 40; ++round) {
+    const Slice first(bound(), bound(), std::array{1, 1, 2, 7, -1, -3}[random() % 6]);
+    const Slice second = round % 2 == 0 ? Slice() : Slice(bound(), bound());
+    const OfOne f = [&](const Tensor& x) { return x[first][second]; };
+    const NamedShapes shapes = infer_shape(f, {{"[n]"}});
+    if (!shapes.is_known()) continue;
+    ++known;
+    std::vector<int64_t> sizes(6100);
+    std::iota(sizes.begin(), sizes.end(), 1);
+    INFO(round << ": " << shapes);
+    CHECK(first_wrong_size(f, shapes, sizes) == 0);
+  }
+  CHECK(known >= 25);
+}
+
+TEST_CASE("named sizes: convolution divides, and rounds down") {
+  const nn::Conv2d strided(3, 8, 3, {.stride = 2, .padding = 1});
+  CHECK(to_string(infer_shape(strided, {{"[b, 3, h, w]"}})) == "[b, 8, (h + 1) / 2, (w + 1) / 2]");
+  const nn::Conv2d plain(8, 4, 5);
+  const NamedShapes flat = infer_shape([&](Tensor x) { return plain(strided(x)).flatten(1); }, {{"[b, 3, h, w]"}});
+  CHECK(to_string(flat) == "[b, 4 * ((h - 7) / 2) * ((w - 7) / 2)]");
+  CHECK(missing(flat.notes(), {"it fails where", "h = 1,"}) == "");
+  CHECK_ERROR(flat.at({{"b", 1}, {"h", 8}, {"w", 9}}), "unknown where h = 8", "from 9");
+
+  const auto named_kernel = [](Tensor x, Tensor weight) { return nn::conv1d(x, weight, {}, {.stride = 2}); };
+  CHECK(to_string(infer_shape(named_kernel, {{"[b, c, n]"}, {"[o, c, k]"}})) == "[b, o, (n - k) / 2 + 1]");
+  CHECK(inferred([](Tensor x) { return x.unfold(0, 400, 160); }) == "[(n - 240) / 160, 400]");
+  CHECK(inferred([](Tensor x) { return x[Slice(x.size(0) / 4 * 4)]; }) == "[n - 4 * (n / 4)]");
+}
+
+TEST_CASE("named sizes: a branch on a size gives unknown") {
+  const std::function<bool(int64_t)> conditions[] = {
+      [](int64_t n) { return n > 100; },      [](int64_t n) { return n == 1; },
+      [](int64_t n) { return n == 777; },     [](int64_t n) { return n == 4096; },
+      [](int64_t n) { return n % 2 == 0; },   [](int64_t n) { return n % 256 == 0; },
+      [](int64_t n) { return n > 50000000; }, [](int64_t n) { return n > 300 && n < 310; }};
+  for (const auto& condition : conditions) {
+    CAPTURE(&condition - conditions);
+    const OfOne f = [&](const Tensor& x) { return condition(x.size(0)) ? x.repeat({3, 1}) : x; };
+    const NamedShapes shapes = infer_shape(f, {{"[n, 2]"}});
+    // A parity can be a formula, which must then be right.
+    if (shapes.is_known()) {
+      for (int64_t n = 1; n < 600; ++n) CHECK(shapes.at({{"n", n}}) == f(on_meta({n, 2})).shape());
+      continue;
+    }
+    CHECK(to_string(shapes) == "[unknown, 2]");
+    CHECK_ERROR(shapes.at({{"n", 5}}), "unknown", "no formula");
+  }
+  CHECK(inferred([](Tensor x) { return x.size(0) == x.size(1) ? x[0][None] : x; }, "[n, m]") == "[unknown, m]");
+  CHECK(inferred([](Tensor x) { return x.size(0) > 64 ? x[None] : x; }) == "unknown");
+  CHECK(inferred([](Tensor x) { return x.squeeze(); }) == "unknown");
+  const NamedShapes cast = infer_shape([](Tensor x) { return x.numel() > 999 ? x.to(float16) : x; }, {{"[n]"}});
+  CHECK((to_string(cast) == "[n]" && !cast.dtype() && !cast.is_known()));
+
+  const NamedShapes by_data = infer_shape([](Tensor x) { return x.sum().item<bool>() ? x : x[0]; }, {{"[n]"}});
+  CHECK(to_string(by_data) == "unknown");
+  CHECK(missing(by_data.notes(), {"reads an element", "infer_test.cpp"}) == "");
+}
+
+TEST_CASE("named sizes: a loop over a size is not given a huge one") {
+  const OfOne recurrence = [](const Tensor& x) {
+    std::vector<Tensor> states = {zeros({x.size(1)})};
+    for (const Tensor& row : x.unbind()) states.push_back(tanh(states.back() + row));
+    return stack(states);
+  };
+  const NamedShapes shapes = infer_shape(recurrence, {{"[seq, 4]"}});
+  CHECK(to_string(shapes) == "[seq + 1, 4]");
+  CHECK_ERROR(shapes.at({{"seq", 2'000'000'000}}), "unknown where seq");
+}
+
+TEST_CASE("named sizes: data decides a fresh size") {
+  CHECK(inferred([](Tensor x) { return x[x.sum(1) > 0] * 2; }, "[rows, 3]") == "[count1, 3]");
+  CHECK(inferred([](Tensor x) { return x.nonzero(); }, "[count1, 3]") == "[count2, 2]");
+  CHECK(inferred([](Tensor x) { return cat({x[x > 0], x[x < 0], x}); }) == "[n + count1 + count2]");
+  CHECK(inferred([](Tensor x) { return x[x > 0] + exp(x)[x > 0]; }) == "[count1]");
+  const OfOne twice = [](const Tensor& x) {
+    const Tensor mask = x > 0;
+    const Tensor before = cat({x[mask], x[mask]});
+    const Tensor kept = x[mask];
+    mask[0] = true;
+    return cat({before, kept, x[mask]});
+  };
+  CHECK(inferred(twice) == "[3 * count1 + count2]");
+  const OfOne written_back = [](const Tensor& x) {
+    x[x > 0] = x[x > 0] * 2;
+    x[x > 0] += x[x > 0];
+    return x;
+  };
+  CHECK(inferred(written_back) == "[n]");
+  CHECK(inferred([](Tensor x) { return x.unique().values; }) == "[count1]");
+  CHECK(infer_shape([](Tensor x) { return x[x > 0]; }, {{"[n]"}}).at({{"count1", 0}}) == Shape{0});
+}
+
+TEST_CASE("named sizes: a mismatch is told in names") {
+  const auto add = [](Tensor a, Tensor b) { return a + b; };
+  CHECK_ERROR(infer_shape(add, {{"[batch, width]"}, {"[width, batch]"}}), "[batch, width] and [width, batch]",
+              "infer_test.cpp:" + std::to_string(__LINE__ - 2));
+  // Some of the sizes that are tried happen to fit.
+  for (const char* fixed : {"[2]", "[3]", "[23]", "[1009]"}) CHECK_ERROR(infer_shape(add, {{"[n]"}, {fixed}}), "[n]");
+  CHECK_ERROR(inferred([](Tensor x) { return x + x["1:"]; }), "[n] and [n - 1]");
+  CHECK_ERROR(inferred([](Tensor x) { return x.reshape({-1, 2}); }), "[n]", "[-1, 2]");
+  CHECK_THROWS_AS(inferred([](Tensor x) { return x[x.size(0)]; }), IndexError);
+  CHECK_THROWS_AS(inferred([](Tensor) -> Tensor { throw std::logic_error("the user's own"); }), std::logic_error);
+
+  const OfOne same = [](const Tensor& x) { return x; };
+  CHECK_ERROR(inferred(same, "n, m"), "expected '['", "infer_test.cpp");
+  CHECK_ERROR(inferred(same, "[n,]"), "a name or a number");
+  CHECK_ERROR(inferred(same, "[n] x"), "nothing more");
+  CHECK_ERROR(inferred(same, "[-1, 2]"), "negative");
+  CHECK_ERROR(inferred(same, "[n / 0]"), "out of range");
+  CHECK_ERROR(inferred([](Tensor) { return Tensor(); }), "undefined");
+  const NamedShapes shapes = infer_shape(same, {{"[n, m]"}});
+  CHECK_ERROR(shapes.at({{"n", 1}}), "needs a value for m");
+  CHECK_ERROR(shapes.at({{"n", 1}, {"m", 1}, {"k", 1}}), "no size is named k");
+}
+
+TEST_CASE("named sizes: modules and captured tensors are neither read nor changed") {
+  nn::Sequential model = {nn::Conv2d(3, 4, 3), nn::BatchNorm2d(4), nn::Dropout(0.5),
+                          [](const Tensor& x) {
+                            return x.mean({2, 3});
+                          },
+                          nn::Linear(4, 10)};
+  model.to(device());
+  const nn::State before = nn::clone(model).state_dict();
+  const Generator drawn = random_state();
+  const Tensor total = zeros({10}, on());
+  const Tensor picked = total[total == 0];
+  const auto step = [&](Tensor x) {
+    const Tensor out = model(x) + arange(10) + tensor({1.0}) + picked + randn({10}, {.device = "cuda"});
+    out.sum().backward();
+    total += out.detach().sum(0);
+    return out.to("cpu");
+  };
+  CHECK(to_string(infer_shape(step, {{"[b, 3, h, w]"}})) == "[b, 10]");
+  for (const auto& [name, values] : model.state_dict())
+    CHECK((equal(values, before.at(name)) && !values.grad().defined()));
+  CHECK(random_state() == drawn);
+  CHECK_VALUES(total + picked, Values(10, 0));
+
+  const nn::Embedding places(64, 8);
+  const nn::MultiheadAttention attention(8, 2, {.batch_first = true});
+  const auto limited = [&](Tensor x) { return attention(x + places(arange(x.size(1))), {.is_causal = true}); };
+  CHECK(to_string(infer_shape(limited, {{"[batch, seq, 8]"}})) == "[batch, seq, 8]");
+}
+
+TEST_CASE("named sizes: every op of the table") {
+  int named = 0;
+  for (const OpCase& row : op_table()) {
+    INFO(row.name);
+    Tensors real;
+    std::vector<NamedInput> fixed;
+    std::vector<NamedInput> with_name;
+    for (const Literal& literal : row.inputs) {
+      real.push_back(tensor(literal));
+      const std::string shape = to_string(real.back().shape());
+      fixed.push_back({shape, real.back().dtype()});
+      const bool leads = real.back().dim() > 0 && real.back().size(0) == real[0].size(0);
+      with_name.push_back(
+          {leads ? std::string("[n").append(shape, shape.find_first_of(",]")) : shape, real.back().dtype()});
+    }
+    const int64_t n = real[0].size(0);
+    const Tensor out = row.run(real);
+
+    const NamedShapes shapes = infer_shape(row.run, fixed);
+    INFO(shapes << ": " << shapes.notes());
+    CHECK(shapes.dtype() == out.dtype());
+    CHECK(shapes.is_known());
+    if (row.shape_needs_data || !shapes.is_known()) continue;
+    CHECK(shapes.at({}) == out.shape());
+
+    // Many rows work at their own sizes alone, and a few drop an axis of size 1.
+    NamedShapes general;
+    if (!error_of([&] { general = infer_shape(row.run, with_name); }).empty() || !general.is_known()) continue;
+    ++named;
+    CHECK(general.at({{"n", n}}) == out.shape());
+  }
+  CHECK(named > std::ssize(op_table()) * 3 / 4);
+}
