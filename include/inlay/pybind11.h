@@ -141,8 +141,10 @@ inline py::tuple shape_of(const Result& result) {
 
 inline py::object to_numpy(const py::object& self, const py::object& dtype, const py::object& copy) {
   const py::module_ numpy = py::module_::import("numpy");
-  const bool copies = !copy.is_none() && copy.cast<bool>();
-  return numpy.attr(copies ? "array" : "asarray")(numpy.attr("from_dlpack")(self), dtype);
+  if (copy.is_none()) return numpy.attr("asarray")(numpy.attr("from_dlpack")(self), dtype);
+  // Only NumPy 2 passes `copy`, and only its functions take it.
+  const py::object shared = numpy.attr("from_dlpack")(self, py::arg("copy") = false);
+  return numpy.attr("array")(shared, dtype, py::arg("copy") = copy);
 }
 
 inline void define_result_type() {
