@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(inlay VERSION 0.2.0 DESCRIPTION "An eager C++20 tensor library with autograd" LANGUAGES CXX)
 
 option(INLAY_CUDA "Build the CUDA module if nvcc is found" ON)
+option(INLAY_MPI "Build the MPI module if MPI is found" ON)
 option(INLAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_INSTALL "Build the inlay command, and install it with the library" ${PROJECT_IS_TOP_LEVEL})
@@ -19,7 +20,7 @@ add_compile_definitions($<$<CONFIG:>:NDEBUG>)
 # The build folder is laid out as an installation is, so that the inlay command works in both.
 include(GNUInstallDirs)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR})
-# libinlay loads libinlay_cuda.so by name, from its own folder.
+# libinlay loads libinlay_cuda.so and libinlay_mpi.so by name, from its own folder.
 set(CMAKE_BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 set(CMAKE_INSTALL_RPATH $ORIGIN)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
@@ -49,8 +50,8 @@ endif()
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
 
-# The library and its CUDA module call each other through these headers, so each checks that the other had the same.
-file(GLOB interface_headers CONFIGURE_DEPENDS src/kernels/*.h)
+# The library and its modules call each other through these headers, so it checks that they had the same.
+file(GLOB interface_headers CONFIGURE_DEPENDS src/kernels/*.h src/dist/communicator.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${interface_headers})
 foreach(header ${interface_headers})
   file(SHA1 ${header} header_hash)
@@ -58,11 +59,11 @@ foreach(header ${interface_headers})
 endforeach()
 string(SUBSTRING ${interface_hash} 0 8 interface_hash)
 set(module_version INLAY_MODULE_VERSION="${PROJECT_VERSION}+${interface_hash}")
-set_property(SOURCE src/tensor/backends.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})
+set_property(SOURCE src/tensor/backends.cpp src/dist/job.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})
 
 # The tests link these objects directly, to reach what the library does not export.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "/src/kernels/cuda/")
+list(FILTER sources EXCLUDE REGEX "/src/(kernels/cuda|dist/mpi)/")
 add_library(inlay_objects OBJECT ${sources})
 target_include_directories(inlay_objects PUBLIC include src)
 target_include_directories(inlay_objects SYSTEM PRIVATE ${INLAY_LIBZIP_INCLUDE})
@@ -72,7 +73,8 @@ target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cm
                           <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/indexing/*.cpp src/nn/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/dist/*.cpp src/indexing/*.cpp
+     src/nn/*.cpp src/ops/*.cpp src/tensor/*.cpp)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
@@ -98,9 +100,18 @@ set_target_properties(inlay PROPERTIES VERSION ${PROJECT_VERSION}
 if(INLAY_CUDA)
   add_subdirectory(src/kernels/cuda)
 endif()
-# A parent project may build only its own targets, and none of them links the module.
-if(TARGET inlay_cuda AND NOT PROJECT_IS_TOP_LEVEL)
-  add_dependencies(inlay inlay_cuda)
+if(INLAY_MPI)
+  add_subdirectory(src/dist/mpi)
+endif()
+set(inlay_modules)
+foreach(module inlay_cuda inlay_mpi)
+  if(TARGET ${module})
+    list(APPEND inlay_modules ${module})
+  endif()
+endforeach()
+# A parent project may build only its own targets, and none of them links a module.
+if(inlay_modules AND NOT PROJECT_IS_TOP_LEVEL)
+  add_dependencies(inlay ${inlay_modules})
 endif()
 if(INLAY_INSTALL)
   add_subdirectory(tools)

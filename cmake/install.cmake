@@ -6,10 +6,10 @@ add_custom_target(inlay_installables)
 add_dependencies(inlay_installables inlay inlay_command)
 
 install(TARGETS inlay EXPORT inlay INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
-if(TARGET inlay_cuda)
-  add_dependencies(inlay_installables inlay_cuda)
-  install(TARGETS inlay_cuda LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
-endif()
+foreach(module ${inlay_modules})
+  add_dependencies(inlay_installables ${module})
+  install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
+endforeach()
 install(DIRECTORY include/inlay TYPE INCLUDE)
 
 # Every dependency is private, so the exported targets are the whole of the package's configuration.

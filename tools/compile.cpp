@@ -7,6 +7,7 @@
 #include "cache.h"
 #include "dependencies.h"
 #include "diagnostics.h"
+#include "launch.h"
 
 namespace inlay::tool {
 namespace {
@@ -117,7 +118,9 @@ void run_script(const Script& script, const Words& arguments) {
     std::cerr << shortened(read_file(entry / "log").value_or(""), entry / "log");
     return inputs;
   });
-  if (usable) execute(entry / "program", joined({{script.path}, arguments}));
+  if (!usable) return;
+  if (script.ranks > 0) launch(script.ranks, entry / "program", arguments);
+  execute(entry / "program", joined({{script.path}, arguments}));
 }
 
 }  // namespace inlay::tool

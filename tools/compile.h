@@ -10,6 +10,7 @@ struct Script {
   Words compile_flags;
   Words link_flags;
   bool precompiled_header = true;
+  int ranks = 0;  // 0 for a plain process, with no launcher
 };
 
 // Compiles the script unless the cache has it, and becomes the program. Returns only if it does not compile.

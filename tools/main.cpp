@@ -1,5 +1,6 @@
 // The inlay command. It does not link the library, which a script would then wait to load twice.
 #include <algorithm>
+#include <charconv>
 #include <iostream>
 
 #include "compile.h"
@@ -13,6 +14,7 @@ constexpr const char* usage =
        inlay info                             show the version, SIMD target, threads, BLAS and GPUs
 
 FLAGS go to the compiler: -O2, -g, -std=c++23, -I DIR, -lfmt and so on. --no-pch turns the precompiled header off.
+-n RANKS starts that many processes of it on this machine, with mpirun.
 CXX names the compiler, and INLAY_CACHE_DIR the cache (by default ~/.cache/inlay).
 )";
 constexpr int failed = 1;
@@ -37,6 +39,13 @@ bool takes_value(const std::string& flag) {
   return std::ranges::count(flags, flag) > 0;
 }
 
+// 0 if the word is not one.
+int positive_number(const std::string& word) {
+  int number = 0;
+  const char* const end = word.data() + word.size();
+  return std::from_chars(word.data(), end, number).ptr == end ? std::max(number, 0) : 0;
+}
+
 int run(const Words& words) {
   Script script;
   auto next = words.begin();
@@ -45,6 +54,12 @@ int run(const Words& words) {
     if (flag == "--help" || flag == "-h") return show_help();
     if (flag == "--no-pch") {
       script.precompiled_header = false;
+      continue;
+    }
+    if (flag == "-n") {
+      ++next;
+      script.ranks = next != words.end() ? positive_number(*next) : 0;
+      if (script.ranks == 0) return refuse("-n takes a number of ranks, from 1 up");
       continue;
     }
     const bool for_linker = starts_with_any(flag, {"-l", "-L", "-Wl,", "-Xlinker", "-fuse-ld"});

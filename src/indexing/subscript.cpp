@@ -63,21 +63,9 @@ int64_t position_of(const Index& integer, int axis, int64_t size) {
 }
 
 void take_slice(Narrowing& narrowing, const Slice& slice, int axis, int64_t size) {
-  const int64_t step = std::max(slice.step.value.value_or(1), -INT64_MAX);
-  if (step == 0) fail<IndexError>("a slice's step cannot be zero");
-  const int64_t low = step > 0 ? 0 : -1;
-  const int64_t high = size + low;
-  const auto clip = [&](Bound bound, int64_t otherwise) {
-    if (!bound.value) return otherwise;
-    const int64_t from_start = *bound.value < 0 ? *bound.value + size : *bound.value;
-    return std::clamp(from_start, low, high);
-  };
-  const int64_t start = clip(slice.start, step > 0 ? low : high);
-  const int64_t stop = clip(slice.stop, step > 0 ? high : low);
-  const int64_t distance = step > 0 ? stop - start : start - stop;
-  const int64_t length = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
-  narrowing.start_at(axis, length > 0 ? start : 0);
-  narrowing.append({axis, length, length > 1 ? step : 1});
+  const SliceRange range = resolve_slice(slice, size);
+  narrowing.start_at(axis, range.start);
+  narrowing.append({axis, range.length, range.step});
 }
 
 bool is_advanced(const Index& index) {
@@ -215,6 +203,23 @@ bool is_leading_mask(const Index& index, const Impl& source) {
 }
 
 }  // namespace
+
+SliceRange resolve_slice(const Slice& slice, int64_t size) {
+  const int64_t step = std::max(slice.step.value.value_or(1), -INT64_MAX);
+  if (step == 0) fail<IndexError>("a slice's step cannot be zero");
+  const int64_t low = step > 0 ? 0 : -1;
+  const int64_t high = size + low;
+  const auto clip = [&](Bound bound, int64_t otherwise) {
+    if (!bound.value) return otherwise;
+    const int64_t from_start = *bound.value < 0 ? *bound.value + size : *bound.value;
+    return std::clamp(from_start, low, high);
+  };
+  const int64_t start = clip(slice.start, step > 0 ? low : high);
+  const int64_t stop = clip(slice.stop, step > 0 ? high : low);
+  const int64_t distance = step > 0 ? stop - start : start - stop;
+  const int64_t length = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
+  return {length > 0 ? start : 0, length > 1 ? step : 1, length};
+}
 
 // t[mask], t[ids] and t[i] are most subscripts, and need little of the planning.
 Subscript plan_subscript(const Tensor& t, const Key& key) {

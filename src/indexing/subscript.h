@@ -20,6 +20,14 @@ struct Subscript {
   bool is_basic() const { return !mask.defined() && !positions.list.defined(); }
 };
 
+// The positions that a slice takes from an axis of that size.
+struct SliceRange {
+  int64_t start;
+  int64_t step;
+  int64_t length;
+};
+SliceRange resolve_slice(const Slice& slice, int64_t size);
+
 // Makes every check that needs no GPU. The view is a new tensor whenever the subscript is basic.
 Subscript plan_subscript(const Tensor& t, const Key& key);
 

@@ -125,6 +125,23 @@ void OutputFile::commit() {
   draft_.clear();
 }
 
+PatchedFile::PatchedFile(const std::filesystem::path& path, const char* purpose) {
+  file_.open(path, O_WRONLY, purpose);
+}
+
+void PatchedFile::write_at(int64_t offset, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t written = TEMP_FAILURE_RETRY(pwrite(file_.get(), bytes.data(), bytes.size(), offset));
+    if (written < 0) refuse_system("write it");
+    bytes.remove_prefix(written);
+    offset += written;
+  }
+}
+
+void PatchedFile::flush() {
+  if (fsync(file_.get()) != 0) refuse_system("write it");
+}
+
 void save_text(const char* op, const std::string& path, std::string_view text, Caller caller) {
   with_file(op, path, caller, [&] {
     OutputFile file(path);

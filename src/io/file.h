@@ -45,10 +45,24 @@ class OutputFile {
 
   void write(std::string_view bytes);
   void commit();
+  // The file that is being written; empty if that is the target itself, as a pipe is.
+  const std::filesystem::path& draft() const { return draft_; }
 
  private:
   std::filesystem::path target_;
   std::filesystem::path draft_;  // empty if the target is a pipe, a device or an open file, which is written directly
+  Descriptor file_;
+};
+
+// Writes stretches of a file that exists, beside other processes that write other stretches.
+class PatchedFile {
+ public:
+  PatchedFile(const std::filesystem::path& path, const char* purpose);
+
+  void write_at(int64_t offset, std::string_view bytes);
+  void flush();
+
+ private:
   Descriptor file_;
 };
 

@@ -168,6 +168,28 @@ SafetensorsLayout read_safetensors_layout(const Source& file) {
   return layout;
 }
 
+void require_known_dtypes(const SafetensorsLayout& layout) {
+  if (layout.unknown_dtypes.empty()) return;
+  const auto& [name, code] = *layout.unknown_dtypes.begin();
+  refuse("entry {}: inlay has no dtype for {}", excerpt(name), excerpt(code));
+}
+
+std::vector<std::string> arrange(SafetensorsLayout& layout) {
+  std::vector<std::string> names;
+  names.reserve(layout.blocks.size());
+  for (const auto& [name, block] : layout.blocks) names.push_back(name);
+  // Wide elements go first, so that every tensor is aligned although the format allows no gaps.
+  std::ranges::stable_sort(names, std::greater(),
+                           [&](const std::string& name) { return element_size(layout.blocks[name].dtype); });
+  int64_t end = 0;
+  for (const std::string& name : names) {
+    Block& block = layout.blocks[name];
+    block.offset = end;
+    if (__builtin_add_overflow(end, block.bytes(), &end)) refuse("the tensors' sizes overflow a 64-bit count of bytes");
+  }
+  return names;
+}
+
 std::string safetensors_header_bytes(const SafetensorsLayout& layout) try {
   Json header = Json::object();
   if (!layout.metadata.empty()) header[metadata_key] = layout.metadata;

@@ -19,6 +19,9 @@ struct SafetensorsLayout {
 
 // The blocks of the result cover the rest of the file exactly once.
 SafetensorsLayout read_safetensors_layout(const Source& file);
+void require_known_dtypes(const SafetensorsLayout& layout);
+// Gives each block its offset from the end of the header, and lists their names in that order.
+std::vector<std::string> arrange(SafetensorsLayout& layout);
 // All that comes before the elements. Here the blocks' offsets count from the end of the header.
 std::string safetensors_header_bytes(const SafetensorsLayout& layout);
 

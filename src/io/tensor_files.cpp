@@ -30,10 +30,7 @@ std::map<std::string, Tensor> load_safetensors(const std::string& path, Device d
   with_file("load_safetensors", path, caller, [&] {
     const InputFile file(path);
     const SafetensorsLayout layout = read_safetensors_layout(file);
-    if (!layout.unknown_dtypes.empty()) {
-      const auto& [name, code] = *layout.unknown_dtypes.begin();
-      refuse("entry {}: inlay has no dtype for {}", excerpt(name), excerpt(code));
-    }
+    require_known_dtypes(layout);
     for (const auto& [name, block] : layout.blocks) tensors[name] = read_block(file, block, false, device);
   });
   return tensors;
@@ -49,23 +46,12 @@ void save_safetensors(const std::string& path, const std::map<std::string, Tenso
                       const std::map<std::string, std::string>& metadata, Caller caller) {
   with_file("save_safetensors", path, caller, [&] {
     SafetensorsLayout layout{.blocks = {}, .metadata = metadata};
-    // Wide elements go first, so that every tensor is aligned although the format allows no gaps.
-    std::multimap<int64_t, std::string, std::greater<>> order;
-    for (const auto& [name, tensor] : tensors) {
-      layout.blocks[name] = block_for(tensor, "entry " + excerpt(name));
-      order.emplace(element_size(tensor.dtype()), name);
-    }
-    int64_t end = 0;
-    for (const auto& [width, name] : order) {
-      Block& block = layout.blocks[name];
-      block.offset = end;
-      if (__builtin_add_overflow(end, block.bytes(), &end))
-        refuse("the tensors' sizes overflow a 64-bit count of bytes");
-    }
+    for (const auto& [name, tensor] : tensors) layout.blocks[name] = block_for(tensor, "entry " + excerpt(name));
+    const std::vector<std::string> order = arrange(layout);
     const std::string header = safetensors_header_bytes(layout);
     OutputFile file(path);
     file.write(header);
-    for (const auto& [width, name] : order) file.write(Elements(tensors.at(name)).bytes());
+    for (const std::string& name : order) file.write(Elements(tensors.at(name)).bytes());
     file.commit();
   });
 }

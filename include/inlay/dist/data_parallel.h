@@ -1,0 +1,52 @@
+// Training one model on several ranks, each with its own data. This header may gain names in a later release.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "inlay/dist/group.h"
+#include "inlay/training.h"
+
+#pragma GCC visibility push(default)
+namespace inlay::dist {
+
+class Averager;
+
+struct DataParallelOptions {
+  /// Gradients are sent as soon as so many bytes of them are complete.
+  int64_t bucket_bytes = 1 << 20;
+};
+
+/// Gives the module rank 0's parameters and buffers. Then, for as long as it lives, a backward() that reaches the
+/// module is collective, and leaves in each grad() the mean over the ranks. A rank that did not use a parameter counts
+/// as zero. Make it after the module's to() and requires_grad_().
+class DataParallel {
+ public:
+  /// While it lives, backward() only adds to this rank's gradients. The next one without it averages those too.
+  class NoSync {
+   public:
+    [[nodiscard]] explicit NoSync(const DataParallel& parallel);
+    NoSync(const NoSync&) = delete;
+    NoSync& operator=(const NoSync&) = delete;
+    ~NoSync();
+
+   private:
+    std::shared_ptr<Averager> averager_;
+  };
+
+  [[nodiscard]] explicit DataParallel(const nn::Module& module, const Group& group = world(),
+                                      const DataParallelOptions& options = {}, Caller = {});
+
+  [[nodiscard]] NoSync no_sync() const { return NoSync(*this); }
+
+ private:
+  std::shared_ptr<Averager> averager_;  // null for one rank
+};
+
+/// nn::save_run for a run that is the same on every rank, but for its generators. Rank 0 writes the file.
+void save_run(const std::string& path, const nn::Run& run, int64_t step, const Group& group = world(), Caller = {});
+/// nn::load_run on every rank. Their number may have changed only if all had the same generators.
+int64_t load_run(const std::string& path, const nn::Run& run, const Group& group = world(), Caller = {});
+
+}  // namespace inlay::dist
+#pragma GCC visibility pop

@@ -1,0 +1,289 @@
+// A tensor that is split over the ranks of a group. This header may gain names in a later release.
+#pragma once
+
+#include <iosfwd>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "inlay/dist/group.h"
+#include "inlay/index.h"
+
+#pragma GCC visibility push(default)
+namespace inlay {
+
+namespace detail {
+class ShardedKey;
+class ShardedOperand;
+class ShardedValue;
+}  // namespace detail
+
+namespace dist {
+
+struct ShardedState;
+
+/// A handle like Tensor, whose ops give what one process would get from the whole. Each is collective, but for those
+/// under "Properties". A plain Tensor among the operands must be the same on every rank, and so is its gradient.
+///
+/// Where a reduction or a product removes the split axis, the result is replicated: every rank has all of it.
+class Sharded {
+ public:
+  Sharded() = default;
+  Sharded(const Sharded& other) noexcept : state_(other.state_) {}
+  Sharded(Sharded&& other) noexcept : state_(std::move(other.state_)) {}
+  ~Sharded() = default;
+
+  // ---- Assignment, as for Tensor ----
+
+  Sharded& operator=(const Sharded& other) & noexcept { return *this = Sharded(other); }
+  Sharded& operator=(Sharded&& other) & noexcept {
+    state_ = std::move(other.state_);
+    role_ = Role::plain;
+    return *this;
+  }
+  void operator=(detail::ShardedValue&& value) &&;
+  void operator+=(detail::ShardedValue&& value) &&;
+  void operator-=(detail::ShardedValue&& value) &&;
+  void operator*=(detail::ShardedValue&& value) &&;
+  void operator/=(detail::ShardedValue&& value) &&;
+  const Sharded& operator+=(detail::ShardedOperand value) const&;
+  const Sharded& operator-=(detail::ShardedOperand value) const&;
+  const Sharded& operator*=(detail::ShardedOperand value) const&;
+  const Sharded& operator/=(detail::ShardedOperand value) const&;
+
+  /// Basic indices, which give a view, and at most one mask, which is sharded or plain.
+  Sharded operator[](detail::ShardedKey key) const&;
+  Sharded operator[](detail::ShardedKey key) &&;
+
+  // ---- Properties ----
+
+  bool defined() const { return state_ != nullptr; }
+  /// These describe the whole.
+  Shape shape(Caller = {}) const;
+  int64_t dim(Caller caller = {}) const { return std::ssize(shape(caller)); }
+  int64_t size(int64_t axis, Caller = {}) const;
+  int64_t numel(Caller = {}) const;
+  DType dtype(Caller = {}) const;
+  /// That of this rank's part.
+  Device device(Caller = {}) const;
+  Group group(Caller = {}) const;
+  /// Nothing if it is replicated, or is one slice of the split axis, as t[3] may be.
+  std::optional<int64_t> axis(Caller = {}) const;
+  /// This rank's part, which shares its elements and its history, and where along the axis that starts.
+  Tensor local(Caller = {}) const;
+  int64_t offset(Caller = {}) const;
+  bool requires_grad(Caller = {}) const;
+
+  // ---- Moving elements ----
+
+  /// A copy of the whole on every rank, unless it is replicated already.
+  Tensor full(Caller = {}) const;
+  /// The same, for one that has no split axis. It refuses any other, so that nothing is gathered unasked.
+  operator Tensor() const;
+  template <detail::Number T>
+  T item(Caller caller = {}) const {
+    return only_element(caller).template item<T>(caller);
+  }
+  /// A copy that is split along this axis, evenly or into parts of these sizes.
+  Sharded reshard(int64_t axis, const std::vector<int64_t>& sizes = {}, Caller = {}) const;
+
+  // ---- As Tensor's methods. <inlay/dist/sharded_ops.h> has the elementwise functions. ----
+
+  Sharded to(DType dtype, Caller = {}) const;
+  Sharded to(Device device, Caller = {}) const;
+  Sharded clone(Caller = {}) const;
+  Sharded permute(const Shape& axes, Caller = {}) const;
+  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const;
+  Sharded unsqueeze(int64_t axis, Caller = {}) const;
+
+  Sharded masked_fill(detail::ShardedOperand mask, detail::ShardedOperand value) const;
+  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) const;
+  Sharded copy_(detail::ShardedOperand value) const;
+  Sharded fill_(detail::ShardedOperand value) const;
+  Sharded matmul(const detail::ShardedOperand& other) const;
+
+  Sharded sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded mean(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded prod(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded var(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
+  Sharded std(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
+  Sharded norm(double p = 2, const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded logsumexp(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded any(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded all(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded count_nonzero(const Axes& axes = {}, Caller = {}) const;
+  Sharded amax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded amin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded max(Caller caller = {}) const { return amax({}, false, caller); }
+  Sharded min(Caller caller = {}) const { return amin({}, false, caller); }
+  Sharded argmax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+  Sharded argmin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
+
+  Sharded neg(Caller = {}) const;
+  Sharded abs(Caller = {}) const;
+  Sharded sign(Caller = {}) const;
+  Sharded floor(Caller = {}) const;
+  Sharded round(Caller = {}) const;
+  Sharded exp(Caller = {}) const;
+  Sharded log(Caller = {}) const;
+  Sharded log1p(Caller = {}) const;
+  Sharded sqrt(Caller = {}) const;
+  Sharded rsqrt(Caller = {}) const;
+  Sharded sin(Caller = {}) const;
+  Sharded cos(Caller = {}) const;
+  Sharded tanh(Caller = {}) const;
+  Sharded sigmoid(Caller = {}) const;
+  Sharded erf(Caller = {}) const;
+  Sharded relu(Caller = {}) const;
+  Sharded real(Caller = {}) const;
+  Sharded imag(Caller = {}) const;
+  Sharded conj(Caller = {}) const;
+  Sharded isnan(Caller = {}) const;
+  Sharded isinf(Caller = {}) const;
+  Sharded isfinite(Caller = {}) const;
+  Sharded pow(detail::ShardedOperand exponent) const;
+
+  Sharded requires_grad_(bool wanted = true, Caller = {}) const;
+  Sharded detach(Caller = {}) const;
+  /// Split as this tensor is; undefined until one arrives.
+  Sharded grad(Caller = {}) const;
+  void zero_grad(Caller = {}) const;
+  void backward(const GradOptions& options = {}, Caller = {}) const;
+  void backward(const Sharded& gradient, const GradOptions& options = {}, Caller = {}) const;
+
+  // The compiler quotes these lines, so each carries its remedy.
+  // clang-format off
+  template <class... T> void cumsum(T&&...) const = delete;         // not for Sharded: use full() or local()
+  template <class... T> void flatten(T&&...) const = delete;        // not for Sharded: use full() or local()
+  template <class... T> void gather(T&&...) const = delete;         // not for Sharded: use full() or local()
+  template <class... T> void nonzero(T&&...) const = delete;        // not for Sharded: use full() or local()
+  template <class... T> void reshape(T&&...) const = delete;        // not for Sharded: use full() or local()
+  template <class... T> void softmax(T&&...) const = delete;        // not for Sharded: use full() or local()
+  template <class... T> void sort(T&&...) const = delete;           // not for Sharded: use full() or local()
+  template <class... T> void topk(T&&...) const = delete;           // not for Sharded: use full() or local()
+  template <class... T> void unique(T&&...) const = delete;         // not for Sharded: use full() or local()
+  // clang-format on
+
+  friend Sharded operator+(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator-(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator*(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator/(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator==(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator!=(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator<(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator<=(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator>(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator>=(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator&(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator|(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator^(detail::ShardedOperand a, detail::ShardedOperand b);
+  friend Sharded operator-(detail::ShardedOperand a);
+  friend Sharded operator~(detail::ShardedOperand a);
+  /// Shows this rank's part alone, and is not collective.
+  friend std::ostream& operator<<(std::ostream& out, const Sharded& tensor);
+
+ private:
+  friend Access;
+  // What assigning to this handle as a temporary does. Copies and moves are plain.
+  enum class Role : uint8_t { plain, view, selection, part_of_selection };
+
+  Sharded(std::shared_ptr<ShardedState> state, Role role) : state_(std::move(state)), role_(role) {}
+  Tensor only_element(Caller caller) const;
+
+  std::shared_ptr<ShardedState> state_;
+  Role role_ = Role::plain;
+};
+
+/// Copies this rank's part of a tensor that is the same on every rank. The parts are as even as can be, the longer ones
+/// first, unless `sizes` has that of each.
+Sharded shard(const Tensor& whole, int64_t axis = 0, const Group& group = world(), Caller = {});
+Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& sizes, const Group& group = world(),
+              Caller = {});
+/// The tensor whose parts these are, in the order of the ranks. It shares their elements.
+Sharded from_local(const Tensor& part, int64_t axis = 0, const Group& group = world(), Caller = {});
+
+// Ordinary files, of which each rank reads or writes only its part, so any number of ranks can load what any saved.
+// All must see one file at the path. A save that fails leaves the old file whole.
+
+Sharded load_npy(const std::string& path, int64_t axis = 0, const Group& group = world(), Device device = {},
+                 Caller = {});
+void save_npy(const std::string& path, const Sharded& tensor, Caller = {});
+/// An entry that lacks the axis is replicated.
+std::map<std::string, Sharded> load_safetensors(const std::string& path, int64_t axis = 0, const Group& group = world(),
+                                                Device device = {}, Caller = {});
+void save_safetensors(const std::string& path, const std::map<std::string, Sharded>& tensors,
+                      const std::map<std::string, std::string>& metadata = {}, Caller = {});
+
+}  // namespace dist
+
+namespace detail {
+
+// A sharded tensor, a plain one or a number, as an argument.
+class ShardedOperand {
+ public:
+  ShardedOperand(dist::Sharded tensor, Caller caller = {}) : sharded_(std::move(tensor)), caller_(caller) {}
+  ShardedOperand(Tensor tensor, Caller caller = {}) : plain_(Operand(std::move(tensor), caller)), caller_(caller) {}
+  ShardedOperand(const Scalar& number, Caller caller = {}) : plain_(Operand(number, caller)), caller_(caller) {}
+  template <Number T>
+  ShardedOperand(T number, Caller caller = {}) : ShardedOperand(Scalar(number), caller) {}
+
+  Caller caller() const { return caller_; }
+
+ private:
+  friend dist::Access;
+
+  dist::Sharded sharded_;
+  std::optional<Operand> plain_;
+  Caller caller_;
+};
+
+// The right side of t[key] = value. C++ makes it before it evaluates the left side, whose mask then reads nothing.
+class ShardedValue : public ShardedOperand {
+ public:
+  template <class T>
+  requires std::is_constructible_v<ShardedOperand, T, Caller> ShardedValue(T&& value, Caller caller = {})
+      : ShardedOperand(std::forward<T>(value), caller) {
+    count_assignments(1);
+  }
+  ShardedValue(const ShardedValue&) = delete;
+  ShardedValue(ShardedValue&&) = delete;
+  ShardedValue& operator=(const ShardedValue&) = delete;
+  ~ShardedValue() { count_assignments(-1); }
+
+ private:
+  static void count_assignments(int change) noexcept;
+};
+
+// Everything between the brackets, and the line that they are on.
+class ShardedKey {
+ public:
+  struct Item {
+    template <IndexLike T>
+    Item(const T& item) : index(Index(item)) {}
+    Item(dist::Sharded sharded) : mask(std::move(sharded)) {}
+
+    std::optional<Index> index;
+    dist::Sharded mask;
+  };
+
+  template <IndexLike T>
+  ShardedKey(const T& index, Caller caller = {}) : items_{Item(index)}, caller_(caller) {}
+  ShardedKey(dist::Sharded mask, Caller caller = {}) : caller_(caller) { items_.emplace_back(std::move(mask)); }
+  ShardedKey(std::initializer_list<Item> items, Caller caller = {}) : items_(items), caller_(caller) {}
+  ShardedKey(const std::vector<Index>& indices, Caller caller = {})
+      : items_(indices.begin(), indices.end()), caller_(caller) {}
+
+  Caller caller() const { return caller_; }
+
+ private:
+  friend dist::Access;
+
+  std::vector<Item> items_;
+  Caller caller_;
+};
+
+}  // namespace detail
+}  // namespace inlay
+#pragma GCC visibility pop

@@ -1,0 +1,24 @@
+// The friend of the public classes.
+#pragma once
+
+#include "dist/team.h"
+#include "inlay/dist/sharded.h"
+
+namespace inlay::dist {
+
+struct Access {
+  using Role = Sharded::Role;
+
+  static Group group(Team& team) { return Group(&team); }
+  static Team& team(const Group& group) { return *group.team_; }
+
+  static Sharded wrap(std::shared_ptr<ShardedState> state, Role role) { return {std::move(state), role}; }
+  static const std::shared_ptr<ShardedState>& state(const Sharded& t) { return t.state_; }
+  static Role role(const Sharded& t) { return t.role_; }
+
+  static Sharded& sharded(detail::ShardedOperand& operand) { return operand.sharded_; }
+  static std::optional<Operand>& plain(detail::ShardedOperand& operand) { return operand.plain_; }
+  static std::vector<detail::ShardedKey::Item>& items(detail::ShardedKey& key) { return key.items_; }
+};
+
+}  // namespace inlay::dist

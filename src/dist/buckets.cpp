@@ -1,0 +1,78 @@
+#include "dist/buckets.h"
+
+#include "autograd/record.h"
+#include "inlay/index.h"
+#include "tensor/dtypes.h"
+
+namespace inlay::dist {
+
+using namespace core;
+
+Buckets::Buckets(Team& team, std::vector<Tensor> parameters, int64_t bucket_bytes)
+    : team_(team), parameters_(std::move(parameters)), slots_(parameters_.size()) {
+  for (int64_t index = std::ssize(parameters_) - 1; index >= 0; --index) {
+    const Tensor& parameter = parameters_[index];
+    const DType dtype = computed(parameter.dtype());
+    const Device device = team_.carrier_for(parameter.device());
+    const auto has_room = [&](const Bucket& bucket) {
+      return bucket.dtype == dtype && bucket.device == device && bucket.size * element_size(dtype) < bucket_bytes;
+    };
+    if (buckets_.empty() || !has_room(buckets_.back())) buckets_.push_back({dtype, device});
+    Bucket& bucket = buckets_.back();
+    slots_[index] = {buckets_.size() - 1, bucket.size};
+    bucket.size += parameter.numel();
+    ++bucket.members;
+  }
+}
+
+void Buckets::open() {
+  for (Bucket& bucket : buckets_) {
+    bucket.elements = allocate({bucket.size}, bucket.dtype, bucket.device);
+    bucket.missing = bucket.members;
+  }
+  for (Slot& slot : slots_) slot.is_filled = false;
+  started_ = 0;
+}
+
+// Not a view, so that a gradient has no base through which autograd would tie it to the others.
+Tensor Buckets::place_of(size_t parameter) const {
+  const Slot& slot = slots_[parameter];
+  Array place = impl(buckets_[slot.bucket].elements);
+  place.layout = Layout::row_major(parameters_[parameter].shape());
+  place.layout.offset = slot.offset;
+  return wrap(std::move(place));
+}
+
+void Buckets::put(size_t parameter, const Tensor& gradient) {
+  const Unrecorded unrecorded;
+  const Tensor place = place_of(parameter);
+  const auto carried = [&](const Tensor& x) { return x.to(place.device()).to(place.dtype()); };
+  const Tensor before = parameters_[parameter].grad();
+  const double share = 1.0 / team_.size();
+  if (gradient.defined() && before.defined()) {
+    place[Ellipsis] = (carried(gradient) + carried(before)) * share;
+  } else if (gradient.defined() || before.defined()) {
+    place[Ellipsis] = carried(gradient.defined() ? gradient : before) * share;
+  } else {
+    place[Ellipsis] = 0;
+  }
+  slots_[parameter].is_filled = true;
+  --buckets_[slots_[parameter].bucket].missing;
+  for (; started_ < buckets_.size() && buckets_[started_].missing == 0; ++started_)
+    team_.start_sum(buckets_[started_].elements);
+  team_.advance_sums();
+}
+
+void Buckets::start_all() {
+  for (; started_ < buckets_.size(); ++started_) team_.start_sum(buckets_[started_].elements);
+}
+
+Tensor Buckets::mean_of(size_t parameter) const {
+  return place_of(parameter).to(parameters_[parameter].dtype()).to(parameters_[parameter].device());
+}
+
+void Buckets::close() {
+  for (Bucket& bucket : buckets_) bucket.elements = Tensor();
+}
+
+}  // namespace inlay::dist

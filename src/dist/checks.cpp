@@ -1,0 +1,83 @@
+// See Note [Checks].
+#include <algorithm>
+
+#include "dist/team.h"
+#include "tensor/scope.h"
+
+namespace inlay::dist {
+
+using namespace core;
+
+namespace {
+
+// What a rank tells the others of a check that has gone wrong starts with one of these.
+enum Kind : char { fine = '.', error = 'E', index_error = 'I', memory_error = 'M', file_error = 'F' };
+
+std::string report_of(const std::exception_ptr& thrown) {
+  const auto report = [](Kind kind, const char* text) { return std::string(1, kind).append(text); };
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const IndexError& caught) {
+    return report(index_error, caught.what());
+  } catch (const OutOfMemoryError& caught) {
+    return report(memory_error, caught.what());
+  } catch (const FileError& caught) {
+    return report(file_error, caught.what());
+  } catch (const std::exception& caught) {
+    return report(error, caught.what());
+  } catch (...) {
+    return report(error, "an exception that is not a std::exception was thrown");
+  }
+}
+
+[[noreturn]] void throw_report(const std::string& report, int64_t rank) {
+  const std::string message = fmt::format("{} [from rank {}]", report.substr(1), rank);
+  switch (report[0]) {
+    case index_error: throw IndexError(message);
+    case memory_error: throw OutOfMemoryError(message);
+    case file_error: throw FileError(message);
+    default: throw Error(message);
+  }
+}
+
+}  // namespace
+
+bool Team::check(const std::function<std::string()>& prepare, const bool& flag) {
+  if (size_ == 1) {
+    prepare();
+    return flag;
+  }
+  std::string description;
+  std::exception_ptr thrown;
+  try {
+    const std::string what = prepare();
+    description = fmt::format("{} with {}", thread_state.site.op != nullptr ? thread_state.site.op : "an op", what);
+  } catch (...) {
+    thrown = std::current_exception();
+  }
+  const auto signature = static_cast<int64_t>(std::hash<std::string>()(description) % Vote::limit);
+  const Vote result =
+      ranks_->count_votes({signature, Vote::limit - signature, thrown ? Vote::failed : 0, flag ? 1 : 0});
+  ++traffic_.checks;
+  const bool all_agree = result.signature + result.complement == Vote::limit;
+  if (result.trouble != 0 || !all_agree) fail_check(result, description, thrown);
+  return result.flag != 0;
+}
+
+void Team::fail_check(const Vote& result, const std::string& description, const std::exception_ptr& error) {
+  ++failed_checks_;
+  if (result.trouble >= Vote::ended) {
+    if (error) std::rethrow_exception(error);
+    fail("rank {} has ended, and every rank of the group must make this call", result.trouble - Vote::ended);
+  }
+  const std::vector<std::string> reports = gather_text(error ? report_of(error) : fine + description);
+  if (error) std::rethrow_exception(error);
+  const auto failure = std::ranges::find_if(reports, [](const std::string& report) { return report[0] != fine; });
+  if (failure != reports.end()) throw_report(*failure, failure - reports.begin());
+  const auto other = std::ranges::find_if(reports, [&](const std::string& report) { return report != reports[0]; });
+  if (other == reports.end()) fail("the ranks disagree, since their builds of inlay differ");
+  fail("the ranks disagree: rank 0 calls {}, but rank {} calls {}", reports[0].substr(1), other - reports.begin(),
+       other->substr(1));
+}
+
+}  // namespace inlay::dist

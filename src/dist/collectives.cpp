@@ -1,0 +1,112 @@
+// Groups, and the collectives on each rank's own tensors.
+#include "dist/access.h"
+#include "dist/linear_maps.h"
+#include "inlay/creation.h"
+#include "tensor/dtypes.h"
+#include "tensor/shapes.h"
+
+namespace inlay::dist {
+
+using namespace core;
+
+namespace {
+
+void require_rows(const Tensor& x) {
+  if (x.dim() == 0) fail("a 0-d tensor has no rows to divide among the ranks; unsqueeze it");
+}
+
+// After a check of x and of the rows.
+Tensor deal_rows(Team& team, const Tensor& x, const std::vector<int64_t>& rows, std::vector<int64_t>& received) {
+  const Parts one_each = even_parts(team.size(), team.size());
+  received = dealt(team, tensor(rows), 0, one_each, one_each).to_vector<int64_t>();
+  return dealt(team, x, 0, parts_of_sizes(rows), parts_of_sizes(received));
+}
+
+}  // namespace
+
+int Group::rank() const { return team_->rank(); }
+int Group::size() const { return team_->size(); }
+Traffic Group::traffic() const { return team_->traffic(); }
+
+Group Group::split(int color, int key, Caller caller) const {
+  const Scope scope("split", caller);
+  team_->check([] { return "a color"; });
+  return Group(&team_->split(color, key));
+}
+
+Group world(Caller caller) {
+  const Scope scope("world", caller, untraced);
+  return Access::group(world_team());
+}
+
+int local_rank(Caller caller) {
+  const Scope scope("local_rank", caller, untraced);
+  return rank_on_machine();
+}
+
+Tensor all_reduce(const Tensor& x, const Group& group, Reduce how, Caller caller) {
+  const Scope scope("all_reduce", caller);
+  return reduced(Access::team(group), x, how);
+}
+
+Tensor all_gather(const Tensor& x, const Group& group, int64_t axis, Caller caller) {
+  const Scope scope("all_gather", caller);
+  Team& team = Access::team(group);
+  const Tensor part = x.defined() && x.dim() == 0 ? x.unsqueeze(0) : x;
+  return gathered(team, part, split_of_parts(team, part, axis));
+}
+
+Tensor reduce_scatter(const Tensor& x, const Group& group, Reduce how, Caller caller) {
+  const Scope scope("reduce_scatter", caller);
+  Team& team = Access::team(group);
+  team.check([&] {
+    require_rows(x);
+    return fmt::format("reduction {} of {}", static_cast<int>(how), described(x));
+  });
+  return reduced_and_scattered(team, x, {x.shape(), 0, even_parts(x.size(0), team.size())}, how);
+}
+
+Tensor broadcast(const Tensor& x, int root, const Group& group, Caller caller) {
+  const Scope scope("broadcast", caller);
+  return sent_from(Access::team(group), x, root);
+}
+
+std::vector<Tensor> all_to_all(const std::vector<Tensor>& parts, const Group& group, Caller caller) {
+  const Scope scope("all_to_all", caller);
+  Team& team = Access::team(group);
+  Tensor joined;
+  std::vector<int64_t> rows;
+  team.check([&] {
+    if (std::ssize(parts) != team.size()) fail("got {} parts for {} ranks", parts.size(), team.size());
+    for (const Tensor& part : parts) {
+      require_rows(part);
+      if (part.dtype() != parts[0].dtype()) fail("the parts are both {} and {}", parts[0].dtype(), part.dtype());
+      rows.push_back(part.size(0));
+    }
+    joined = cat(parts);
+    return "parts";
+  });
+  std::vector<int64_t> received;
+  const Tensor all = deal_rows(team, joined, rows, received);
+  return all.split(received);
+}
+
+Tensor all_to_all(const Tensor& x, const std::vector<int64_t>& rows, const Group& group, Caller caller) {
+  const Scope scope("all_to_all", caller);
+  Team& team = Access::team(group);
+  team.check([&] {
+    require_rows(x);
+    if (rows.empty()) fail("got no sizes for {} ranks", team.size());
+    chosen_parts(x.size(0), rows, team.size());
+    return "parts";
+  });
+  std::vector<int64_t> received;
+  return deal_rows(team, x, rows, received);
+}
+
+void barrier(const Group& group, Caller caller) {
+  const Scope scope("barrier", caller);
+  Access::team(group).check([] { return "no tensor"; });
+}
+
+}  // namespace inlay::dist

@@ -1,0 +1,199 @@
+// Elementwise ops on sharded tensors: each rank runs the ordinary op on its part, which fuses as it would alone.
+#include "dist/spread.h"
+#include "inlay/dist/sharded_ops.h"
+#include "tensor/impl.h"
+
+namespace inlay {
+
+using namespace core;
+using namespace dist;
+using detail::sharded_operands;
+
+namespace {
+
+// That of the first operand that is split along an axis on which it is not broadcast.
+std::optional<Split> split_of_result(const std::vector<Value>& values, const Shape& shape) {
+  for (const Value& value : values) {
+    if (!value.is_split()) continue;
+    const Split& own = value.spread.split;
+    const int axis = own.axis + rank_of(shape) - rank_of(own.shape);
+    if (own.shape[own.axis] == shape[axis]) return Split{shape, axis, own.parts};
+  }
+  return std::nullopt;
+}
+
+// A split operand that is broadcast along its axis is a single slice, which every rank needs.
+Operand slice_for_all(Value value) {
+  if (value.number) return *value.number;
+  return as_common(value.spread);
+}
+
+template <class Function>
+Sharded binary(const char* name, ShardedOperand& a, ShardedOperand& b, Function f) {
+  const Caller caller = a.caller();
+  const auto on_parts = [f](std::vector<Operand>& parts) { return f(std::move(parts[0]), std::move(parts[1])); };
+  return detail::map_parts(name, sharded_operands(std::move(a), std::move(b)), on_parts, caller);
+}
+
+template <class Function>
+Sharded unary_with(const char* name, ShardedOperand x, Function f, Caller caller) {
+  const auto on_parts = [f](std::vector<Operand>& parts) { return f(detail::tensor_in(parts[0])); };
+  return detail::map_parts(name, sharded_operands(std::move(x)), on_parts, caller);
+}
+
+Sharded unary(const char* name, ShardedOperand x, Tensor (*f)(const Tensor&, Caller), Caller caller) {
+  return unary_with(
+      name, std::move(x), [&](const Tensor& part) { return f(part, caller); }, caller);
+}
+
+}  // namespace
+
+const Tensor& detail::tensor_in(const Operand& operand) {
+  if (operand.is_number()) fail("got a number where a tensor is needed");
+  return operand.tensor();
+}
+
+Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, const PartsFunction& f, Caller caller) {
+  const Scope scope(op, caller);
+  std::vector<Value> values = admit(operands);
+  Team& team = *values[0].spread.team;
+  Shape shape;
+  for (const Value& value : values) shape = broadcast_shapes(shape, value.shape());
+  const std::optional<Split> split = split_of_result(values, shape);
+
+  std::vector<Operand> parts;
+  parts.reserve(values.size());
+  for (Value& value : values)
+    parts.push_back(split ? share_of(std::move(value), *split) : slice_for_all(std::move(value)));
+  Tensor result = f(parts);
+  const Shape expected = split ? split->shape_of_part(team.rank()) : shape;
+  if (result.shape() != expected)
+    fail("the function gave shape {} for parts of shape {}, so it does not work on each element", result.shape(),
+         expected);
+  return as_sharded(split ? Spread{&team, std::move(result), *split} : Spread::common(team, std::move(result)));
+}
+
+namespace dist {
+
+Sharded operator+(ShardedOperand a, ShardedOperand b) {
+  return binary("add", a, b, [](Operand x, Operand y) { return std::move(x) + std::move(y); });
+}
+Sharded operator-(ShardedOperand a, ShardedOperand b) {
+  return binary("sub", a, b, [](Operand x, Operand y) { return std::move(x) - std::move(y); });
+}
+Sharded operator*(ShardedOperand a, ShardedOperand b) {
+  return binary("mul", a, b, [](Operand x, Operand y) { return std::move(x) * std::move(y); });
+}
+Sharded operator/(ShardedOperand a, ShardedOperand b) {
+  return binary("div", a, b, [](Operand x, Operand y) { return std::move(x) / std::move(y); });
+}
+Sharded operator==(ShardedOperand a, ShardedOperand b) {
+  return binary("eq", a, b, [](Operand x, Operand y) { return std::move(x) == std::move(y); });
+}
+Sharded operator!=(ShardedOperand a, ShardedOperand b) {
+  return binary("ne", a, b, [](Operand x, Operand y) { return std::move(x) != std::move(y); });
+}
+Sharded operator<(ShardedOperand a, ShardedOperand b) {
+  return binary("lt", a, b, [](Operand x, Operand y) { return std::move(x) < std::move(y); });
+}
+Sharded operator<=(ShardedOperand a, ShardedOperand b) {
+  return binary("le", a, b, [](Operand x, Operand y) { return std::move(x) <= std::move(y); });
+}
+Sharded operator>(ShardedOperand a, ShardedOperand b) {
+  return binary("gt", a, b, [](Operand x, Operand y) { return std::move(x) > std::move(y); });
+}
+Sharded operator>=(ShardedOperand a, ShardedOperand b) {
+  return binary("ge", a, b, [](Operand x, Operand y) { return std::move(x) >= std::move(y); });
+}
+Sharded operator&(ShardedOperand a, ShardedOperand b) {
+  return binary("bitwise_and", a, b, [](Operand x, Operand y) { return std::move(x) & std::move(y); });
+}
+Sharded operator|(ShardedOperand a, ShardedOperand b) {
+  return binary("bitwise_or", a, b, [](Operand x, Operand y) { return std::move(x) | std::move(y); });
+}
+Sharded operator^(ShardedOperand a, ShardedOperand b) {
+  return binary("bitwise_xor", a, b, [](Operand x, Operand y) { return std::move(x) ^ std::move(y); });
+}
+
+Sharded operator-(ShardedOperand a) {
+  const Caller caller = a.caller();
+  return unary("neg", std::move(a), inlay::neg, caller);
+}
+
+Sharded operator~(ShardedOperand a) {
+  const Caller caller = a.caller();
+  return unary_with(
+      "bitwise_not", std::move(a), [](const Tensor& x) { return ~x; }, caller);
+}
+
+Sharded neg(Sharded x, Caller caller) { return unary("neg", std::move(x), inlay::neg, caller); }
+Sharded abs(Sharded x, Caller caller) { return unary("abs", std::move(x), inlay::abs, caller); }
+Sharded sign(Sharded x, Caller caller) { return unary("sign", std::move(x), inlay::sign, caller); }
+Sharded floor(Sharded x, Caller caller) { return unary("floor", std::move(x), inlay::floor, caller); }
+Sharded round(Sharded x, Caller caller) { return unary("round", std::move(x), inlay::round, caller); }
+Sharded exp(Sharded x, Caller caller) { return unary("exp", std::move(x), inlay::exp, caller); }
+Sharded log(Sharded x, Caller caller) { return unary("log", std::move(x), inlay::log, caller); }
+Sharded log1p(Sharded x, Caller caller) { return unary("log1p", std::move(x), inlay::log1p, caller); }
+Sharded sqrt(Sharded x, Caller caller) { return unary("sqrt", std::move(x), inlay::sqrt, caller); }
+Sharded rsqrt(Sharded x, Caller caller) { return unary("rsqrt", std::move(x), inlay::rsqrt, caller); }
+Sharded sin(Sharded x, Caller caller) { return unary("sin", std::move(x), inlay::sin, caller); }
+Sharded cos(Sharded x, Caller caller) { return unary("cos", std::move(x), inlay::cos, caller); }
+Sharded tanh(Sharded x, Caller caller) { return unary("tanh", std::move(x), inlay::tanh, caller); }
+Sharded sigmoid(Sharded x, Caller caller) { return unary("sigmoid", std::move(x), inlay::sigmoid, caller); }
+Sharded erf(Sharded x, Caller caller) { return unary("erf", std::move(x), inlay::erf, caller); }
+Sharded relu(Sharded x, Caller caller) { return unary("relu", std::move(x), inlay::relu, caller); }
+Sharded real(Sharded x, Caller caller) { return unary("real", std::move(x), inlay::real, caller); }
+Sharded imag(Sharded x, Caller caller) { return unary("imag", std::move(x), inlay::imag, caller); }
+Sharded conj(Sharded x, Caller caller) { return unary("conj", std::move(x), inlay::conj, caller); }
+Sharded isnan(Sharded x, Caller caller) { return unary("isnan", std::move(x), inlay::isnan, caller); }
+Sharded isinf(Sharded x, Caller caller) { return unary("isinf", std::move(x), inlay::isinf, caller); }
+Sharded isfinite(Sharded x, Caller caller) { return unary("isfinite", std::move(x), inlay::isfinite, caller); }
+
+Sharded Sharded::neg(Caller caller) const { return dist::neg(*this, caller); }
+Sharded Sharded::abs(Caller caller) const { return dist::abs(*this, caller); }
+Sharded Sharded::sign(Caller caller) const { return dist::sign(*this, caller); }
+Sharded Sharded::floor(Caller caller) const { return dist::floor(*this, caller); }
+Sharded Sharded::round(Caller caller) const { return dist::round(*this, caller); }
+Sharded Sharded::exp(Caller caller) const { return dist::exp(*this, caller); }
+Sharded Sharded::log(Caller caller) const { return dist::log(*this, caller); }
+Sharded Sharded::log1p(Caller caller) const { return dist::log1p(*this, caller); }
+Sharded Sharded::sqrt(Caller caller) const { return dist::sqrt(*this, caller); }
+Sharded Sharded::rsqrt(Caller caller) const { return dist::rsqrt(*this, caller); }
+Sharded Sharded::sin(Caller caller) const { return dist::sin(*this, caller); }
+Sharded Sharded::cos(Caller caller) const { return dist::cos(*this, caller); }
+Sharded Sharded::tanh(Caller caller) const { return dist::tanh(*this, caller); }
+Sharded Sharded::sigmoid(Caller caller) const { return dist::sigmoid(*this, caller); }
+Sharded Sharded::erf(Caller caller) const { return dist::erf(*this, caller); }
+Sharded Sharded::relu(Caller caller) const { return dist::relu(*this, caller); }
+Sharded Sharded::real(Caller caller) const { return dist::real(*this, caller); }
+Sharded Sharded::imag(Caller caller) const { return dist::imag(*this, caller); }
+Sharded Sharded::conj(Caller caller) const { return dist::conj(*this, caller); }
+Sharded Sharded::isnan(Caller caller) const { return dist::isnan(*this, caller); }
+Sharded Sharded::isinf(Caller caller) const { return dist::isinf(*this, caller); }
+Sharded Sharded::isfinite(Caller caller) const { return dist::isfinite(*this, caller); }
+
+Sharded Sharded::pow(ShardedOperand exponent) const {
+  const Caller caller = exponent.caller();
+  return dist::pow(*this, std::move(exponent), caller);
+}
+
+Sharded gelu(Sharded x, Approximate approximate, Caller caller) {
+  return unary_with(
+      "gelu", std::move(x), [&](const Tensor& part) { return inlay::gelu(part, approximate); }, caller);
+}
+
+Sharded clamp(Sharded x, const std::optional<Scalar>& low, const std::optional<Scalar>& high, Caller caller) {
+  return unary_with(
+      "clamp", std::move(x), [&](const Tensor& part) { return inlay::clamp(part, low, high); }, caller);
+}
+
+Sharded Sharded::masked_fill(ShardedOperand mask, ShardedOperand value) const {
+  const Caller caller = mask.caller();
+  const auto fill = [](std::vector<Operand>& parts) {
+    return parts[0].tensor().masked_fill(detail::tensor_in(parts[1]), parts[2]);
+  };
+  return detail::map_parts("masked_fill", sharded_operands(*this, std::move(mask), std::move(value)), fill, caller);
+}
+
+}  // namespace dist
+}  // namespace inlay

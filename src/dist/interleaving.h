@@ -1,0 +1,38 @@
+// The order of the cells under a mask that is split along an axis other than its first.
+//
+// Note [Stretches]. Think of the mask as rows, one for each position along the axes before the split one. Row-major
+// order then takes a stretch of cells from each rank in turn, row after row. A table of all their lengths could be
+// larger than a rank's part, so the rows are divided among the ranks as well. The keeper of a row learns the lengths of
+// its stretches, and so where each belongs; and it is the keeper that gets those cells in t[mask].
+#pragma once
+
+#include "dist/linear_maps.h"
+
+namespace inlay::dist {
+
+class Interleaving {
+ public:
+  // Collective. The mask is this rank's part of one that is split along `axis` into `parts`.
+  Interleaving(Team& team, const Tensor& mask, int axis, const Parts& parts);
+
+  // How the list of all cells is divided among the keepers.
+  const Parts& kept_parts() const { return kept_parts_; }
+
+  // These are collective. Cells are listed along `axis`, and this rank's own are in the order of its mask.
+  Tensor to_keepers(const Tensor& own_cells, int axis) const;
+  Tensor from_keepers(const Tensor& kept_cells, int axis) const;
+  // Where in the list of all cells each of this rank's own is.
+  Tensor own_places() const;
+
+ private:
+  Team& team_;
+  Parts rows_;           // that each rank keeps
+  Parts tables_;         // the rows that this rank keeps, once for each rank, in the order along the split axis
+  Tensor own_lengths_;   // of this rank's stretch in every row
+  Tensor kept_lengths_;  // [ranks in that order, rows kept]
+  Parts sent_;           // this rank's own cells, by keeper
+  Parts received_;       // the cells that it keeps, by the rank that has them
+  Parts kept_parts_;
+};
+
+}  // namespace inlay::dist

@@ -1,0 +1,16 @@
+# The MPI module, which the library loads only in a process that a launcher has started.
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI QUIET COMPONENTS CXX)
+if(NOT MPI_CXX_FOUND)
+  message(STATUS "inlay: no MPI, so a program cannot have several ranks")
+  return()
+endif()
+
+add_library(inlay_mpi MODULE communicator.cpp last_words.cpp module.cpp)
+target_include_directories(inlay_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_compile_features(inlay_mpi PRIVATE cxx_std_20)
+target_compile_options(inlay_mpi PRIVATE ${inlay_warnings})
+set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})
+target_link_libraries(inlay_mpi PRIVATE MPI::MPI_CXX Threads::Threads)
+target_link_options(inlay_mpi PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(inlay_mpi PROPERTIES CXX_VISIBILITY_PRESET hidden)

@@ -1,0 +1,182 @@
+// Making sharded tensors, their properties, and their gradients.
+#include <ostream>
+
+#include "dist/spread.h"
+#include "inlay/print.h"
+#include "tensor/scope.h"
+#include "tensor/shapes.h"
+
+namespace inlay::dist {
+
+using namespace core;
+
+namespace {
+
+const Spread& property(const char* name, const Sharded& t, Caller caller) {
+  const Scope scope(name, caller, untraced);
+  return spread_of(t);
+}
+
+Split split_along(const Shape& shape, int64_t axis, const std::vector<int64_t>& sizes, const Team& team) {
+  if (shape.empty()) fail("a 0-d tensor has no axis to be split along; use it as it is");
+  const int along = wrap_axis(axis, rank_of(shape));
+  return {shape, along, chosen_parts(shape[along], sizes, team.size())};
+}
+
+// After a check of the split.
+Sharded copy_of_part(Team& team, const Tensor& whole, const Split& split) {
+  return as_sharded({&team, part_to_own(team, whole, split.axis, split.parts).clone(), split});
+}
+
+Sharded with_local(Spread spread, Tensor local) {
+  spread.local = std::move(local);
+  return as_sharded(std::move(spread));
+}
+
+}  // namespace
+
+Sharded shard(const Tensor& whole, int64_t axis, const Group& group, Caller caller) {
+  return shard(whole, axis, {}, group, caller);
+}
+
+Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& sizes, const Group& group, Caller caller) {
+  const Scope scope("shard", caller);
+  Team& team = Access::team(group);
+  Sharded result;
+  team.check([&] {
+    const Split split = split_along(whole.shape(), axis, sizes, team);
+    result = copy_of_part(team, whole, split);
+    return fmt::format("{}{}, axis {} and parts {}", described(whole),
+                       result.requires_grad() ? " that needs a gradient" : "", split.axis, described(split.parts));
+  });
+  return result;
+}
+
+Sharded from_local(const Tensor& part, int64_t axis, const Group& group, Caller caller) {
+  const Scope scope("from_local", caller);
+  Team& team = Access::team(group);
+  team.check([&] { return part.requires_grad() ? "a part that needs a gradient" : "a part that needs no gradient"; });
+  return as_sharded({&team, part, split_of_parts(team, part, axis)});
+}
+
+Shape Sharded::shape(Caller caller) const { return property("shape", *this, caller).visible_shape(); }
+int64_t Sharded::numel(Caller caller) const { return product(shape(caller)); }
+DType Sharded::dtype(Caller caller) const { return property("dtype", *this, caller).local.dtype(); }
+Device Sharded::device(Caller caller) const { return property("device", *this, caller).local.device(); }
+Group Sharded::group(Caller caller) const { return Access::group(*property("group", *this, caller).team); }
+Tensor Sharded::local(Caller caller) const { return property("local", *this, caller).local; }
+bool Sharded::requires_grad(Caller caller) const { return local(caller).requires_grad(); }
+
+int64_t Sharded::size(int64_t axis, Caller caller) const {
+  const Scope scope("size", caller, untraced);
+  return stand_in(spread_of(*this)).size(axis);
+}
+
+std::optional<int64_t> Sharded::axis(Caller caller) const {
+  const Spread& spread = property("axis", *this, caller);
+  if (spread.is_common() || spread.is_held) return std::nullopt;
+  return spread.split.axis;
+}
+
+int64_t Sharded::offset(Caller caller) const {
+  const Spread& spread = property("offset", *this, caller);
+  return spread.is_common() ? 0 : spread.own_part().start;
+}
+
+Tensor Sharded::full(Caller caller) const {
+  const Scope scope("full", caller);
+  return as_common(spread_of(*this));
+}
+
+Sharded::operator Tensor() const {
+  const Scope scope("conversion to Tensor", {{}, nullptr, 0}, untraced);
+  if (const std::optional<int64_t> along = axis())
+    fail("this takes no sharded tensor, and one of shape {} is split along axis {}; {}", shape(), *along, remedy);
+  return full();
+}
+
+Tensor Sharded::only_element(Caller caller) const {
+  const Scope scope("item", caller);
+  if (numel() != 1) fail("the tensor has shape {}, not one element", shape());
+  return full();
+}
+
+Sharded Sharded::reshard(int64_t axis, const std::vector<int64_t>& sizes, Caller caller) const {
+  const Scope scope("reshard", caller);
+  const Spread spread = readable(spread_of(*this));
+  Team& team = *spread.team;
+  if (spread.is_common()) return shard(spread.local, axis, sizes, Access::group(team));
+  Split wanted;
+  team.check([&] {
+    wanted = split_along(spread.split.shape, axis, sizes, team);
+    return "a new split";
+  });
+  return as_sharded({&team, moved_between(team, spread.local, spread.split, wanted), wanted});
+}
+
+Sharded Sharded::to(DType dtype, Caller caller) const {
+  const Scope scope("to", caller);
+  return with_local(spread_of(*this), local().to(dtype));
+}
+
+Sharded Sharded::to(Device device, Caller caller) const {
+  const Scope scope("to", caller);
+  return with_local(spread_of(*this), local().to(device));
+}
+
+Sharded Sharded::clone(Caller caller) const {
+  const Scope scope("clone", caller);
+  return with_local(spread_of(*this), local().clone());
+}
+
+Sharded Sharded::detach(Caller caller) const {
+  const Scope scope("detach", caller);
+  return with_local(spread_of(*this), local().detach());
+}
+
+Sharded Sharded::requires_grad_(bool wanted, Caller caller) const {
+  local(caller).requires_grad_(wanted, caller);
+  return *this;
+}
+
+Sharded Sharded::grad(Caller caller) const {
+  Tensor gradient = local(caller).grad(caller);
+  if (!gradient.defined()) return {};
+  return with_local(spread_of(*this), std::move(gradient));
+}
+
+void Sharded::zero_grad(Caller caller) const { local(caller).zero_grad(caller); }
+
+void Sharded::backward(const GradOptions& options, Caller caller) const {
+  const Scope scope("backward", caller, untraced);
+  if (numel() != 1)
+    fail("the output has shape {}; reduce it to one element, or pass a gradient of that shape", shape());
+  const Tensor whole = full();
+  const OutsideScope outside;
+  whole.backward(options, caller);
+}
+
+void Sharded::backward(const Sharded& gradient, const GradOptions& options, Caller caller) const {
+  const Scope scope("backward", caller, untraced);
+  if (gradient.shape() != shape()) fail("the gradient has shape {}, but the output has {}", gradient.shape(), shape());
+  const Spread output = readable(spread_of(*this));
+  ShardedOperand operand = gradient;
+  Value value = admit(operand, *output.team);
+  const Operand share = output.is_common() ? whole_of(std::move(value)) : share_of(std::move(value), output.split);
+  const OutsideScope outside;
+  output.local.backward(share.tensor(), options, caller);
+}
+
+std::ostream& operator<<(std::ostream& out, const Sharded& tensor) {
+  if (!tensor.defined()) return out << "sharded(undefined)";
+  const Spread& spread = spread_of(tensor);
+  if (spread.is_common()) return out << spread.local;
+  const Part part = spread.own_part();
+  out << fmt::format("sharded {}; rank {} has ", printable(tensor.shape()), spread.team->rank());
+  if (!spread.is_held)
+    return out << fmt::format("{}:{} of axis {}:\n", part.start, part.end(), spread.split.axis) << spread.local;
+  if (part.size == 0) return out << "none of it";
+  return out << "all of it:\n" << spread.local[0];
+}
+
+}  // namespace inlay::dist

@@ -1,0 +1,186 @@
+#include "dist/team.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <climits>
+#include <set>
+
+#include "tensor/backends.h"
+#include "tensor/dtypes.h"
+#include "tensor/impl.h"
+
+namespace inlay::dist {
+
+using namespace core;
+
+namespace {
+
+// Never destroyed, like their communicators, so that a Group may outlive main.
+Team& keep(Communicator* ranks, Team* payer) {
+  static auto* const teams = new std::vector<std::unique_ptr<Team>>;
+  static std::mutex mutex;
+  const std::lock_guard lock(mutex);
+  return *teams->emplace_back(std::make_unique<Team>(ranks, payer));
+}
+
+std::byte* address_of(const Tensor& t) { return view_of(t).data; }
+int64_t bytes_in(const Tensor& t) { return t.numel() * element_size(t.dtype()); }
+
+// A wire sums a complex number as two real ones.
+int64_t real_count(const Tensor& t) { return bytes_in(t) / element_size(real_dtype(t.dtype())); }
+
+std::string machine_name() {
+  char name[HOST_NAME_MAX + 1] = {};
+  gethostname(name, HOST_NAME_MAX);
+  return name;
+}
+
+}  // namespace
+
+std::string described(DType dtype, const Shape& shape, Device device) {
+  return fmt::format("{} {} on {}", dtype_name(dtype), printable(shape), is_gpu(device) ? "cuda" : device.name());
+}
+
+std::string described(const Tensor& x) { return described(x.dtype(), x.shape(), x.device()); }
+
+Team::Team(Communicator* ranks, Team* payer)
+    : ranks_(ranks), traffic_(payer != nullptr ? payer->traffic_ : own_traffic_) {
+  if (ranks == nullptr) return;
+  rank_ = ranks->rank();
+  size_ = ranks->size();
+}
+
+std::vector<int64_t> Team::gather(std::span<const int64_t> mine) {
+  if (size_ == 1) return {mine.begin(), mine.end()};
+  std::vector<int64_t> all(mine.size() * size_);
+  ranks_->gather(reinterpret_cast<std::byte*>(all.data()), std::as_bytes(mine).data(),
+                 static_cast<int>(mine.size_bytes()));
+  count_message(static_cast<int64_t>(mine.size_bytes()));
+  return all;
+}
+
+std::vector<std::string> Team::gather_text(const std::string& mine) {
+  if (size_ == 1) return {mine};
+  const std::vector<int64_t> lengths = gather(std::ssize(mine));
+  const size_t longest = std::ranges::max(lengths);
+  std::string padded = mine;
+  padded.resize(longest);
+  std::string all(longest * size_, ' ');
+  ranks_->gather(reinterpret_cast<std::byte*>(all.data()), reinterpret_cast<const std::byte*>(padded.data()),
+                 static_cast<int>(longest));
+  count_message(static_cast<int64_t>(longest));
+  std::vector<std::string> texts(size_);
+  for (int rank = 0; rank < size_; ++rank) texts[rank] = all.substr(rank * longest, lengths[rank]);
+  return texts;
+}
+
+Team& Team::split(int color, int key) {
+  if (size_ == 1) return keep(nullptr, nullptr);
+  // MPI takes no negative color, so each is replaced by the first rank that has it.
+  const std::vector<int64_t> colors = gather(color);
+  const auto first = static_cast<int>(std::ranges::find(colors, color) - colors.begin());
+  return keep(&ranks_->split(first, key), nullptr);
+}
+
+Team& Team::twin() { return keep(size_ == 1 ? nullptr : &ranks_->split(0, 0), this); }
+
+Device Team::carrier_for(Device device) {
+  if (size_ == 1 || !is_gpu(device)) return device;
+  if (!gpu_) connect_gpus(device);
+  if (device != *gpu_) {
+    check([&]() -> std::string {
+      fail("this rank has joined the group with {}, so it cannot send from {}", *gpu_, device);
+    });
+  }
+  return gpu_wire_ ? device : Device();
+}
+
+void Team::connect_gpus(Device device) {
+  std::string place;
+  check([&] {
+    place = fmt::format("{} {}", machine_name(), gpu_backend_of(device).bus_id());
+    return "a first tensor on cuda";
+  });
+  const std::vector<std::string> places = gather_text(place);
+  const bool each_has_its_own = std::set(places.begin(), places.end()).size() == places.size();
+  if (each_has_its_own) {
+    kernels::GpuBackend& gpu = gpu_backend_of(device);
+    std::string id;
+    check([&] {
+      gpu.load_wire();
+      if (rank_ == 0) id = gpu.new_wire_id();
+      return "NCCL to start";
+    });
+    id = gather_text(id)[0];
+    std::unique_ptr<kernels::Wire> wire;
+    check([&] {
+      wire = gpu.open_wire(id, size_, rank_);
+      return "NCCL to connect";
+    });
+    gpu_wire_ = std::move(wire);
+  }
+  gpu_ = device;
+}
+
+kernels::Wire* Team::wire_for(const Tensor& carried) {
+  if (size_ == 1 || !carried.defined() || carried.numel() == 0 || is_meta(carried.device())) return nullptr;
+  return is_cpu(carried.device()) ? ranks_ : gpu_wire_.get();
+}
+
+void Team::count_message(int64_t bytes) {
+  ++traffic_.messages;
+  traffic_.bytes += bytes;
+}
+
+void Team::sum(const Tensor& out, const Tensor& in) {
+  kernels::Wire* wire = wire_for(out);
+  if (wire == nullptr) return;
+  wire->sum(address_of(out), address_of(in), real_count(out), real_dtype(out.dtype()));
+  count_message(bytes_in(out));
+}
+
+void Team::broadcast(const Tensor& data, int root) {
+  kernels::Wire* wire = wire_for(data);
+  if (wire == nullptr) return;
+  wire->broadcast(address_of(data), bytes_in(data), root);
+  if (rank_ == root) count_message(bytes_in(data));
+}
+
+void Team::exchange(std::span<const Tensor> sends, std::span<const Tensor> receives) {
+  kernels::Wire* wire = nullptr;
+  // Each rank starts with its next neighbour, so that they do not all turn to rank 0 first.
+  const auto parcels_of = [&](std::span<const Tensor> tensors) {
+    std::vector<kernels::Parcel> parcels;
+    for (int step = 1; step < size_; ++step) {
+      const int peer = (rank_ + step) % size_;
+      if (wire_for(tensors[peer]) == nullptr) continue;
+      wire = wire_for(tensors[peer]);
+      parcels.push_back({peer, address_of(tensors[peer]), bytes_in(tensors[peer])});
+    }
+    return parcels;
+  };
+  const std::vector<kernels::Parcel> outgoing = parcels_of(sends);
+  const std::vector<kernels::Parcel> incoming = parcels_of(receives);
+  if (wire != nullptr) wire->exchange(outgoing, incoming);
+  for (const kernels::Parcel& parcel : outgoing) count_message(parcel.bytes);
+}
+
+void Team::start_sum(const Tensor& data) {
+  kernels::Wire* wire = wire_for(data);
+  if (wire == nullptr) return;
+  wire->start_sum(address_of(data), real_count(data), real_dtype(data.dtype()));
+  count_message(bytes_in(data));
+}
+
+void Team::advance_sums() {
+  if (size_ > 1) ranks_->advance();
+  if (gpu_wire_) gpu_wire_->advance();
+}
+
+void Team::finish_sums() {
+  if (size_ > 1) ranks_->finish_sums();
+  if (gpu_wire_) gpu_wire_->finish_sums();
+}
+
+}  // namespace inlay::dist
