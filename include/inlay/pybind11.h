@@ -52,6 +52,9 @@ inline py::object capsule_from(py::handle array) {
 }
 
 inline Tensor tensor_from(py::handle array) {
+  // PyTorch keeps the sign of z.conj().imag apart from its memory, and lends that memory without a word.
+  const bool is_negated = py::hasattr(array, "is_neg") && array.attr("is_neg")().cast<bool>();
+  if (is_negated) throw py::buffer_error("the tensor has PyTorch's negative bit set; pass t.resolve_neg()");
   const py::object capsule = capsule_from(array);
   for (const DLPackForm form : {DLPackForm::versioned, DLPackForm::legacy}) {
     if (PyCapsule_IsValid(capsule.ptr(), capsule_name(form)) == 0) continue;
@@ -110,7 +113,7 @@ inline DLPackOptions options_for(const py::object& stream, Device device) {
 }
 
 // Unless `copy` is False, two kinds of tensor are copied: a read-only one, for a consumer that cannot be told so, and
-// one with a negative stride, on which PyTorch ends the process.
+// one with a negative stride, which PyTorch cannot take.
 inline py::object to_capsule(const Result& result, const py::object& stream, const py::object& max_version,
                              const py::object& dl_device, const py::object& copy) try {
   const Tensor& own = result.tensor;

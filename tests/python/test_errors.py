@@ -50,6 +50,13 @@ def test_a_producers_refusal_is_passed_on():
     assert extension.address(parameter.detach()) == parameter.data_ptr()
 
 
+def test_a_sign_that_is_not_in_memory_is_never_lost():
+    negated = torch.tensor([1 + 2j]).conj().imag
+    with pytest.raises(BufferError, match="resolve_neg"):
+        extension.elements(negated)
+    assert extension.elements(negated.resolve_neg()) == [-2]
+
+
 def test_an_array_that_inlay_cannot_hold_is_a_buffer_error():
     with pytest.raises(BufferError, match="ndim is 17"):
         extension.shape(np.zeros((1,) * 17))
