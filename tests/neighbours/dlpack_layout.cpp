@@ -13,7 +13,8 @@ using namespace inlay::io::dlpack;
   static_assert(offsetof(Ours, ours) == offsetof(Theirs, theirs) && sizeof(Ours().ours) == sizeof(Theirs().theirs))
 
 static_assert(major_version == DLPACK_MAJOR_VERSION);
-static_assert(sizeof(Description) == sizeof(DLTensor) && alignof(Description) == alignof(DLTensor));
+static_assert(sizeof(Description) == sizeof(DLTensor));
+static_assert(alignof(Description) == alignof(DLTensor));
 SAME_FIELD(Description, data, DLTensor, data);
 SAME_FIELD(Description, device_kind, DLTensor, device.device_type);
 SAME_FIELD(Description, device_index, DLTensor, device.device_id);
