@@ -3,6 +3,7 @@
 //   char_model [TEXT [RUN.safetensors]]
 //
 // With no file, it learns from sums written out in words. With a second, it saves its run there, and resumes from it.
+// Under mpirun or `inlay run -n`, each rank takes a share of every batch.
 #include <inlay/all.h>
 
 #include <cmath>
@@ -11,6 +12,7 @@
 #include <fstream>
 #include <iostream>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -28,6 +30,8 @@ constexpr size_t most_bytes = size_t{8} << 20;  // more than training has time t
 constexpr int32_t line_break = 0;
 constexpr int32_t padding = -100;
 
+bool is_first_rank() { return dist::world().rank() == 0; }
+
 string read_text(const string& path) {
   std::ifstream file(path, std::ios::binary);
   string text(most_bytes, '\0');
@@ -35,7 +39,8 @@ string read_text(const string& path) {
   if (!file.is_open() || file.bad()) throw FileError("cannot read " + path);
   text.resize(file.gcount());
   if (text.find('\0') != string::npos) throw FileError(path + " is binary or UTF-16; save it as UTF-8 text");
-  if (text.size() == most_bytes) std::cout << "using the first " << (most_bytes >> 20) << " MiB of " << path << '\n';
+  if (text.size() == most_bytes && is_first_rank())
+    std::cout << "using the first " << (most_bytes >> 20) << " MiB of " << path << '\n';
   return text.starts_with("\xEF\xBB\xBF") ? text.substr(3) : text;  // a byte order mark
 }
 
@@ -105,27 +110,37 @@ Batch batch_of(const Tensor& lines, const Tensor& ids, const Tensor& breaks) {
   return {ids[minimum(places, ends)], targets};
 }
 
+// This rank's share of the batch, weighted so that the mean over the ranks is the loss of the whole batch.
+Tensor own_loss(const transformer::Model& model, const Batch& batch) {
+  const Tensor logits = model(dist::shard(batch.inputs).local());
+  const Tensor targets = dist::shard(batch.targets).local();
+  const Tensor total = cross_entropy(logits.flatten(0, 1), targets.flatten(), {.reduction = LossReduction::sum});
+  return total * dist::world().size() / (batch.targets != padding).sum();
+}
+
 // Gives the mean loss of the last steps, or NaN if the saved run had ended.
 double train(transformer::Model& model, const Tensor& ids, const Tensor& breaks, const string& saved) {
+  const dist::DataParallel parallel(model);
   AdamW optimizer(model.parameters(), {.lr = 0.01, .beta2 = 0.95});
   nn::Schedule schedule(optimizer, nn::linear_decay(steps, steps / 20, 0.05));
   nn::Batches lines(breaks.size(0) - 1, batch_size);
   const nn::Run run = {model, optimizer, &schedule, &lines};
-  const int64_t first = std::filesystem::exists(saved) ? nn::load_run(saved, run) : 0;
+  const int64_t first = std::filesystem::exists(saved) ? dist::load_run(saved, run) : 0;
 
-  nn::Progress progress(steps);
+  std::optional<nn::Progress> progress;
+  if (is_first_rank()) progress.emplace(steps);
   double recent_loss = first < steps ? 0 : NAN;
   for (int64_t step = first + 1; step <= steps; ++step) {
-    const auto [inputs, targets] = batch_of(lines.next(), ids, breaks);
-    const Tensor loss = model.loss(inputs, targets);
+    const Tensor loss = own_loss(model, batch_of(lines.next(), ids, breaks));
     optimizer.zero_grad();
     loss.backward();
     nn::clip_grad_norm_(model.parameters(), 1);
     optimizer.step();
     schedule.step(optimizer);
-    recent_loss += (loss.item<double>() - recent_loss) / static_cast<double>(std::min<int64_t>(step - first, 20));
-    progress.show(step, recent_loss);
-    if (!saved.empty() && step % 100 == 0) nn::save_run(saved, run, step);
+    const double mean_loss = dist::all_reduce(loss.detach()).item<double>() / dist::world().size();
+    recent_loss += (mean_loss - recent_loss) / static_cast<double>(std::min<int64_t>(step - first, 20));
+    if (progress) progress->show(step, recent_loss);
+    if (!saved.empty() && step % 100 == 0) dist::save_run(saved, run, step);
   }
   return recent_loss;
 }
@@ -143,6 +158,7 @@ string sample_line(const transformer::Model& model, const std::vector<string>& c
 
 }  // namespace
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only on several ranks, and on purpose
 int main(int argc, char** argv) try {
   if (argc > 3 || (argc > 1 && argv[1][0] == '-')) {
     std::cerr << "usage: char_model [TEXT [RUN.safetensors]]\n";
@@ -154,15 +170,18 @@ int main(int argc, char** argv) try {
   const Tensor breaks = tensor(corpus.breaks);
   const int64_t vocabulary = std::ssize(corpus.characters);
   const double entropy = unigram_entropy(ids["1:"]);
-  std::printf("%zu lines, %zu different characters, unigram entropy %.3f\n", corpus.breaks.size() - 1,
-              corpus.characters.size(), entropy);
+  if (is_first_rank())
+    std::printf("%zu lines, %zu different characters, unigram entropy %.3f\n", corpus.breaks.size() - 1,
+                corpus.characters.size(), entropy);
 
   transformer::Model model({.vocabulary = vocabulary, .context = context});
   const double loss = train(model, ids, breaks, argc > 2 ? argv[2] : "");
+  if (!is_first_rank()) return 0;
   if (!std::isnan(loss))
     std::printf("final loss %.3f, against %.3f for character frequencies alone\n\n", loss, entropy);
   for (int line = 0; line < 8; ++line) std::cout << sample_line(model, corpus.characters) << '\n';
 } catch (const std::exception& error) {
+  if (dist::world().size() > 1) throw;  // which ends the whole job, with one message
   std::cerr << "char_model: " << error.what() << '\n';
   return 1;
 }

@@ -47,6 +47,7 @@ if(INLAY_EXAMPLES)
   add_test(NAME char_model COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/examples/char_model_test.sh $<TARGET_FILE:char_model>)
 endif()
 
+include(dist/ranks.cmake)
 add_subdirectory(cuda_emulation)
 
 if(INLAY_INSTALL)

@@ -11,10 +11,11 @@ using namespace core;
 namespace {
 
 // What a rank tells the others of a check that has gone wrong starts with one of these.
-enum Kind : char { fine = '.', error = 'E', index_error = 'I', memory_error = 'M', file_error = 'F' };
+enum Kind : char { fine = '.', any_error = 'E', index_error = 'I', memory_error = 'M', file_error = 'F' };
+
+std::string report(Kind kind, std::string_view text) { return std::string(1, kind).append(text); }
 
 std::string report_of(const std::exception_ptr& thrown) {
-  const auto report = [](Kind kind, const char* text) { return std::string(1, kind).append(text); };
   try {
     std::rethrow_exception(thrown);
   } catch (const IndexError& caught) {
@@ -24,15 +25,15 @@ std::string report_of(const std::exception_ptr& thrown) {
   } catch (const FileError& caught) {
     return report(file_error, caught.what());
   } catch (const std::exception& caught) {
-    return report(error, caught.what());
+    return report(any_error, caught.what());
   } catch (...) {
-    return report(error, "an exception that is not a std::exception was thrown");
+    return report(any_error, "an exception that is not a std::exception was thrown");
   }
 }
 
-[[noreturn]] void throw_report(const std::string& report, int64_t rank) {
-  const std::string message = fmt::format("{} [from rank {}]", report.substr(1), rank);
-  switch (report[0]) {
+[[noreturn]] void throw_report(const std::string& text, int64_t rank) {
+  const std::string message = fmt::format("{} [from rank {}]", text.substr(1), rank);
+  switch (text[0]) {
     case index_error: throw IndexError(message);
     case memory_error: throw OutOfMemoryError(message);
     case file_error: throw FileError(message);
@@ -70,11 +71,11 @@ void Team::fail_check(const Vote& result, const std::string& description, const 
     if (error) std::rethrow_exception(error);
     fail("rank {} has ended, and every rank of the group must make this call", result.trouble - Vote::ended);
   }
-  const std::vector<std::string> reports = gather_text(error ? report_of(error) : fine + description);
+  const std::vector<std::string> reports = gather_text(error ? report_of(error) : report(fine, description));
   if (error) std::rethrow_exception(error);
-  const auto failure = std::ranges::find_if(reports, [](const std::string& report) { return report[0] != fine; });
+  const auto failure = std::ranges::find_if(reports, [](const std::string& text) { return text[0] != fine; });
   if (failure != reports.end()) throw_report(*failure, failure - reports.begin());
-  const auto other = std::ranges::find_if(reports, [&](const std::string& report) { return report != reports[0]; });
+  const auto other = std::ranges::find_if(reports, [&](const std::string& text) { return text != reports[0]; });
   if (other == reports.end()) fail("the ranks disagree, since their builds of inlay differ");
   fail("the ranks disagree: rank 0 calls {}, but rank {} calls {}", reports[0].substr(1), other - reports.begin(),
        other->substr(1));

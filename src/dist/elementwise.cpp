@@ -28,10 +28,14 @@ Operand slice_for_all(Value value) {
   return as_common(value.spread);
 }
 
-template <class Function>
-Sharded binary(const char* name, ShardedOperand& a, ShardedOperand& b, Function f) {
+// Tensor's operators are found only if one side is a Tensor.
+template <class Operator>
+Sharded binary(const char* name, ShardedOperand& a, ShardedOperand& b) {
   const Caller caller = a.caller();
-  const auto on_parts = [f](std::vector<Operand>& parts) { return f(std::move(parts[0]), std::move(parts[1])); };
+  const auto on_parts = [](std::vector<Operand>& parts) {
+    if (parts[0].is_number()) return Operator()(std::move(parts[0]), std::move(Handle::tensor(parts[1])));
+    return Operator()(std::move(Handle::tensor(parts[0])), std::move(parts[1]));
+  };
   return detail::map_parts(name, sharded_operands(std::move(a), std::move(b)), on_parts, caller);
 }
 
@@ -73,58 +77,25 @@ Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, 
   return as_sharded(split ? Spread{&team, std::move(result), *split} : Spread::common(team, std::move(result)));
 }
 
+Sharded detail::operate(ShardedOperator op, ShardedOperand& a, ShardedOperand& b) {
+  switch (op) {
+    case ShardedOperator::add: return binary<std::plus<>>("add", a, b);
+    case ShardedOperator::sub: return binary<std::minus<>>("sub", a, b);
+    case ShardedOperator::mul: return binary<std::multiplies<>>("mul", a, b);
+    case ShardedOperator::div: return binary<std::divides<>>("div", a, b);
+    case ShardedOperator::eq: return binary<std::equal_to<>>("eq", a, b);
+    case ShardedOperator::ne: return binary<std::not_equal_to<>>("ne", a, b);
+    case ShardedOperator::lt: return binary<std::less<>>("lt", a, b);
+    case ShardedOperator::le: return binary<std::less_equal<>>("le", a, b);
+    case ShardedOperator::gt: return binary<std::greater<>>("gt", a, b);
+    case ShardedOperator::ge: return binary<std::greater_equal<>>("ge", a, b);
+    case ShardedOperator::bitwise_and: return binary<std::bit_and<>>("bitwise_and", a, b);
+    case ShardedOperator::bitwise_or: return binary<std::bit_or<>>("bitwise_or", a, b);
+    default: return binary<std::bit_xor<>>("bitwise_xor", a, b);
+  }
+}
+
 namespace dist {
-
-Sharded operator+(ShardedOperand a, ShardedOperand b) {
-  return binary("add", a, b, [](Operand x, Operand y) { return std::move(x) + std::move(y); });
-}
-Sharded operator-(ShardedOperand a, ShardedOperand b) {
-  return binary("sub", a, b, [](Operand x, Operand y) { return std::move(x) - std::move(y); });
-}
-Sharded operator*(ShardedOperand a, ShardedOperand b) {
-  return binary("mul", a, b, [](Operand x, Operand y) { return std::move(x) * std::move(y); });
-}
-Sharded operator/(ShardedOperand a, ShardedOperand b) {
-  return binary("div", a, b, [](Operand x, Operand y) { return std::move(x) / std::move(y); });
-}
-Sharded operator==(ShardedOperand a, ShardedOperand b) {
-  return binary("eq", a, b, [](Operand x, Operand y) { return std::move(x) == std::move(y); });
-}
-Sharded operator!=(ShardedOperand a, ShardedOperand b) {
-  return binary("ne", a, b, [](Operand x, Operand y) { return std::move(x) != std::move(y); });
-}
-Sharded operator<(ShardedOperand a, ShardedOperand b) {
-  return binary("lt", a, b, [](Operand x, Operand y) { return std::move(x) < std::move(y); });
-}
-Sharded operator<=(ShardedOperand a, ShardedOperand b) {
-  return binary("le", a, b, [](Operand x, Operand y) { return std::move(x) <= std::move(y); });
-}
-Sharded operator>(ShardedOperand a, ShardedOperand b) {
-  return binary("gt", a, b, [](Operand x, Operand y) { return std::move(x) > std::move(y); });
-}
-Sharded operator>=(ShardedOperand a, ShardedOperand b) {
-  return binary("ge", a, b, [](Operand x, Operand y) { return std::move(x) >= std::move(y); });
-}
-Sharded operator&(ShardedOperand a, ShardedOperand b) {
-  return binary("bitwise_and", a, b, [](Operand x, Operand y) { return std::move(x) & std::move(y); });
-}
-Sharded operator|(ShardedOperand a, ShardedOperand b) {
-  return binary("bitwise_or", a, b, [](Operand x, Operand y) { return std::move(x) | std::move(y); });
-}
-Sharded operator^(ShardedOperand a, ShardedOperand b) {
-  return binary("bitwise_xor", a, b, [](Operand x, Operand y) { return std::move(x) ^ std::move(y); });
-}
-
-Sharded operator-(ShardedOperand a) {
-  const Caller caller = a.caller();
-  return unary("neg", std::move(a), inlay::neg, caller);
-}
-
-Sharded operator~(ShardedOperand a) {
-  const Caller caller = a.caller();
-  return unary_with(
-      "bitwise_not", std::move(a), [](const Tensor& x) { return ~x; }, caller);
-}
 
 Sharded neg(Sharded x, Caller caller) { return unary("neg", std::move(x), inlay::neg, caller); }
 Sharded abs(Sharded x, Caller caller) { return unary("abs", std::move(x), inlay::abs, caller); }
@@ -175,6 +146,11 @@ Sharded Sharded::isfinite(Caller caller) const { return dist::isfinite(*this, ca
 Sharded Sharded::pow(ShardedOperand exponent) const {
   const Caller caller = exponent.caller();
   return dist::pow(*this, std::move(exponent), caller);
+}
+
+Sharded bitwise_not(Sharded x, Caller caller) {
+  return unary_with(
+      "bitwise_not", std::move(x), [](const Tensor& part) { return ~part; }, caller);
 }
 
 Sharded gelu(Sharded x, Approximate approximate, Caller caller) {

@@ -70,9 +70,8 @@ Spread reversed(Spread x) {
   return x;
 }
 
-std::string described(const Spread& x) {
-  return fmt::format("{} in parts {} of axis {}", dist::described(x.local.dtype(), x.split.shape, x.local.device()),
-                     dist::described(x.split.parts), x.split.axis);
+std::string form_of(const Spread& x) {
+  return fmt::format("{}, {}", described(x.local.dtype(), x.split.shape, x.local.device()), described(x.split));
 }
 
 Block block_of_whole(const Spread& x, std::string_view name) {
@@ -107,7 +106,7 @@ void save_together(Team& team, const std::string& path,
   check_file(team, path, [&] {
     header = lay_out(entries);
     std::string all = header;
-    for (const Entry& entry : entries) all += described(*entry.tensor);
+    for (const Entry& entry : entries) all += form_of(*entry.tensor);
     if (team.rank() == 0) {
       output.emplace(path);
       if (output->draft().empty()) refuse("it is a pipe or a device, which ranks cannot write together");
@@ -147,7 +146,7 @@ Sharded load_npy(const std::string& path, int64_t axis, const Group& group, Devi
     } else {
       loaded = read_part(team, file, header.block, header.big_endian, wrap_axis(axis, rank), device);
     }
-    return described(loaded);
+    return form_of(loaded);
   });
   return as_sharded(std::move(loaded));
 }
@@ -176,7 +175,7 @@ std::map<std::string, Sharded> load_safetensors(const std::string& path, int64_t
       const bool has_axis = axis >= -rank && axis < rank;
       Spread loaded = has_axis ? read_part(team, file, block, false, wrap_axis(axis, rank), device)
                                : Spread::common(team, read_block(file, block, false, device));
-      all += name + described(loaded);
+      all += name + form_of(loaded);
       tensors[name] = as_sharded(std::move(loaded));
     }
     return fmt::format("{} entries of hash {:x}", tensors.size(), std::hash<std::string>()(all));

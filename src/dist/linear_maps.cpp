@@ -27,10 +27,6 @@ Tensor relabelled(const Tensor& x, const Tensor& elements, Adjoint adjoint) {
   return recorded(x, {elements.detach(), needs_gradient(x)}, adjoint);
 }
 
-std::string described(const Split& split) {
-  return fmt::format("axis {} in parts {}", split.axis, described(split.parts));
-}
-
 std::vector<Tensor> blocks_along(const Tensor& x, int axis, const Parts& parts) {
   std::vector<Tensor> blocks(parts.size());
   for (size_t rank = 0; rank < parts.size(); ++rank) blocks[rank] = narrowed(x, axis, parts[rank]);
@@ -75,6 +71,10 @@ Shape Split::shape_of_part(int rank) const {
   Shape own = shape;
   own[axis] = parts[rank].size;
   return own;
+}
+
+std::string described(const Split& split) {
+  return fmt::format("axis {} in parts {}", split.axis, described(split.parts));
 }
 
 Split split_of_parts(Team& team, const Tensor& part, int64_t axis) {

@@ -23,6 +23,7 @@ struct Split {
   Parts parts;
 };
 
+std::string described(const Split& split);
 // Collective: the split that has these parts, in the order of the ranks.
 Split split_of_parts(Team& team, const Tensor& part, int64_t axis);
 

@@ -48,9 +48,9 @@ Split split_of_cells(const Pick& pick, const Parts& parts) {
   return {picked_shape(pick, total_size(parts)), pick.first, parts};
 }
 
-std::string described(const Pick& pick) {
+std::string form_of(const Pick& pick) {
   return fmt::format("a mask on {} axes of {}", pick.count,
-                     dist::described(pick.view.local.dtype(), pick.view.split.shape, pick.view.local.device()));
+                     described(pick.view.local.dtype(), pick.view.split.shape, pick.view.local.device()));
 }
 
 // For a mask that is split along its first axis, each rank's cells follow one another.
@@ -118,7 +118,7 @@ Operand share_of_cells(const Pick& pick, Value value) {
   pick.view.team->check([&] {
     const Write would_be(pick.view.local, {});  // which refuses what cannot be written
     if (crossing_of(pick) == Crossing::first_axis) own_count = set_count(pick.mask);
-    return described(pick);
+    return form_of(pick);
   });
   if (crossing_of(pick) == Crossing::later_axis) return share_of_interleaved(pick, std::move(value));
   const Split split = split_of_cells(pick, parts_of_cells(pick, own_count));
@@ -177,7 +177,7 @@ Spread read(Pick& pick) {
   int64_t own_count = 0;
   team.check([&] {
     own_count = read_own();
-    return described(pick);
+    return form_of(pick);
   });
   if (crossing_of(pick) == Crossing::first_axis)
     return {&team, own, split_of_cells(pick, parts_of_cells(pick, own_count))};

@@ -46,8 +46,8 @@ Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& siz
   team.check([&] {
     const Split split = split_along(whole.shape(), axis, sizes, team);
     result = copy_of_part(team, whole, split);
-    return fmt::format("{}{}, axis {} and parts {}", described(whole),
-                       result.requires_grad() ? " that needs a gradient" : "", split.axis, described(split.parts));
+    return fmt::format("{}{} and {}", described(whole), result.requires_grad() ? " that needs a gradient" : "",
+                       described(split));
   });
   return result;
 }

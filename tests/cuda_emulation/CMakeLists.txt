@@ -22,10 +22,17 @@ target_link_options(inlay_cuda_emulation PRIVATE LINKER:-soname,libcublas.so.0
 set_target_properties(inlay_cuda_emulation PROPERTIES OUTPUT_NAME inlay_cuda CXX_VISIBILITY_PRESET hidden
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/emulation)
 
-# It is the driver and cuSOLVER too.
+if(TARGET inlay_mpi)
+  target_sources(inlay_cuda_emulation PRIVATE nccl_on_mpi.cpp)
+  target_link_libraries(inlay_cuda_emulation PRIVATE MPI::MPI_CXX)
+  set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/kernels/cuda/nccl.cpp APPEND PROPERTY COMPILE_DEFINITIONS INLAY_HAS_NCCL)
+endif()
+
+# It is the driver, cuSOLVER and NCCL too.
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
-                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0)
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnccl.so.0)
 
 add_executable(inlay_emulation_tests EXCLUDE_FROM_ALL protocol.cpp)
 target_link_libraries(inlay_emulation_tests PRIVATE inlay ${CMAKE_DL_LIBS} Threads::Threads
@@ -46,3 +53,11 @@ add_custom_target(test_cuda_emulation VERBATIM USES_TERMINAL WORKING_DIRECTORY $
                   COMMAND ${emulated} $<TARGET_FILE:inlay_tests> --device cuda "~[.],[gpu]"
                   COMMAND ${CMAKE_COMMAND} -E echo "That was an emulation on the CPU. No GPU was tested.")
 add_dependencies(test_cuda_emulation test_cuda_protocol inlay_tests)
+
+# Ranks that share a GPU go through MPI, and ranks that each have their own through the stand-in for NCCL.
+set(on_ranks ${PROJECT_SOURCE_DIR}/tests/dist/ranks_test.sh shared)
+set(dist_tests $<TARGET_FILE:inlay_tests> --device cuda [dist])
+add_custom_target(test_cuda_ranks VERBATIM USES_TERMINAL
+                  COMMAND ${emulated} INLAY_PROGRAMS=20 ${on_ranks} 2 ${dist_tests}
+                  COMMAND ${emulated} INLAY_PROGRAMS=20 INLAY_EMULATION_PRETEND=own_gpus ${on_ranks} 3 ${dist_tests})
+add_dependencies(test_cuda_ranks inlay_cuda_emulation inlay_tests)

@@ -8,18 +8,30 @@ namespace emulation {
 
 inline constexpr int device_count = 2;
 
+// One stream was made to wait for another, as that was after so many launches.
+struct StreamWait {
+  const void* waiter;
+  const void* awaited;
+  int64_t launches;
+};
+
 // What the back end has asked for so far. The module exports `inlay_emulation_counts`, which returns these.
 struct Counts {
   int64_t launches;
   int64_t waits;
   int64_t allocations;  // from the system, as opposed to a pool's cache
   int64_t contexts[device_count];
+  StreamWait last_stream_wait;
 };
 
-// Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools" or "one_gpu".
+// Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools", "one_gpu", or "own_gpus",
+// on which no two processes share a GPU.
 bool pretends(const char* kind);
 
 [[noreturn]] void fail(const char* what, const void* address = nullptr);
+
+// Set by the stand-in for NCCL, which alone leaves work on another stream than the legacy one.
+inline void (*finish_second_stream)() = nullptr;
 
 // ---- threads.cpp: a block's threads are fibers, which give way at barriers and warp operations ----
 

@@ -2,7 +2,9 @@
 // usage: LD_LIBRARY_PATH=BUILD/emulation inlay_emulation_tests
 #define CATCH_CONFIG_MAIN
 #include <dlfcn.h>
+#include <inlay/dlpack.h>
 #include <inlay/fusion.h>
+#include <inlay/lending.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -29,7 +31,7 @@ emulation::Counts cost_of(const std::function<void()>& run) {
   const emulation::Counts before = counts();
   run();
   const emulation::Counts after = counts();
-  return {after.launches - before.launches, after.waits - before.waits, after.allocations - before.allocations, {}};
+  return {after.launches - before.launches, after.waits - before.waits, after.allocations - before.allocations, {}, {}};
 }
 
 int64_t waits_in(const std::function<void()>& run) { return cost_of(run).waits; }
@@ -217,6 +219,35 @@ TEST_CASE_METHOD(Operands, "emulated: a fault that is never thrown is printed at
   text.resize(std::fread(text.data(), 1, text.size(), errors));
   std::fclose(errors);
   CHECK(text.find("index 70 ") != std::string::npos);
+}
+
+TEST_CASE_METHOD(Operands, "emulated: a stream of the user's takes turns with inlay's, and the host does not wait") {
+  int stream = 0;  // the emulation looks only at its address
+  const auto is_legacy = [](const void* handle) { return reinterpret_cast<uintptr_t>(handle) == 1; };
+  const Tensor picked = t[rows.logical_or(true)];
+  emulation::Counts during = {};
+  const auto note = [&](const float* /*elements*/) { during = counts(); };
+  with_data_on<const float>(&stream, picked, note);
+  CHECK(during.last_stream_wait.launches == during.launches);  // the read that was put off comes first
+
+  CHECK(waits_in([&] { with_data_on<float>(&stream, t, note); }) == 0);
+  CHECK(during.last_stream_wait.waiter == &stream);
+  CHECK(is_legacy(during.last_stream_wait.awaited));
+  CHECK(is_legacy(counts().last_stream_wait.waiter));
+  CHECK(counts().last_stream_wait.awaited == &stream);
+}
+
+TEST_CASE_METHOD(Operands, "emulated: a DLPack consumer's stream waits for the elements") {
+  int stream = 0;
+  const Tensor picked = t[ids];
+  void* lent = nullptr;
+  const auto lend = [&] {
+    lent = detail::export_dlpack(picked, detail::DLPackForm::versioned, {.stream = &stream}, false, {});
+  };
+  CHECK(waits_in(lend) == 0);
+  CHECK(counts().last_stream_wait.waiter == &stream);
+  CHECK(counts().last_stream_wait.launches == counts().launches);
+  CHECK(equal(detail::import_dlpack(lent, detail::DLPackForm::versioned, {}), picked));
 }
 
 // The emulation aborts if a kernel, a free or cuBLAS meets memory that is not the current GPU's.

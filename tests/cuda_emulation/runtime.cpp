@@ -1,7 +1,12 @@
 // The stand-in for CUDA's runtime calls.
 #include <cuda_runtime.h>
 
+#include <unistd.h>
+
+#include <chrono>
+#include <cstdio>
 #include <cstdlib>
+#include <list>
 #include <mutex>
 #include <string_view>
 
@@ -31,6 +36,14 @@ struct Pool {
   size_t reserved = 0;
   std::mutex mutex;
 };
+
+struct Event {
+  std::chrono::steady_clock::time_point time;
+  cudaStream_t stream = nullptr;
+  int64_t launches = 0;  // before it was recorded
+};
+
+struct Stream {};
 
 namespace {
 
@@ -146,13 +159,30 @@ cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind 
 }
 cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return wait(); }
 
-cudaError_t cudaEventCreate(cudaEvent_t* event) { return give(event, new std::chrono::steady_clock::time_point); }
-cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t /*stream*/) {
-  return give(event, std::chrono::steady_clock::now());
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
+  static std::list<Stream> streams;
+  return give(stream, &streams.emplace_back());
+}
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
+  if (stream == cudaStreamLegacy && emulation::finish_second_stream != nullptr) emulation::finish_second_stream();
+  const AsDevice counting;
+  return give(&counts().last_stream_wait, emulation::StreamWait{stream, event->stream, event->launches});
+}
+
+cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
+  std::snprintf(text, length, "%d:%d", emulation::pretends("own_gpus") ? getpid() : 0, device);
+  return cudaSuccess;
+}
+
+cudaError_t cudaEventCreate(cudaEvent_t* event) { return give(event, new Event); }
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) { return cudaEventCreate(event); }
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const AsDevice counting;
+  return give(event, Event{std::chrono::steady_clock::now(), stream, counts().launches});
 }
 cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return wait(); }
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to) {
-  return give(milliseconds, std::chrono::duration<float, std::milli>(*to - *from).count());
+  return give(milliseconds, std::chrono::duration<float, std::milli>(to->time - from->time).count());
 }
 cudaError_t cudaEventDestroy(cudaEvent_t event) {
   delete event;

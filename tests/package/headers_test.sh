@@ -24,6 +24,9 @@ int main() {
   twice<<<1, 12>>>(y.data<float>());
 #endif
   y.sum().backward();
+  auto s = dist::shard(x.detach());
+  s[s > 0] = 1;
+  s[{":", 0}] += matmul(where(s < 0, -s, 2), x[0]);
   print(x.grad(), x.shape(), y.to_vector<float>(), gradcheck([](Tensor a) { return a * a; }, {x}));
 }
 END

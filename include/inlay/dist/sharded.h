@@ -14,10 +14,39 @@
 #pragma GCC visibility push(default)
 namespace inlay {
 
+namespace dist {
+class Sharded;
+}
+
 namespace detail {
+
 class ShardedKey;
 class ShardedOperand;
 class ShardedValue;
+
+enum class ShardedOperator { add, sub, mul, div, eq, ne, lt, le, gt, ge, bitwise_and, bitwise_or, bitwise_xor };
+dist::Sharded operate(ShardedOperator op, ShardedOperand& a, ShardedOperand& b);
+
+// Hidden friends, so that they never capture arithmetic on plain tensors.
+template <class S = dist::Sharded, class O = ShardedOperand>
+class ShardedOperators {
+  friend S operator+(O a, O b) { return operate(ShardedOperator::add, a, b); }
+  friend S operator-(O a, O b) { return operate(ShardedOperator::sub, a, b); }
+  friend S operator*(O a, O b) { return operate(ShardedOperator::mul, a, b); }
+  friend S operator/(O a, O b) { return operate(ShardedOperator::div, a, b); }
+  friend S operator==(O a, O b) { return operate(ShardedOperator::eq, a, b); }
+  friend S operator!=(O a, O b) { return operate(ShardedOperator::ne, a, b); }
+  friend S operator<(O a, O b) { return operate(ShardedOperator::lt, a, b); }
+  friend S operator<=(O a, O b) { return operate(ShardedOperator::le, a, b); }
+  friend S operator>(O a, O b) { return operate(ShardedOperator::gt, a, b); }
+  friend S operator>=(O a, O b) { return operate(ShardedOperator::ge, a, b); }
+  friend S operator&(O a, O b) { return operate(ShardedOperator::bitwise_and, a, b); }
+  friend S operator|(O a, O b) { return operate(ShardedOperator::bitwise_or, a, b); }
+  friend S operator^(O a, O b) { return operate(ShardedOperator::bitwise_xor, a, b); }
+  friend S operator-(S a) { return neg(std::move(a)); }
+  friend S operator~(S a) { return bitwise_not(std::move(a)); }
+};
+
 }  // namespace detail
 
 namespace dist {
@@ -28,7 +57,7 @@ struct ShardedState;
 /// under "Properties". A plain Tensor among the operands must be the same on every rank, and so is its gradient.
 ///
 /// Where a reduction or a product removes the split axis, the result is replicated: every rank has all of it.
-class Sharded {
+class Sharded : detail::ShardedOperators<> {
  public:
   Sharded() = default;
   Sharded(const Sharded& other) noexcept : state_(other.state_) {}
@@ -166,21 +195,6 @@ class Sharded {
   template <class... T> void unique(T&&...) const = delete;         // not for Sharded: use full() or local()
   // clang-format on
 
-  friend Sharded operator+(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator-(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator*(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator/(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator==(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator!=(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator<(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator<=(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator>(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator>=(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator&(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator|(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator^(detail::ShardedOperand a, detail::ShardedOperand b);
-  friend Sharded operator-(detail::ShardedOperand a);
-  friend Sharded operator~(detail::ShardedOperand a);
   /// Shows this rank's part alone, and is not collective.
   friend std::ostream& operator<<(std::ostream& out, const Sharded& tensor);
 

@@ -69,6 +69,7 @@ Sharded conj(Sharded x, Caller = {});
 Sharded isnan(Sharded x, Caller = {});
 Sharded isinf(Sharded x, Caller = {});
 Sharded isfinite(Sharded x, Caller = {});
+Sharded bitwise_not(Sharded x, Caller = {});
 Sharded gelu(Sharded x, Approximate approximate = Approximate::none, Caller = {});
 /// The limits are numbers; {} leaves a side open.
 Sharded clamp(Sharded x, const std::optional<Scalar>& low, const std::optional<Scalar>& high = {}, Caller = {});

@@ -1,6 +1,6 @@
 # The MPI module, which the library loads only in a process that a launcher has started.
 set(MPI_CXX_SKIP_MPICXX ON)
-find_package(MPI QUIET COMPONENTS CXX)
+find_package(MPI QUIET GLOBAL COMPONENTS CXX)
 if(NOT MPI_CXX_FOUND)
   message(STATUS "inlay: no MPI, so a program cannot have several ranks")
   return()

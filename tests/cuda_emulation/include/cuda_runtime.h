@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <chrono>
 #include <cstring>
 #include <tuple>
 #include <utility>
@@ -93,7 +92,9 @@ enum cudaMemPoolAttr {
   cudaMemPoolAttrReservedMemCurrent,
   cudaMemPoolAttrUsedMemCurrent
 };
-enum cudaStream_t { cudaStreamLegacy = 1 };
+using cudaStream_t = struct Stream*;
+#define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(1))
+enum { cudaEventDisableTiming, cudaStreamNonBlocking };
 enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice, cudaHostAllocMapped, cudaMemoryTypeUnregistered };
 
 struct cudaMemPoolProps {
@@ -117,7 +118,7 @@ struct cudaLaunchConfig_t {
   cudaStream_t stream;
 };
 using cudaMemPool_t = struct Pool*;
-using cudaEvent_t = std::chrono::steady_clock::time_point*;
+using cudaEvent_t = struct Event*;
 
 const char* cudaGetErrorString(cudaError_t status);
 cudaError_t cudaGetLastError();
@@ -139,7 +140,11 @@ cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t strea
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
+cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
+cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device);
 cudaError_t cudaEventCreate(cudaEvent_t* event);
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned flags);
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream);
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to);

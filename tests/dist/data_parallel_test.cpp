@@ -1,0 +1,174 @@
+#include "dist/ranks.h"
+
+using namespace inlay;
+using namespace testing;
+
+namespace {
+
+struct Net : nn::Module {
+  explicit Net(uint64_t seed, DType dtype = float64) {
+    manual_seed(seed);
+    first = nn::Linear(3, 5);
+    second = nn::Linear(5, 2);
+    branch = nn::Linear(2, 2);
+    count = tensor(static_cast<int64_t>(seed));
+    to(dtype);
+    to(device());
+  }
+  void members(nn::Members& list) override {
+    list.module("first", first);
+    list.module("second", second);
+    list.module("branch", branch);
+    list.buffer("count", count);
+  }
+  Tensor loss(const Tensor& x, bool takes_branch = false) const {
+    const Tensor y = second(tanh(first(x.to(first.weight.dtype()))));
+    return (takes_branch ? branch(y) : y).square().mean();
+  }
+
+  nn::Linear first{1, 1}, second{1, 1}, branch{1, 1};
+  Tensor count;
+};
+
+Tensor batch(int rank, int step = 0) { return numbers({4, 3}, 10 * step + rank); }
+
+void check_same_gradients(const Net& found, const Net& wanted, double tolerance = 1e-13) {
+  for (size_t i = 0; i < wanted.parameters().size(); ++i) {
+    const Tensor gradient = found.parameters()[i].grad();
+    CHECK(gradient.defined() == wanted.parameters()[i].grad().defined());
+    if (gradient.defined()) CHECK_SAME(gradient, wanted.parameters()[i].grad(), tolerance);
+  }
+}
+
+void check_same_state(const Net& found, const Net& wanted, double tolerance) {
+  for (const auto& [name, values] : wanted.state_dict()) CHECK_SAME(found.state_dict()[name], values, tolerance);
+}
+
+}  // namespace
+
+TEST_CASE("data-parallel training is training on all the batches together", "[dist]") {
+  for (const int64_t bucket_bytes : {1, 100, 1 << 20}) {
+    Net alone(0);
+    Net model(rank());
+    const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = bucket_bytes});
+    check_same_state(model, alone, 0);
+    AdamW optimizer_alone(alone.parameters(), {.lr = 0.1});
+    AdamW optimizer(model.parameters(), {.lr = 0.1});
+    for (int step = 0; step < 3; ++step) {
+      optimizer_alone.zero_grad();
+      for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other, step)) / ranks()).backward();
+      optimizer.zero_grad();
+      model.loss(batch(rank(), step)).backward();
+      check_same_gradients(model, alone);
+      optimizer_alone.step();
+      optimizer.step();
+    }
+    check_same_state(model, alone, 1e-12);
+    for (const Tensor& parameter : model.parameters()) CHECK_SAME(parameter, dist::broadcast(parameter.detach()));
+  }
+}
+
+TEST_CASE("a parameter that only some ranks use is averaged over all", "[dist]") {
+  const Net alone(0);
+  const Net model(0);
+  const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
+  for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other), other == ranks() - 1) / ranks()).backward();
+  model.loss(batch(rank()), is_last_rank()).backward();
+  check_same_gradients(model, alone);
+}
+
+TEST_CASE("gradients add up over passes, with and without no_sync", "[dist]") {
+  const Net alone(0);
+  const Net model(0);
+  const dist::DataParallel parallel(model);
+  for (int step = 0; step < 4; ++step) {
+    for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other, step), step == 1) / ranks()).backward();
+  }
+  model.loss(batch(rank(), 0)).backward();
+  {
+    const auto quiet = parallel.no_sync();
+    model.loss(batch(rank(), 1), true).backward();
+    model.loss(batch(rank(), 2)).backward();
+  }
+  model.loss(batch(rank(), 3)).backward();
+  check_same_gradients(model, alone);
+}
+
+TEST_CASE("half-precision gradients are averaged in float32", "[dist]") {
+  const Net model(0, bfloat16);
+  const Tensor own = grad(model.loss(batch(rank())), {model.first.weight})[0];
+  const dist::DataParallel parallel(model);
+  model.loss(batch(rank())).backward();
+  CHECK_SAME(model.first.weight.grad(), dist::all_reduce(own.to(float32) * (1.0 / ranks())).to(bfloat16));
+}
+
+TEST_CASE("sums start while the backward pass is still running, and stop with their DataParallel", "[dist]") {
+  if (ranks() == 1) return;
+  const Net model(0);
+  {
+    const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
+    CHECK_ERROR(dist::DataParallel(model), "another DataParallel");
+    const int64_t before = dist::world().traffic().messages;
+    int64_t sent_before_first_layer = 0;
+    const Tensor hidden = model.first(batch(rank()));
+    hidden.register_hook([&](const Tensor&) { sent_before_first_layer = dist::world().traffic().messages - before; });
+    model.branch(model.second(hidden)).sum().backward();
+    CHECK(sent_before_first_layer == 4);
+  }
+  CHECK(traffic_of([&] { model.loss(batch(rank())).backward(); }) == dist::Traffic{});
+}
+
+TEST_CASE("a backward pass that fails on one rank fails on all, and changes no gradient", "[dist]") {
+  const Net model(0);
+  const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
+  for (const bool has_collective : {false, true}) {
+    Tensor hidden = model.first(batch(rank()));
+    if (has_collective) hidden = dist::all_reduce(hidden);
+    hidden.register_hook([](const Tensor&) {
+      if (is_last_rank()) throw Error("the hook gave up");
+    });
+    CHECK_ERROR(model.branch(model.second(hidden)).sum().backward(), "the hook gave up");
+    for (const Tensor& parameter : model.parameters()) CHECK(!parameter.grad().defined());
+  }
+  if (ranks() > 1) {
+    CHECK_ERROR(is_last_rank() ? dist::barrier() : model.loss(batch(0)).backward(), "data-parallel", "barrier");
+    CHECK_ERROR(model.loss(batch(0)).backward({.create_graph = true}), "grad()");
+  }
+  const Net alone(0);
+  alone.loss(batch(0)).backward();
+  model.loss(batch(0)).backward();
+  check_same_gradients(model, alone);
+}
+
+TEST_CASE("modules that differ between ranks are refused, and left as they were", "[dist]") {
+  if (ranks() == 1) return;
+  Net model(rank());
+  if (is_last_rank()) model.branch.requires_grad_(false);
+  CHECK_ERROR(dist::DataParallel(model), "branch.weight", "fixed");
+  check_same_state(model, Net(rank()), 0);
+}
+
+TEST_CASE("a saved run gives each rank its own generators back", "[dist]") {
+  const SharedScratch folder;
+  Net model(0);
+  SGD optimizer(model.parameters());
+  Generator noise{7};
+  const nn::Run run = {.model = model, .optimizer = optimizer, .generators = {&noise}};
+  const dist::Group alone = dist::world().split(rank());
+
+  dist::save_run(folder / "shared", run, 3);
+  CHECK(dist::load_run(folder / "shared", run, alone) == 3);
+  CHECK(nn::load_run(folder / "shared", run) == 3);
+
+  manual_seed(100 + rank());
+  noise.draws = rank();
+  dist::save_run(folder / "own", run, 4);
+  const Generator state = random_state();
+  manual_seed(0);
+  noise = {};
+  CHECK(dist::load_run(folder / "own", run) == 4);
+  CHECK(random_state() == state);
+  CHECK(noise == Generator{7, static_cast<uint64_t>(rank())});
+  if (ranks() > 1) CHECK_ERROR(dist::load_run(folder / "own", run, alone), "ranks, but there are 1");
+  CHECK_THROWS_AS(dist::save_run(folder / "absent/run", run, 5), FileError);
+}

@@ -1,0 +1,59 @@
+// A job that goes wrong in the way that its argument names. faults_test.sh runs it.
+#include <inlay/all.h>
+
+#include <csignal>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <sstream>
+#include <thread>
+
+using namespace inlay;
+
+namespace {
+
+// Each rank has its own dropout. Rank 1 is killed at step `fatal`, after a checkpoint.
+void train(const std::string& saved, int64_t fatal) {
+  const int rank = dist::world().rank();
+  nn::Sequential model = {nn::Linear(4, 16), nn::Dropout(0.5), nn::Linear(16, 1)};
+  const dist::DataParallel parallel(model);
+  manual_seed(rank + 1);
+  AdamW optimizer(model.parameters(), {.lr = 0.01});
+  const nn::Run run = {model, optimizer};
+  const int64_t first = std::filesystem::exists(saved) ? dist::load_run(saved, run) : 0;
+  if (rank == 0) print("from step", first);
+  for (int64_t step = first + 1; step <= 20; ++step) {
+    if (step == fatal && rank == 1) std::ignore = std::raise(SIGKILL);
+    optimizer.zero_grad();
+    (model(randn({8, 4})) - 1).square().mean().backward();
+    optimizer.step();
+    if (step % 5 == 0) dist::save_run(saved, run, step);
+  }
+}
+
+bool has_loaded_mpi() {
+  std::ostringstream maps;
+  maps << std::ifstream("/proc/self/maps").rdbuf();
+  return maps.str().find("libmpi") != std::string::npos;
+}
+
+}  // namespace
+
+// NOLINTNEXTLINE(bugprone-exception-escape): that is what it is for
+int main(int argc, char** argv) {
+  const std::vector<std::string> words(argv + 1, argv + argc);
+  const std::string& fault = words.at(0);
+  if (fault == "unused") return has_loaded_mpi() || ones({2}).sum().item<int>() != 2 ? 1 : 0;
+  const dist::Group world = dist::world();
+  if (fault == "none") print(world.size(), "rank, and MPI is", has_loaded_mpi() ? "loaded" : "not loaded");
+  if (fault == "train") train(words.at(1), std::stoi(words.at(2)));
+
+  const bool is_culprit = world.rank() == 1;
+  const dist::Group group = fault == "return_from_subgroup" ? world.split(0) : world;
+  if (fault == "throw_everywhere" || (fault == "throw" && is_culprit)) throw std::runtime_error("no more data");
+  if (fault == "throw_in_thread" && is_culprit) std::thread([] { throw std::runtime_error("no more data"); }).join();
+  if (fault == "kill" && is_culprit) std::ignore = std::raise(SIGKILL);
+  if (fault == "fail" && is_culprit) return 3;
+  if (fault.starts_with("return") && is_culprit) return 0;
+  dist::all_reduce(ones({fault == "disagree" && is_culprit ? 3 : 2}), group);
+}
