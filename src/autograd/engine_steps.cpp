@@ -49,6 +49,8 @@ void Pass::run_view(ViewNode& view, Tensor grad) {
   Window window = to_base ? *view.window : *view.in_parent;
   if (window.layout.numel() == 0) {
     buffer_of(whole);  // an empty view still gives the whole a gradient, of zeros
+    // They keep its history, so that a rank with an empty part reaches the same nodes as the others at the next order.
+    if (thread_state.grad && grad.requires_grad()) add_to(whole, fit(grad.sum().expand(whole.shape), whole));
     return;
   }
 

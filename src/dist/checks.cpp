@@ -53,6 +53,7 @@ bool Team::check(const std::function<std::string()>& prepare, const bool& flag) 
   try {
     const std::string what = prepare();
     description = fmt::format("{} with {}", thread_state.site.op != nullptr ? thread_state.site.op : "an op", what);
+    if (origin_) description += fmt::format(", for the gradient of step {}", *origin_);
   } catch (...) {
     thrown = std::current_exception();
   }

@@ -14,17 +14,22 @@ namespace {
 
 // If any rank needs the gradient, all must take part in the backward pass; one that does not need it drops it.
 template <class Adjoint>
-Tensor recorded(const Tensor& x, const Moved& moved, Adjoint adjoint) {
+Tensor recorded(Team& team, const Tensor& x, const Moved& moved, Adjoint adjoint) {
   if (!moved.needs_gradient || !thread_state.grad) return moved.tensor;
   const Tensor input = x.requires_grad() ? x : x.detach().requires_grad_();
-  if (Record record{moved.tensor, {input}}) record([adjoint](Backward& b) { b.give(0, adjoint(b.grad())); });
+  if (Record record{moved.tensor, {input}}) {
+    record([&team, adjoint, origin = team.traffic().checks](Backward& b) {
+      const Team::GradientOf gradient_of(team, origin);
+      b.give(0, adjoint(b.grad()));
+    });
+  }
   return moved.tensor;
 }
 
 // A tensor on those elements of x, but with a rule of its own in place of a view's.
 template <class Adjoint>
-Tensor relabelled(const Tensor& x, const Tensor& elements, Adjoint adjoint) {
-  return recorded(x, {elements.detach(), needs_gradient(x)}, adjoint);
+Tensor relabelled(Team& team, const Tensor& x, const Tensor& elements, Adjoint adjoint) {
+  return recorded(team, x, {elements.detach(), needs_gradient(x)}, adjoint);
 }
 
 std::vector<Tensor> blocks_along(const Tensor& x, int axis, const Parts& parts) {
@@ -94,7 +99,7 @@ Tensor narrowed(const Tensor& x, int axis, Part part) { return x.narrow(axis, pa
 
 Tensor reduced(Team& team, const Tensor& x, Reduce how) {
   if (how == Reduce::sum && x.defined() && is_summed_by_wire(x.dtype()))
-    return recorded(x, send_sum(team, x), [&team](const Tensor& g) { return reduced(team, g, Reduce::sum); });
+    return recorded(team, x, send_sum(team, x), [&team](const Tensor& g) { return reduced(team, g, Reduce::sum); });
   // Each rank reduces a share of the elements, which travel in their own dtype.
   Tensor flat;
   team.check([&] {
@@ -112,13 +117,13 @@ Tensor reduced_and_scattered(Team& team, const Tensor& x, const Split& split, Re
 }
 
 Tensor gathered(Team& team, const Tensor& part, const Split& split) {
-  return recorded(part, send_parts(team, part, split),
+  return recorded(team, part, send_parts(team, part, split),
                   [&team, split](const Tensor& g) { return reduced_and_scattered(team, g, split, Reduce::sum); });
 }
 
 Tensor sent_from(Team& team, const Tensor& x, int root) {
   // Not zeros_like for the other ranks: their graph must go through the sum too.
-  return recorded(x, send_from(team, x, root), [&team, root](const Tensor& g) {
+  return recorded(team, x, send_from(team, x, root), [&team, root](const Tensor& g) {
     return where(full({}, team.rank() == root), reduced(team, g, Reduce::sum), 0);
   });
 }
@@ -131,7 +136,7 @@ Tensor moved_between(Team& team, const Tensor& part, const Split& from, const Sp
                     fmt::format("a move of {} from {} to {}", described(x.dtype(), from.shape, x.device()),
                                 described(from), described(to))};
   });
-  return recorded(part, moved, [&team, from, to](const Tensor& g) { return moved_between(team, g, to, from); });
+  return recorded(team, part, moved, [&team, from, to](const Tensor& g) { return moved_between(team, g, to, from); });
 }
 
 Tensor dealt(Team& team, const Tensor& x, int axis, const Parts& sent, const Parts& received) {
@@ -143,7 +148,7 @@ Tensor dealt(Team& team, const Tensor& x, int axis, const Parts& sent, const Par
     return Exchange{result, blocks_along(elements, axis, sent), blocks_along(result, axis, received),
                     fmt::format("an exchange of slices of {}", described(elements.dtype(), shape, elements.device()))};
   });
-  return recorded(x, moved,
+  return recorded(team, x, moved,
                   [&team, axis, sent, received](const Tensor& g) { return dealt(team, g, axis, received, sent); });
 }
 
@@ -155,22 +160,22 @@ Tensor sum_to_common(Team& team, const Tensor& x) {
     const Unrecorded unrecorded;
     total.tensor = reduced(team, x, Reduce::sum).detach();
   }
-  return recorded(x, total, [&team](const Tensor& g) { return whole_to_own(team, g); });
+  return recorded(team, x, total, [&team](const Tensor& g) { return whole_to_own(team, g); });
 }
 
 Tensor gather_to_common(Team& team, const Tensor& part, const Split& split) {
-  return recorded(part, send_parts(team, part, split),
+  return recorded(team, part, send_parts(team, part, split),
                   [&team, split](const Tensor& g) { return part_to_own(team, g, split.axis, split.parts); });
 }
 
 Tensor whole_to_own(Team& team, const Tensor& whole) {
   if (!needs_gradient(whole)) return whole;
-  return relabelled(whole, whole, [&team](const Tensor& g) { return sum_to_common(team, g); });
+  return relabelled(team, whole, whole, [&team](const Tensor& g) { return sum_to_common(team, g); });
 }
 
 Tensor part_to_own(Team& team, const Tensor& whole, int axis, const Parts& parts) {
   const Split split{whole.shape(), axis, parts};
-  return relabelled(whole, narrowed(whole, axis, parts[team.rank()]),
+  return relabelled(team, whole, narrowed(whole, axis, parts[team.rank()]),
                     [&team, split](const Tensor& g) { return gather_to_common(team, g, split); });
 }
 

@@ -65,7 +65,8 @@ Tensor product_by_turns(const Factor& lead, const Factor& other) {
   const Tensor& own = lead.spread.local;
   const Split& split = other.spread.split;
   const bool has_batch_in_common = split.axis < lead.rank() - 2 && own.size(split.axis) == split.shape[split.axis];
-  const Tensor placeholder = zeros({}, {other.spread.local.dtype(), other.spread.local.device()});
+  // A zero that depends on this rank's part, so that grad() does not leave out the turns of the other ranks.
+  const Tensor placeholder = narrowed(other.spread.local, split.axis, {}).sum().to(other.spread.local.dtype());
   std::vector<Tensor> pieces;
   Tensor total;
   for (const int rank : ranks_in_order(split.parts)) {

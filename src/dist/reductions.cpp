@@ -3,7 +3,6 @@
 
 #include "autograd/record.h"
 #include "dist/spread.h"
-#include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "tensor/dtypes.h"
 
@@ -20,10 +19,10 @@ using Reduction = std::function<Tensor(const Tensor& x, bool keepdim)>;
 struct Across {
   // What `reduce` gives on each rank that has elements, side by side along the split axis. It is common.
   Tensor partials(const Reduction& reduce) const {
-    const bool has_elements = split.parts[team.rank()].size > 0;
-    // Most reductions refuse an empty axis. A sum does not, and ties the empty share to the graph.
-    const Tensor share = has_elements ? reduce(part, true) : nothing_like(reduce);
-    return gather_shares(share);
+    if (split.parts[team.rank()].size > 0) return gather_shares(reduce(part, true));
+    // Most reductions refuse an empty axis, but this rank's graph must be like the others'.
+    const Tensor ones = (part.sum(split.axis, true) + 1).to(part.dtype());
+    return gather_shares(reduce(ones, true).narrow(split.axis, 0, 0));
   }
   Tensor gather_shares(const Tensor& share) const {
     std::vector<int64_t> sizes(team.size());
@@ -31,10 +30,6 @@ struct Across {
     Split shares{share.shape(), split.axis, parts_of_sizes(sizes)};
     shares.shape[split.axis] = total_size(shares.parts);
     return gather_to_common(team, share, shares);
-  }
-  Tensor nothing_like(const Reduction& reduce) const {
-    const DType dtype = reduce(empty(split.shape, {.dtype = part.dtype(), .device = "meta"}), true).dtype();
-    return (is_complex(dtype) ? part : real(part)).sum(axes, true).narrow(split.axis, 0, 0).to(dtype);
   }
   Tensor total(const Tensor& terms) const { return sum_to_common(team, terms.sum(axes, true)); }
   int64_t count() const {

@@ -9,6 +9,7 @@
 
 #include <functional>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -24,6 +25,19 @@ std::string described(DType dtype, const Shape& shape, Device device);
 
 class Team {
  public:
+  // While it lives, checks also say which forward transfer they belong to, by how many checks came before that. So
+  // ranks whose backward passes differ are found out even where the shapes happen to match.
+  class GradientOf {
+   public:
+    GradientOf(Team& team, int64_t origin) : team_(team) { team_.origin_ = origin; }
+    GradientOf(const GradientOf&) = delete;
+    GradientOf& operator=(const GradientOf&) = delete;
+    ~GradientOf() { team_.origin_.reset(); }
+
+   private:
+    Team& team_;
+  };
+
   // Null stands for a team of this process alone. Its traffic is counted as that of `payer`, if there is one.
   explicit Team(Communicator* ranks, Team* payer = nullptr);
   Team(const Team&) = delete;
@@ -71,6 +85,7 @@ class Team {
   Traffic own_traffic_;
   Traffic& traffic_;
   int64_t failed_checks_ = 0;
+  std::optional<int64_t> origin_;
   std::optional<Device> gpu_;
   std::unique_ptr<kernels::Wire> gpu_wire_;  // null if ranks share a GPU
 };

@@ -168,6 +168,10 @@ TEST_CASE("ranks that disagree all say how", "[dist]") {
   CHECK_ERROR(dist::broadcast(x, rank()), "from rank 0", "from rank 1");
   CHECK_ERROR(dist::all_to_all(std::vector(ranks(), is_last_rank() ? x.t() : x)), "disagree");
   CHECK_ERROR(is_last_rank() ? dist::barrier() : (void)dist::all_reduce(x), "all_reduce", "barrier");
+  const Tensor weight = x.clone().requires_grad_();
+  const Tensor first = dist::all_reduce(weight);
+  const Tensor second = dist::all_reduce(weight * 2);
+  CHECK_ERROR((is_last_rank() ? first : second).sum().backward(), "disagree", "for the gradient of step");
   CHECK_SAME(dist::all_reduce(x), x * ranks());
 }
 

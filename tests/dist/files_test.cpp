@@ -38,7 +38,8 @@ TEST_CASE("safetensors holds split, replicated and single slices alike", "[dist]
   const SharedScratch folder;
   const Tensor whole = numbers({5, 3}, 2, bfloat16);
   const Sharded t = dist::shard(whole);
-  save_safetensors(folder / "t", {{"t", t}, {"mask", t.reshard(1) > 0}, {"top", t.max()}, {"row", t[3]}}, {{"a", "b"}});
+  dist::save_safetensors(folder / "t", {{"t", t}, {"mask", t.reshard(1) > 0}, {"top", t.max()}, {"row", t[3]}},
+                         {{"a", "b"}});
   SharedScratch::on_first_rank([&] {
     save_safetensors(folder / "alone", {{"t", whole}, {"mask", whole > 0}, {"top", whole.max()}, {"row", whole[3]}},
                      {{"a", "b"}});
