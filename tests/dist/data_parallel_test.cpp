@@ -1,3 +1,4 @@
+#include "../../examples/transformer.h"
 #include "dist/ranks.h"
 
 using namespace inlay;
@@ -66,6 +67,29 @@ TEST_CASE("data-parallel training is training on all the batches together", "[di
     check_same_state(model, alone, 1e-12);
     for (const Tensor& parameter : model.parameters()) CHECK_SAME(parameter, dist::broadcast(parameter.detach()));
   }
+}
+
+TEST_CASE("the character model has the loss of one process with all the batches, at every step", "[dist]") {
+  const auto losses = [](const dist::Group& group) {
+    manual_seed(1);
+    transformer::Model model({.vocabulary = 11, .context = 6, .width = 8, .heads = 2, .layers = 1});
+    model.to(float64);
+    model.to(device());
+    const dist::DataParallel parallel(model, group);
+    AdamW optimizer(model.parameters(), {.lr = 0.01});
+    std::vector<Tensor> each;
+    for (int step = 0; step < 8; ++step) {
+      const Tensor lines = dist::shard(randint(0, 11, {2 * ranks(), 7}).to(device()), 0, group).local();
+      const Tensor loss = model.loss(lines[{":", ":-1"}], lines[{":", "1:"}]);
+      optimizer.zero_grad();
+      loss.backward();
+      optimizer.step();
+      each.push_back(dist::all_reduce(loss.detach(), group, dist::Reduce::mean));
+    }
+    return stack(each);
+  };
+  const Tensor alone = losses(dist::world().split(rank()));
+  CHECK_SAME(losses(dist::world()), alone, 1e-11);
 }
 
 TEST_CASE("a parameter that only some ranks use is averaged over all", "[dist]") {
