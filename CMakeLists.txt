@@ -64,6 +64,10 @@ set_property(SOURCE src/tensor/backends.cpp src/dist/job.cpp PROPERTY COMPILE_DE
 # The tests link these objects directly, to reach what the library does not export.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(kernels/cuda|dist/mpi)/")
+include(cmake/unity.cmake)
+if(INLAY_UNITY)
+  join_by_folder(sources)
+endif()
 add_library(inlay_objects OBJECT ${sources})
 target_include_directories(inlay_objects PUBLIC include src)
 target_include_directories(inlay_objects SYSTEM PRIVATE ${INLAY_LIBZIP_INCLUDE})
@@ -73,8 +77,8 @@ target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cm
                           <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-file(GLOB_RECURSE bookkeeping src/autograd/*.cpp src/check/*.cpp src/dist/*.cpp src/indexing/*.cpp
-     src/nn/*.cpp src/ops/*.cpp src/tensor/*.cpp)
+set(bookkeeping ${sources})
+list(FILTER bookkeeping INCLUDE REGEX "/src/(autograd|check|dist|indexing|nn|ops|tensor)/")
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
@@ -83,9 +87,6 @@ target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy hwy::hwy_contrib nl
                                            OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
-
-include(cmake/unity.cmake)
-group_by_folder(inlay_objects)
 
 add_library(inlay SHARED)
 add_library(inlay::inlay ALIAS inlay)

@@ -9,8 +9,8 @@ mkdir unpacked
 tar --extract --file "$archive" --directory unpacked --strip-components=1
 expect_installation "$scratch/unpacked"
 
-expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF
+expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF -DINLAY_UNITY=ON
 expect 0 '*Total Tests: 0*' ctest --test-dir fetched --show-only
 expect 1 '' grep -E '"file".*inlay-src/(tests|examples|tools|bench)/' fetched/compile_commands.json
 # The project names no build type, and still gets an optimised library.
-expect 0 '*' grep -E '"command".* -O3 .*inlay-src/src/' fetched/compile_commands.json
+expect 0 '*' grep -E '"command".* -O3 .*/unity/src/' fetched/compile_commands.json

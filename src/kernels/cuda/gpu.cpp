@@ -30,7 +30,7 @@ std::optional<Fault> take_fault(FaultSlot& slot) {
 }
 
 // Work that is queued on `later` from now on starts after all that has been queued on `earlier`.
-void order(cudaStream_t earlier, cudaStream_t later) {
+void order_streams(cudaStream_t earlier, cudaStream_t later) {
   if (earlier == later) return;
   cudaEvent_t event = nullptr;
   check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "order two streams");
@@ -168,12 +168,12 @@ void Gpu::drop_mark(void* mark) noexcept {
 
 void Gpu::make_wait(void* other) {
   const InContext here(context_);
-  order(stream(), static_cast<cudaStream_t>(other));
+  order_streams(stream(), static_cast<cudaStream_t>(other));
 }
 
 void Gpu::wait_for(void* other) {
   const InContext here(context_);
-  order(static_cast<cudaStream_t>(other), stream());
+  order_streams(static_cast<cudaStream_t>(other), stream());
 }
 
 void Gpu::drain() noexcept {
