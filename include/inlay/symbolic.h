@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "inlay/inlay.h"
+#include "inlay/module.h"
 
 #pragma GCC visibility push(default)
 namespace inlay {
@@ -32,6 +33,11 @@ struct TriedRange {
   int64_t least;
   int64_t most;
 };
+
+// A layer, which would otherwise blame its errors on the line in inlay that calls it.
+template <class F>
+concept TakesCaller =
+    std::derived_from<std::remove_cvref_t<F>, nn::Module> && std::invocable<F&, const Tensor&, Caller>;
 
 NamedShapes infer_shape(const TensorsFunction& f, const std::vector<NamedInput>& inputs, Caller caller);
 
@@ -79,6 +85,9 @@ template <class F, size_t Count>
 NamedShapes infer_shape(F&& f, const NamedInput (&inputs)[Count], Caller caller = {}) {
   if constexpr (std::is_function_v<std::remove_reference_t<F>>) {
     return infer_shape(&f, inputs, caller);
+  } else if constexpr (Count == 1 && detail::TakesCaller<F>) {
+    const auto layer = [&](const Tensor& x) { return f(x, caller); };
+    return infer_shape(layer, inputs, caller);
   } else {
     return detail::infer_shape(detail::spread(f, std::make_index_sequence<Count>(), caller),
                                std::vector<NamedInput>(inputs, inputs + Count), caller);

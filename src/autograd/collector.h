@@ -3,23 +3,36 @@
 
 #include <exception>
 #include <memory>
+#include <span>
+#include <vector>
 
+#include "autograd/node.h"
 #include "inlay/tensor.h"
 
 namespace inlay::core {
 
-// A pass calls `take` for each leaf that it reaches, as soon as the gradient is complete and the hooks have seen it.
-// If it has called `take`, it ends with `finish` and `deliver`, or with `abandon`.
+// A pass first calls `begin` on the collector of every leaf that it can reach, the oldest first. It then calls `take`
+// for each such leaf, as soon as the gradient is complete and the hooks have seen it. It ends with `finish` and
+// `deliver`, or with `abandon`.
 class Collector {
  public:
-  virtual ~Collector() = default;
+  Collector();
+  Collector(const Collector&) = delete;
+  Collector& operator=(const Collector&) = delete;
+  virtual ~Collector();
 
-  virtual void take(const void* pass, size_t index, const Tensor& gradient) = 0;
+  virtual void begin(const void* pass) = 0;
+  virtual void take(size_t index, const Tensor& gradient) = 0;
   // Does all that can fail. No grad() has changed yet.
   virtual void finish() = 0;
   virtual void deliver() = 0;
   virtual void abandon(const void* pass, const std::exception_ptr& cause) noexcept = 0;
+
+  const uint64_t sequence = next_sequence();
 };
+
+// Those of the leaves that these nodes lead to, the oldest first. It walks the graph only if some collector lives.
+std::vector<std::shared_ptr<Collector>> collectors_under(std::span<const Ref<Node>> roots);
 
 // It holds for as long as the collector lives. Refuses a leaf that has one already.
 void set_collector(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index);

@@ -52,7 +52,9 @@ void Pass::start_from(const Tensor& output, const Tensor& gradient) {
 }
 
 void Pass::run_to_leaves() {
+  collectors_ = collectors_under(roots_);
   try {
+    for (const auto& collector : collectors_) collector->begin(this);
     run();
     for (const auto& collector : collectors_) collector->finish();
     deliveries_.deliver();
@@ -200,9 +202,9 @@ void Pass::show_to_watchers(Node& node, Tensor& grad) {
   if (needed_) return;  // grad() gives its gradients to the caller
   std::shared_ptr<GradSlot> slot = node.watchers->slot.lock();
   if (!slot || slot->collects != node.sequence) return;
-  if (const std::shared_ptr<Collector> collector = slot->collector.lock()) {
-    if (std::ranges::count(collectors_, collector) == 0) collectors_.push_back(collector);
-    collector->take(this, slot->index_in_collector, grad);
+  const std::shared_ptr<Collector> collector = slot->collector.lock();
+  if (collector && std::ranges::count(collectors_, collector) > 0) {
+    collector->take(slot->index_in_collector, grad);
   } else {
     deliveries_.add(std::move(slot), grad);
   }

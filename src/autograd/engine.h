@@ -77,7 +77,7 @@ class Pass {
   bool has_met_awaited_leaf_ = false;
   std::optional<LeafSchedule> leaf_schedule_;  // made only then, since it walks the graph
   Deliveries deliveries_;
-  std::vector<std::shared_ptr<Collector>> collectors_;  // those that have been given a gradient
+  std::vector<std::shared_ptr<Collector>> collectors_;  // of the leaves that it can reach
   std::unordered_map<const Node*, bool> known_to_reach_;
   // Set only by run_to and run_until.
   bool stops_at_captured_ = false;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dist/team.h"
-#include "inlay/dist/sharded.h"
+#include "inlay/dist/sharded_arguments.h"
 
 namespace inlay::dist {
 

@@ -11,9 +11,9 @@ using namespace core;
 namespace {
 
 // What a rank tells the others of a check that has gone wrong starts with one of these.
-enum Kind : char { fine = '.', any_error = 'E', index_error = 'I', memory_error = 'M', file_error = 'F' };
+enum Outcome : char { fine = '.', any_error = 'E', index_error = 'I', memory_error = 'M', file_error = 'F' };
 
-std::string report(Kind kind, std::string_view text) { return std::string(1, kind).append(text); }
+std::string report(Outcome outcome, std::string_view text) { return std::string(1, outcome).append(text); }
 
 std::string report_of(const std::exception_ptr& thrown) {
   try {

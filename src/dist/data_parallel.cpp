@@ -12,7 +12,7 @@ namespace inlay::dist {
 
 using namespace core;
 
-// A pass has a check at its first gradient and another at its end. Both are on the user's group, so that they meet
+// A pass has a check at its start and another at its end. Both are on the user's group, so that they meet
 // whatever else a rank that is out of step calls there. The sums between them have a team of their own, since ranks may
 // start them at different points of the pass.
 class Averager final : public Collector {
@@ -20,9 +20,25 @@ class Averager final : public Collector {
   Averager(Team& team, const std::vector<Tensor>& parameters, int64_t bucket_bytes)
       : team_(team), parameters_(parameters), buckets_(team.twin(), parameters, bucket_bytes) {}
 
-  void take(const void* pass, size_t index, const Tensor& gradient) override {
-    if (pass_ == nullptr) open(pass);
-    if (pass_ != pass) fail("two backward passes reach the module of one DataParallel at once");
+  void begin(const void* pass) override {
+    const auto prepare = [&] {
+      if (pass_ != nullptr) fail("two backward passes reach the module of one DataParallel at once");
+      if (thread_state.grad) fail("DataParallel cannot average gradients that have a graph; use grad() for those");
+      results_.assign(parameters_.size(), Tensor());
+      if (pauses == 0) buckets_.open();
+      return fmt::format("the start of a data-parallel pass over the module of step {}", origin_);
+    };
+    if (pauses == 0) {
+      team_.check(prepare);
+    } else {
+      prepare();
+    }
+    pass_ = pass;
+    are_sums_due_ = pauses == 0;
+    failed_checks_ = team_.failed_checks();
+  }
+
+  void take(size_t index, const Tensor& gradient) override {
     if (are_sums_due_) {
       buckets_.put(index, gradient);
       return;
@@ -72,23 +88,6 @@ class Averager final : public Collector {
   int pauses = 0;  // the NoSync guards that live
 
  private:
-  void open(const void* pass) {
-    const auto prepare = [&] {
-      if (thread_state.grad) fail("DataParallel cannot average gradients that have a graph; use grad() for those");
-      results_.assign(parameters_.size(), Tensor());
-      if (pauses == 0) buckets_.open();
-      return fmt::format("the start of a data-parallel pass over {} parameters", parameters_.size());
-    };
-    if (pauses == 0) {
-      team_.check(prepare);
-    } else {
-      prepare();
-    }
-    pass_ = pass;
-    are_sums_due_ = pauses == 0;
-    failed_checks_ = team_.failed_checks();
-  }
-
   void tell_the_others(const std::exception_ptr& cause) noexcept {
     try {
       team_.check([&]() -> std::string { std::rethrow_exception(cause); });
@@ -106,6 +105,7 @@ class Averager final : public Collector {
   Team& team_;
   std::vector<Tensor> parameters_;
   Buckets buckets_;
+  int64_t origin_ = team_.traffic().checks;  // which tells it from any other, on every rank
 
   const void* pass_ = nullptr;
   bool are_sums_due_ = false;

@@ -1,4 +1,7 @@
 // Elementwise ops on sharded tensors: each rank runs the ordinary op on its part, which fuses as it would alone.
+#include <unordered_set>
+
+#include "autograd/views.h"
 #include "dist/spread.h"
 #include "inlay/dist/sharded_ops.h"
 #include "tensor/impl.h"
@@ -26,6 +29,19 @@ std::optional<Split> split_of_result(const std::vector<Value>& values, const Sha
 Operand slice_for_all(Value value) {
   if (value.number) return *value.number;
   return as_common(value.spread);
+}
+
+// Whether a node leads to one from before `start`, other than those that are known.
+bool has_other_source(const Node* node, std::unordered_set<const Node*> known, uint64_t start) {
+  std::vector<const Node*> to_visit = {node};
+  while (!to_visit.empty()) {
+    node = to_visit.back();
+    to_visit.pop_back();
+    if (node == nullptr || !known.insert(node).second) continue;
+    if (node->sequence < start) return true;
+    for (const Ref<Node>& input : node->inputs) to_visit.push_back(input.get());
+  }
+  return false;
 }
 
 // Tensor's operators are found only if one side is a Tensor.
@@ -75,6 +91,21 @@ Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, 
     fail("the function gave shape {} for parts of shape {}, so it does not work on each element", result.shape(),
          expected);
   return as_sharded(split ? Spread{&team, std::move(result), *split} : Spread::common(team, std::move(result)));
+}
+
+Sharded detail::map_elements(std::vector<ShardedOperand> operands, const PartsFunction& f) {
+  const auto checked = [&](std::vector<Operand>& parts) {
+    std::unordered_set<const Node*> given;
+    for (const Operand& part : parts) given.insert(edge(impl(tensor_in(part))));
+    const uint64_t start = next_sequence();
+    Tensor result = f(parts);
+    if (has_other_source(edge(impl(result)), std::move(given), start))
+      fail(
+          "the function captures a tensor that needs a gradient, which would be this rank's share alone; pass it as an "
+          "operand");
+    return result;
+  };
+  return map_parts("elementwise", std::move(operands), checked, {{}, nullptr, 0});
 }
 
 Sharded detail::operate(ShardedOperator op, ShardedOperand& a, ShardedOperand& b) {
@@ -151,6 +182,25 @@ Sharded Sharded::pow(ShardedOperand exponent) const {
 Sharded bitwise_not(Sharded x, Caller caller) {
   return unary_with(
       "bitwise_not", std::move(x), [](const Tensor& part) { return ~part; }, caller);
+}
+
+Sharded Sharded::minimum(ShardedOperand other) const {
+  const Caller caller = other.caller();
+  return dist::minimum(*this, std::move(other), caller);
+}
+
+Sharded Sharded::maximum(ShardedOperand other) const {
+  const Caller caller = other.caller();
+  return dist::maximum(*this, std::move(other), caller);
+}
+
+Sharded Sharded::square(Caller caller) const {
+  return unary_with(
+      "square", *this, [](const Tensor& part) { return part.square(); }, caller);
+}
+
+Sharded Sharded::clamp(const std::optional<Scalar>& low, const std::optional<Scalar>& high, Caller caller) const {
+  return dist::clamp(*this, low, high, caller);
 }
 
 Sharded gelu(Sharded x, Approximate approximate, Caller caller) {

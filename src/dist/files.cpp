@@ -44,11 +44,11 @@ struct Runs {
   int64_t count;
 };
 
-Spread read_part(Team& team, const Source& file, const Block& block, bool big_endian, int axis, Device device) {
+Spread read_part(Team& team, const io::Source& file, const Block& block, bool big_endian, int axis, Device device) {
   const Split split{block.shape, axis, even_parts(block.shape[axis], team.size())};
   const Runs runs(split, split.parts[team.rank()], block.dtype);
   // As if the part were all that the file has, which read_block then reads in one call.
-  const Source part{.read = [&](int64_t /*offset*/, int64_t /*bytes*/, void* to) {
+  const io::Source part{.read = [&](int64_t /*offset*/, int64_t /*bytes*/, void* to) {
     for (int64_t run = 0; run < runs.count; ++run)
       file.read(block.offset + runs.first + run * runs.step, runs.length, static_cast<char*>(to) + run * runs.length);
   }};

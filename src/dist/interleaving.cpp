@@ -1,6 +1,9 @@
 #include "dist/interleaving.h"
 
+#include <algorithm>
+
 #include "inlay/creation.h"
+#include "inlay/index.h"
 #include "tensor/shapes.h"
 
 namespace inlay::dist {
@@ -8,6 +11,11 @@ namespace inlay::dist {
 using namespace core;
 
 namespace {
+
+DType narrowest_for(int64_t largest) {
+  if (largest <= UINT8_MAX) return uint8;
+  return largest <= INT32_MAX ? int32 : int64;
+}
 
 // Where each of some stretches starts, if they follow one another in row-major order.
 Tensor starts_of(const Tensor& lengths) {
@@ -27,27 +35,36 @@ Tensor starts_when_kept(const Tensor& lengths) { return starts_of(lengths.t()).t
 
 }  // namespace
 
-Interleaving::Interleaving(Team& team, const Tensor& mask, int axis, const Parts& parts) : team_(team) {
+Interleaving::Interleaving(Team& team, const Tensor& mask, int axis, const Parts& parts) : team_(team), parts_(parts) {
   const int64_t rows = product(subshape(mask.shape(), 0, axis));
-  const int64_t width = product(subshape(mask.shape(), axis, rank_of(mask.shape())));
-  own_lengths_ = mask.reshape({rows, width}).sum(1);
+  const int64_t inner = product(subshape(mask.shape(), axis + 1, rank_of(mask.shape())));
+  own_lengths_ = mask.reshape({rows, mask.size(axis) * inner}).sum(1);
   rows_ = even_parts(rows, team.size());
   const int64_t rows_kept = rows_[team.rank()].size;
-  tables_ = parts_ordered_like(parts, std::vector(team.size(), rows_kept));
-  kept_lengths_ = dealt(team, own_lengths_, 0, rows_, tables_).reshape({team.size(), rows_kept});
+  const Parts tables = parts_ordered_like(parts, std::vector(team.size(), rows_kept));
+  const int64_t longest = std::ranges::max(parts, {}, &Part::size).size * inner;
+  const Tensor lengths = dealt(team, own_lengths_.to(narrowest_for(longest)), 0, rows_, tables);
+  kept_lengths_ = lengths.to(int64).reshape({team.size(), rows_kept});
 
-  const Tensor own_lengths = own_lengths_.to(Device());
-  const std::vector<int64_t> in_order = kept_lengths_.sum(1).to_vector<int64_t>();
-  const std::vector<int> ranks = ranks_in_order(parts);
-  std::vector<int64_t> sent(team.size());
-  std::vector<int64_t> received(team.size());
-  for (int i = 0; i < team.size(); ++i) {
-    sent[i] = narrowed(own_lengths, 0, rows_[i]).sum().item<int64_t>();
-    received[ranks[i]] = in_order[i];
-  }
-  sent_ = parts_of_sizes(sent);
-  received_ = parts_ordered_like(parts, received);
+  sent_ = own_totals(own_lengths_);
+  received_ = kept_totals(kept_lengths_);
   kept_parts_ = parts_of_sizes(team.gather(total_size(received_)));
+}
+
+Parts Interleaving::own_totals(const Tensor& per_row) const {
+  const Tensor on_cpu = per_row.to(Device());
+  std::vector<int64_t> totals(team_.size());
+  for (int keeper = 0; keeper < team_.size(); ++keeper)
+    totals[keeper] = narrowed(on_cpu, 0, rows_[keeper]).sum().item<int64_t>();
+  return parts_of_sizes(totals);
+}
+
+Parts Interleaving::kept_totals(const Tensor& table) const {
+  const std::vector<int64_t> in_order = table.sum(1).to_vector<int64_t>();
+  const std::vector<int> ranks = ranks_in_order(parts_);
+  std::vector<int64_t> totals(team_.size());
+  for (int i = 0; i < team_.size(); ++i) totals[ranks[i]] = in_order[i];
+  return parts_ordered_like(parts_, totals);
 }
 
 Tensor Interleaving::to_keepers(const Tensor& own_cells, int axis) const {
@@ -62,7 +79,12 @@ Tensor Interleaving::from_keepers(const Tensor& kept_cells, int axis) const {
 
 Tensor Interleaving::own_places() const {
   const Tensor starts = starts_when_kept(kept_lengths_) + kept_parts_[team_.rank()].start;
-  return positions_of(dealt(team_, starts.reshape({starts.numel()}), 0, tables_, rows_), own_lengths_);
+  // Only a stretch that has cells needs its start.
+  const Tensor kept_has_cells = kept_lengths_ > 0;
+  const Tensor own_has_cells = own_lengths_ > 0;
+  const Tensor own_starts =
+      dealt(team_, starts[kept_has_cells], 0, kept_totals(kept_has_cells), own_totals(own_has_cells));
+  return positions_of(own_starts, own_lengths_[own_has_cells]);
 }
 
 }  // namespace inlay::dist

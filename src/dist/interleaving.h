@@ -25,9 +25,14 @@ class Interleaving {
   Tensor own_places() const;
 
  private:
+  // Divide a list by sums: of a number for each of this rank's rows, by keeper; and of a table like kept_lengths_, by
+  // rank.
+  Parts own_totals(const Tensor& per_row) const;
+  Parts kept_totals(const Tensor& table) const;
+
   Team& team_;
+  Parts parts_;          // of the split axis
   Parts rows_;           // that each rank keeps
-  Parts tables_;         // the rows that this rank keeps, once for each rank, in the order along the split axis
   Tensor own_lengths_;   // of this rank's stretch in every row
   Tensor kept_lengths_;  // [ranks in that order, rows kept]
   Parts sent_;           // this rank's own cells, by keeper

@@ -195,6 +195,9 @@ void write(Pick& pick, std::optional<Arithmetic> arithmetic, Value value) {
 void write(const Spread& view, std::optional<Arithmetic> arithmetic, Value value) {
   require_no_extra_axes(arithmetic, value, view, rank_of(view.split.shape));
   Operand share = share_for_view(view, std::move(value));
+  // One element has a hidden axis, and so must a 0-d tensor, or their dtypes would not count alike.
+  const bool is_one_element = view.is_held && view.split.shape.size() == 1;
+  if (arithmetic && is_one_element && !share.is_number()) share = share.tensor().to(view.local.device()).reshape({1});
   if (arithmetic) {
     update_by_temporary(*arithmetic, view.local, share);
   } else {

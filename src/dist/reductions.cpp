@@ -144,7 +144,7 @@ Sharded Sharded::std(const Axes& axes, const VarOptions& options, Caller caller)
   const auto combine = [&](const Across& across) {
     const Tensor variance = variance_of(across, options.correction);
     const Tensor is_zero = variance == 0;
-    return where(is_zero, 0, inlay::sqrt(where(is_zero, 1, variance)));
+    return inlay::where(is_zero, 0, inlay::sqrt(inlay::where(is_zero, 1, variance)));
   };
   return reduce("std", *this, axes, options.keepdim, ordinary, combine, caller);
 }

@@ -3,6 +3,7 @@
 #include "dist/access.h"
 #include "inlay/dist/data_parallel.h"
 #include "inlay/io.h"
+#include "nn/loading.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -49,6 +50,20 @@ size_t generators_in_file(const std::string& path) {
   return count;
 }
 
+// Each rank has one check: when it is ready to change the run, or else when it has failed to get that far.
+int64_t load_on_all(Team& team, const std::string& path, const nn::Run& run) {
+  bool has_checked = false;
+  try {
+    return nn::load_into(run, path, [&] {
+      has_checked = true;
+      team.check([] { return "a file that fits"; });
+    });
+  } catch (...) {
+    if (!has_checked) team.check([]() -> std::string { throw; });
+    throw;
+  }
+}
+
 }  // namespace
 
 void save_run(const std::string& path, const nn::Run& run, int64_t step, const Group& group, Caller caller) {
@@ -78,11 +93,7 @@ int64_t load_run(const std::string& path, const nn::Run& run, const Group& group
     all.resize(extra);
     return fmt::format("{} generators", extra);
   });
-  int64_t step = 0;
-  team.check([&] {
-    step = nn::load_run(path, with_generators(run, all));
-    return fmt::format("step {}", step);
-  });
+  const int64_t step = load_on_all(team, path, with_generators(run, all));
   if (all.empty()) return step;
   const Generator* own = &all[per_rank * team.rank()];
   set_random_state(own[0]);

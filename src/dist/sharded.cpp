@@ -2,8 +2,9 @@
 #include <ostream>
 
 #include "dist/spread.h"
+#include "inlay/autograd.h"
 #include "inlay/print.h"
-#include "tensor/scope.h"
+#include "tensor/impl.h"
 #include "tensor/shapes.h"
 
 namespace inlay::dist {
@@ -26,6 +27,21 @@ Split split_along(const Shape& shape, int64_t axis, const std::vector<int64_t>& 
 // After a check of the split.
 Sharded copy_of_part(Team& team, const Tensor& whole, const Split& split) {
   return as_sharded({&team, part_to_own(team, whole, split.axis, split.parts).clone(), split});
+}
+
+const char* history_of(const Tensor& x) {
+  if (!x.requires_grad()) return "needs no gradient";
+  return x.is_leaf() ? "is a leaf" : "has a history";
+}
+
+void backward_with(const Sharded& t, ShardedOperand gradient, const GradOptions& options, Caller caller) {
+  const Scope scope("backward", caller, untraced);
+  const Spread output = readable(spread_of(t));
+  Value value = admit(gradient, *output.team);
+  if (value.shape() != t.shape()) fail("the gradient has shape {}, but the output has {}", value.shape(), t.shape());
+  const Operand share = output.is_common() ? whole_of(std::move(value)) : share_of(std::move(value), output.split);
+  const OutsideScope outside;
+  output.local.backward(share.tensor(), options, caller);
 }
 
 Sharded with_local(Spread spread, Tensor local) {
@@ -55,7 +71,12 @@ Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& siz
 Sharded from_local(const Tensor& part, int64_t axis, const Group& group, Caller caller) {
   const Scope scope("from_local", caller);
   Team& team = Access::team(group);
-  team.check([&] { return part.requires_grad() ? "a part that needs a gradient" : "a part that needs no gradient"; });
+  // A write that sends nothing has no check, so every rank must refuse it or none.
+  team.check([&] {
+    const bool can_be_written = is_writable(impl(part)) && !impl(part).layout.may_overlap_itself();
+    return fmt::format("a part that {} and {}", can_be_written ? "can be written" : "is read-only or expanded",
+                       history_of(part));
+  });
   return as_sharded({&team, part, split_of_parts(team, part, axis)});
 }
 
@@ -88,8 +109,10 @@ Tensor Sharded::full(Caller caller) const {
   return as_common(spread_of(*this));
 }
 
-Sharded::operator Tensor() const {
-  const Scope scope("conversion to Tensor", {{}, nullptr, 0}, untraced);
+Sharded::operator Tensor() const { return unsplit("conversion to Tensor", {{}, nullptr, 0}); }
+
+Tensor Sharded::unsplit(const char* op, Caller caller) const {
+  const Scope scope(op, caller, untraced);
   if (const std::optional<int64_t> along = axis())
     fail("this takes no sharded tensor, and one of shape {} is split along axis {}; {}", shape(), *along, remedy);
   return full();
@@ -129,6 +152,11 @@ Sharded Sharded::clone(Caller caller) const {
   return with_local(spread_of(*this), local().clone());
 }
 
+Sharded Sharded::contiguous(Caller caller) const {
+  // Always a copy if it is split, since a part may be row-major on one rank and not on another.
+  return spread_of(*this).is_common() ? with_local(spread_of(*this), local().contiguous(caller)) : clone(caller);
+}
+
 Sharded Sharded::detach(Caller caller) const {
   const Scope scope("detach", caller);
   return with_local(spread_of(*this), local().detach());
@@ -157,14 +185,31 @@ void Sharded::backward(const GradOptions& options, Caller caller) const {
 }
 
 void Sharded::backward(const Sharded& gradient, const GradOptions& options, Caller caller) const {
-  const Scope scope("backward", caller, untraced);
-  if (gradient.shape() != shape()) fail("the gradient has shape {}, but the output has {}", gradient.shape(), shape());
-  const Spread output = readable(spread_of(*this));
-  ShardedOperand operand = gradient;
-  Value value = admit(operand, *output.team);
-  const Operand share = output.is_common() ? whole_of(std::move(value)) : share_of(std::move(value), output.split);
-  const OutsideScope outside;
-  output.local.backward(share.tensor(), options, caller);
+  backward_with(*this, gradient, options, caller);
+}
+
+void Sharded::backward(const Tensor& gradient, const GradOptions& options, Caller caller) const {
+  backward_with(*this, gradient, options, caller);
+}
+
+std::vector<Sharded> grad(const Sharded& output, const std::vector<Sharded>& inputs, const GradOptions& options,
+                          Caller caller) {
+  const Scope scope("grad", caller, untraced);
+  if (output.numel() != 1) fail("the output has shape {}; reduce it to one element", output.shape());
+  std::vector<Tensor> parts(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) parts[i] = inputs[i].local();
+  parts = inlay::grad(output.full(), parts, options);
+  std::vector<Sharded> gradients(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (parts[i].defined()) gradients[i] = with_local(spread_of(inputs[i]), parts[i]);
+  }
+  return gradients;
+}
+
+Tensor for_local(const Tensor& whole, const Group& group, Caller caller) {
+  const Scope scope("for_local", caller);
+  ShardedOperand operand = whole;
+  return whole_to_own(Access::team(group), admit(operand, Access::team(group)).spread.local);
 }
 
 std::ostream& operator<<(std::ostream& out, const Sharded& tensor) {

@@ -28,12 +28,11 @@ std::optional<Value> take_mask(std::vector<ShardedKey::Item>& items, Team& team)
     ShardedOperand operand =
         item.index ? ShardedOperand(Handle::tensor(*item.index)) : ShardedOperand(std::move(item.mask));
     mask = admit(operand, team);
-    is_supported = mask->spread.local.dtype() == bool_ && !mask->shape().empty();
+    is_supported = mask->spread.local.dtype() == bool_;
   }
   if (!is_supported)
-    fail<IndexError>(
-        "a sharded tensor takes integers, slices, None, Ellipsis and one mask that has axes; for other keys, {}",
-        remedy);
+    fail<IndexError>("a sharded tensor takes integers, slices, None, Ellipsis and one mask; for other keys, {}",
+                     remedy);
   return mask;
 }
 
@@ -178,6 +177,12 @@ Sharded Sharded::copy_(ShardedOperand value) const {
   write_whole(*this, std::nullopt, value);
   return *this;
 }
+
+Sharded Sharded::add_(ShardedOperand value) const { return *this += std::move(value); }
+Sharded Sharded::sub_(ShardedOperand value) const { return *this -= std::move(value); }
+Sharded Sharded::mul_(ShardedOperand value) const { return *this *= std::move(value); }
+Sharded Sharded::div_(ShardedOperand value) const { return *this /= std::move(value); }
+Sharded Sharded::zero_(Caller caller) const { return fill_({0, caller}); }
 
 Sharded Sharded::fill_(ShardedOperand value) const {
   const Scope scope("fill_", value.caller());

@@ -1,4 +1,6 @@
 // A module's state from files, which may be shards.
+#include "nn/loading.h"
+
 #include <fmt/ranges.h>
 
 #include <filesystem>
@@ -106,10 +108,9 @@ State load_weights(const std::string& path, Device device, Caller caller) {
   return state;
 }
 
-Unmatched Module::load_state_dict(State state, const LoadOptions& options, Caller caller) {
-  const Scope scope("load_state_dict", caller);
+Unmatched load_into(Module& module, State state, const LoadOptions& options, const BeforeChanges& before_changes) {
   const NoGrad no_grad;
-  const Listing listing(*this);
+  const Listing listing(module);
   Unmatched unmatched;
   std::vector<Match> matches;
   for (const auto& names : listing.by_tensor()) {
@@ -134,6 +135,7 @@ Unmatched Module::load_state_dict(State state, const LoadOptions& options, Calle
       fail(R"("{}" overlaps itself, as an expanded tensor does; clone() it first)", match.names[0]->name);
     impl(member).prepare_write();
   }
+  before_changes();
   for (const Match& match : matches) {
     if (const Tensor& member = *match.names[0]->tensor; !is_meta(member.device())) {
       member.copy_(match.values);
@@ -142,6 +144,11 @@ Unmatched Module::load_state_dict(State state, const LoadOptions& options, Calle
     }
   }
   return unmatched;
+}
+
+Unmatched Module::load_state_dict(State state, const LoadOptions& options, Caller caller) {
+  const Scope scope("load_state_dict", caller);
+  return load_into(*this, std::move(state), options, [] {});
 }
 
 Unmatched Module::load(const std::string& path, const LoadOptions& options, Caller caller) {

@@ -6,6 +6,7 @@
 #include "inlay/training.h"
 #include "io/source.h"
 #include "nn/listing.h"
+#include "nn/loading.h"
 
 namespace inlay {
 
@@ -193,6 +194,10 @@ void save_run(const std::string& path, const Run& run, int64_t step, Caller call
 
 int64_t load_run(const std::string& path, const Run& run, Caller caller) {
   const Scope scope("load_run", caller);
+  return load_into(run, path, [] {});
+}
+
+int64_t load_into(const Run& run, const std::string& path, const BeforeChanges& before_changes) {
   std::map<std::string, std::string> metadata = load_safetensors_metadata(path);
   if (!metadata.contains(version_key))
     fail<FileError>("{}: save_run did not write it; for weights alone, use the module's load()", path);
@@ -220,7 +225,7 @@ int64_t load_run(const std::string& path, const Run& run, Caller caller) {
     if (weights.contains(name) && weights[name].dtype() != member.dtype())
       fail(R"("{}" is {} in the file, but {} in this run)", name, weights[name].dtype(), member.dtype());
   }
-  run.model.load_state_dict(std::move(weights));
+  load_into(run.model, std::move(weights), {}, before_changes);
   run.model.zero_grad();
   entries.restore();
   return entries.step;

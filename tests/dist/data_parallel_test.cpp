@@ -101,6 +101,18 @@ TEST_CASE("a parameter that only some ranks use is averaged over all", "[dist]")
   check_same_gradients(model, alone);
 }
 
+TEST_CASE("ranks may use different parameters around a collective, and two modules in any order", "[dist]") {
+  const Net first(0);
+  const Net second(0);
+  const dist::DataParallel parallels[] = {dist::DataParallel(first), dist::DataParallel(second)};
+  const Tensor shared = dist::all_reduce(first.first.bias.sum());
+  const Tensor own = second.first.bias.sum();
+  (is_last_rank() ? shared + own + first.branch.bias.sum() : second.first.bias.sum() + shared).backward();
+  CHECK_SAME(first.first.bias.grad(), full({5}, ranks(), on(float64)), 1e-15);
+  CHECK_SAME(first.branch.bias.grad(), full({2}, 1.0 / ranks(), on(float64)), 1e-15);
+  CHECK_SAME(second.first.bias.grad(), ones({5}, on(float64)), 1e-15);
+}
+
 TEST_CASE("gradients add up over passes, with and without no_sync", "[dist]") {
   const Net alone(0);
   const Net model(0);
@@ -154,7 +166,15 @@ TEST_CASE("a backward pass that fails on one rank fails on all, and changes no g
     CHECK_ERROR(model.branch(model.second(hidden)).sum().backward(), "the hook gave up");
     for (const Tensor& parameter : model.parameters()) CHECK(!parameter.grad().defined());
   }
+  const Tensor loss = model.loss(batch(rank()));
+  loss.register_hook([](const Tensor&) {
+    if (is_last_rank()) throw Error("before any parameter");
+  });
+  CHECK_ERROR(loss.backward(), "before any parameter");
   if (ranks() > 1) {
+    const Net other(0);
+    const dist::DataParallel other_parallel(other);
+    CHECK_ERROR((is_last_rank() ? other : model).loss(batch(0)).backward(), "disagree", "the module of step");
     CHECK_ERROR(is_last_rank() ? dist::barrier() : model.loss(batch(0)).backward(), "data-parallel", "barrier");
     CHECK_ERROR(model.loss(batch(0)).backward({.create_graph = true}), "grad()");
   }
@@ -194,5 +214,12 @@ TEST_CASE("a saved run gives each rank its own generators back", "[dist]") {
   CHECK(random_state() == state);
   CHECK(noise == Generator{7, static_cast<uint64_t>(rank())});
   if (ranks() > 1) CHECK_ERROR(dist::load_run(folder / "own", run, alone), "ranks, but there are 1");
+
+  Net changed(1);
+  if (is_last_rank()) changed.count = zeros({2}, on(int64));
+  SGD its_optimizer(changed.parameters());
+  CHECK_ERROR(dist::load_run(folder / "own", {.model = changed, .optimizer = its_optimizer, .generators = {&noise}}),
+              "count");
+  CHECK_SAME(changed.first.weight, Net(1).first.weight);
   CHECK_THROWS_AS(dist::save_run(folder / "absent/run", run, 5), FileError);
 }

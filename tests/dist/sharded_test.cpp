@@ -135,6 +135,39 @@ TEST_CASE("a sharded leaf collects its gradient", "[dist]") {
   CHECK_ERROR(t.backward(), "[2, 3]");
 }
 
+TEST_CASE("a tensor that all ranks have gets its whole gradient beside local parts, or is refused", "[dist]") {
+  const Tensor whole = numbers({6}, 11);
+  const Tensor w = leaf(2.0);
+  const Sharded z = dist::shard(whole) * w;
+  dist::from_local(z.local() * dist::for_local(z.mean())).sum().backward();
+  CHECK_SAME(w.grad(), grad((whole * w * (whole * w).mean()).sum(), {w})[0], 1e-14);
+  CHECK_ERROR(dist::elementwise([&](const Tensor& a) { return a * w; }, z), "captures");
+
+  const Sharded x = dist::shard(whole).requires_grad_();
+  const Sharded y =
+      dist::elementwise([](const Tensor& a, const Tensor& b) { return a.unsqueeze(0)[0] * b; }, x["::-1"], w);
+  CHECK_SAME(grad(y.sum(), {x})[0].full(), full_like(whole, 2));
+  x.square().backward(whole);
+  CHECK_SAME(x.grad().full(), 2 * whole * whole);
+}
+
+TEST_CASE("methods that work in place, and writes to one element or a replicated tensor, are as in one process",
+          "[dist]") {
+  const auto program = [](const auto& x) {
+    x[0] -= make(1 + 1e-9, float64);
+    x["1:"].add_(3).mul_(x["1:"].contiguous()).sub_(1).div_(2);
+    x[2].zero_();
+    auto total = x.clamp(0, 5).minimum(4).maximum(x).sum();
+    total[total > 0] *= 2;
+    return total.template to_vector<double>();
+  };
+  const Tensor whole = make({1.0, 2.0, 3.0});
+  const Sharded t = dist::shard(whole);
+  CHECK(program(t) == program(whole));
+  CHECK_SAME(t.full(), whole);
+  CHECK_ERROR(t.to_vector<float>(), "to_vector", "full()");
+}
+
 TEST_CASE("what a sharded tensor lacks is an error that names the remedy", "[dist]") {
   const Sharded t = dist::shard(numbers({4, 3}, 9));
   CHECK_ERROR(t[make({0, 1})], "full()", "local()", "sharded_test.cpp");
@@ -166,6 +199,7 @@ TEST_CASE("a write that fails on any rank changes nothing on all", "[dist]") {
       CHECK_ERROR(t[t > -9] = ones({12}, on(is_last_rank() ? float32 : float64)), "disagree", "float32");
       CHECK_ERROR(t += ones({is_last_rank() ? 1 : 3}, on()), "disagree");
       CHECK_ERROR(dist::shard(whole, is_last_rank() ? 1 : 0), "disagree", "axis 1");
+      CHECK_ERROR(dist::from_local(ones({1}, on()).expand({rank() + 1})), "read-only or expanded");
       CHECK_ERROR(dist::from_local(is_last_rank() ? whole.t() : whole), "disagree");
     }
     CHECK_SAME(t.full(), whole);

@@ -68,10 +68,10 @@ TEST_CASE_METHOD(Square, "mask reads and values send counts, and then only what 
   CHECK(cost_of([&] { rows[by_rows] = alike; }) == cost(1, 1, 8));
 
   const Sharded by_columns = dist::shard(checks, 1);
-  const int64_t lengths = 8 * side * (n - 1) / n;
+  const int64_t lengths = side * (n - 1) / n;
   const int64_t cells = picked * (n - 1) / (n * n);
   CHECK(cost_of([&] { columns[by_columns]; }) == cost(3, 2 * n - 1, 8 + lengths + cells));
-  CHECK(cost_of([&] { columns[by_columns] = values; }) == cost(4, 2 * n - 1, 8 + 2 * lengths));
+  CHECK(cost_of([&] { columns[by_columns] = values; }) == cost(4, 2 * n - 1, 8 + 9 * lengths));
   CHECK(cost_of([&] { columns[by_columns] = alike; }) == cost(3, 2 * n - 1, 8 + lengths + cells));
 }
 

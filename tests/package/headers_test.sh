@@ -27,6 +27,9 @@ int main() {
   auto s = dist::shard(x.detach());
   s[s > 0] = 1;
   s[{":", 0}] += matmul(where(s < 0, -s, 2), x[0]);
+#ifdef __cpp_multidimensional_subscript
+  s[0, 1] = s[s[":", 0] > 0, 2].sum();
+#endif
   print(x.grad(), x.shape(), y.to_vector<float>(), gradcheck([](Tensor a) { return a * a; }, {x}));
 }
 END
@@ -40,3 +43,6 @@ for standard in c++20 c++2b; do expect 0 '' "$1" -std=$standard "${strict[@]}" u
 # Without `inlay run`, the header itself makes the comma operator an error.
 sed 's/y\[y > 2\]/y[x.dim(), 0]/' user.cu >comma.cpp
 expect 1 '*error*comma*' "$1" -std=c++20 -fsyntax-only -I"$root/include" comma.cpp
+# An op that a sharded tensor lacks names the remedy.
+sed 's/s\[s > 0\] = 1/s.cumprod(0)/' user.cu >lacking.cpp
+expect 1 '*cumprod*full() or local()*' "$1" -std=c++20 -fsyntax-only -I"$root/include" lacking.cpp

@@ -254,3 +254,22 @@ TEST_CASE("named sizes: every op of the table") {
   }
   CHECK(named > std::ssize(op_table()) * 3 / 4);
 }
+
+TEST_CASE("a function that needs large sizes has a formula") {
+  CHECK(inferred([](Tensor x) { return x.topk(2000).values; }) == "[2000]");
+  CHECK(inferred([](Tensor x) { return x[100000]; }) == "[]");
+  const NamedShapes frames = infer_shape([](Tensor x) { return x.unfold(0, 1024, 256); }, {{"[n]"}});
+  CHECK(frames.at({{"n", 16000}}) == Shape{59, 1024});
+}
+
+TEST_CASE("a branch on one square size is seen, and code that reads sizes gets a note") {
+  const auto crop = [](Tensor x) { return x.size(0) == 224 && x.size(1) == 224 ? x["1:"] : x; };
+  CHECK(inferred(crop, "[n, m]") == "[unknown, m]");
+  const NamedShapes shapes = infer_shape([](Tensor x) { return zeros({x.size(0)}); }, {{"[n]"}});
+  CHECK(missing(shapes.notes(), {"reads a size itself"}) == "");
+}
+
+TEST_CASE("a layer's mismatch has the line that asked") {
+  const nn::Linear layer(8, 4);
+  CHECK_ERROR(infer_shape(layer, {{"[b, d]"}}), "[b, d]", "infer_test.cpp");
+}

@@ -1,4 +1,5 @@
-// A tensor that is split over the ranks of a group. This header may gain names in a later release.
+// A tensor that is split over the ranks of a group. Include <inlay/distributed.h> to use it. This header may gain names
+// in a later release.
 #pragma once
 
 #include <iosfwd>
@@ -9,6 +10,7 @@
 #include <vector>
 
 #include "inlay/dist/group.h"
+#include "inlay/dist/not_for_sharded.h"
 #include "inlay/index.h"
 
 #pragma GCC visibility push(default)
@@ -23,6 +25,7 @@ namespace detail {
 class ShardedKey;
 class ShardedOperand;
 class ShardedValue;
+struct FirstShardedIndex;
 
 enum class ShardedOperator { add, sub, mul, div, eq, ne, lt, le, gt, ge, bitwise_and, bitwise_or, bitwise_xor };
 dist::Sharded operate(ShardedOperator op, ShardedOperand& a, ShardedOperand& b);
@@ -57,7 +60,7 @@ struct ShardedState;
 /// under "Properties". A plain Tensor among the operands must be the same on every rank, and so is its gradient.
 ///
 /// Where a reduction or a product removes the split axis, the result is replicated: every rank has all of it.
-class Sharded : detail::ShardedOperators<> {
+class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
  public:
   Sharded() = default;
   Sharded(const Sharded& other) noexcept : state_(other.state_) {}
@@ -73,6 +76,7 @@ class Sharded : detail::ShardedOperators<> {
     return *this;
   }
   void operator=(detail::ShardedValue&& value) &&;
+  void operator=(std::initializer_list<Literal> values) && = delete;  // for a Sharded, write tensor({...})
   void operator+=(detail::ShardedValue&& value) &&;
   void operator-=(detail::ShardedValue&& value) &&;
   void operator*=(detail::ShardedValue&& value) &&;
@@ -85,6 +89,12 @@ class Sharded : detail::ShardedOperators<> {
   /// Basic indices, which give a view, and at most one mask, which is sharded or plain.
   Sharded operator[](detail::ShardedKey key) const&;
   Sharded operator[](detail::ShardedKey key) &&;
+#ifdef __cpp_multidimensional_subscript
+  template <class Second, class... Rest>
+  Sharded operator[](const detail::FirstShardedIndex& first, const Second& second, const Rest&... rest) const&;
+  template <class Second, class... Rest>
+  Sharded operator[](const detail::FirstShardedIndex& first, const Second& second, const Rest&... rest) &&;
+#endif
 
   // ---- Properties ----
 
@@ -100,7 +110,8 @@ class Sharded : detail::ShardedOperators<> {
   Group group(Caller = {}) const;
   /// Nothing if it is replicated, or is one slice of the split axis, as t[3] may be.
   std::optional<int64_t> axis(Caller = {}) const;
-  /// This rank's part, which shares its elements and its history, and where along the axis that starts.
+  /// This rank's part, which shares its elements and its history, and where along the axis that starts. One slice of
+  /// the split axis keeps that axis, first, with size 1 on the rank that has it and 0 on the others.
   Tensor local(Caller = {}) const;
   int64_t offset(Caller = {}) const;
   bool requires_grad(Caller = {}) const;
@@ -115,6 +126,10 @@ class Sharded : detail::ShardedOperators<> {
   T item(Caller caller = {}) const {
     return only_element(caller).template item<T>(caller);
   }
+  template <detail::Number T>
+  std::vector<T> to_vector(Caller caller = {}) const {
+    return unsplit("to_vector", caller).template to_vector<T>(caller);
+  }
   /// A copy that is split along this axis, evenly or into parts of these sizes.
   Sharded reshard(int64_t axis, const std::vector<int64_t>& sizes = {}, Caller = {}) const;
 
@@ -123,6 +138,7 @@ class Sharded : detail::ShardedOperators<> {
   Sharded to(DType dtype, Caller = {}) const;
   Sharded to(Device device, Caller = {}) const;
   Sharded clone(Caller = {}) const;
+  Sharded contiguous(Caller = {}) const;
   Sharded permute(const Shape& axes, Caller = {}) const;
   Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const;
   Sharded unsqueeze(int64_t axis, Caller = {}) const;
@@ -131,6 +147,11 @@ class Sharded : detail::ShardedOperators<> {
   Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) const;
   Sharded copy_(detail::ShardedOperand value) const;
   Sharded fill_(detail::ShardedOperand value) const;
+  Sharded zero_(Caller = {}) const;
+  Sharded add_(detail::ShardedOperand value) const;
+  Sharded sub_(detail::ShardedOperand value) const;
+  Sharded mul_(detail::ShardedOperand value) const;
+  Sharded div_(detail::ShardedOperand value) const;
   Sharded matmul(const detail::ShardedOperand& other) const;
 
   Sharded sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
@@ -147,6 +168,10 @@ class Sharded : detail::ShardedOperators<> {
   Sharded amin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Sharded max(Caller caller = {}) const { return amax({}, false, caller); }
   Sharded min(Caller caller = {}) const { return amin({}, false, caller); }
+  // clang-format off
+  template <class... T> void max(const Axes&, T...) const = delete;  // for a Sharded, write amax and argmax
+  template <class... T> void min(const Axes&, T...) const = delete;  // for a Sharded, write amin and argmin
+  // clang-format on
   Sharded argmax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
   Sharded argmin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
 
@@ -172,28 +197,22 @@ class Sharded : detail::ShardedOperators<> {
   Sharded isnan(Caller = {}) const;
   Sharded isinf(Caller = {}) const;
   Sharded isfinite(Caller = {}) const;
+  Sharded square(Caller = {}) const;
   Sharded pow(detail::ShardedOperand exponent) const;
+  Sharded minimum(detail::ShardedOperand other) const;
+  Sharded maximum(detail::ShardedOperand other) const;
+  Sharded clamp(const std::optional<Scalar>& low, const std::optional<Scalar>& high = {}, Caller = {}) const;
 
   Sharded requires_grad_(bool wanted = true, Caller = {}) const;
+  bool is_leaf(Caller caller = {}) const { return local(caller).is_leaf(caller); }
+  void retain_grad(Caller caller = {}) const { local(caller).retain_grad(caller); }
   Sharded detach(Caller = {}) const;
   /// Split as this tensor is; undefined until one arrives.
   Sharded grad(Caller = {}) const;
   void zero_grad(Caller = {}) const;
   void backward(const GradOptions& options = {}, Caller = {}) const;
   void backward(const Sharded& gradient, const GradOptions& options = {}, Caller = {}) const;
-
-  // The compiler quotes these lines, so each carries its remedy.
-  // clang-format off
-  template <class... T> void cumsum(T&&...) const = delete;         // not for Sharded: use full() or local()
-  template <class... T> void flatten(T&&...) const = delete;        // not for Sharded: use full() or local()
-  template <class... T> void gather(T&&...) const = delete;         // not for Sharded: use full() or local()
-  template <class... T> void nonzero(T&&...) const = delete;        // not for Sharded: use full() or local()
-  template <class... T> void reshape(T&&...) const = delete;        // not for Sharded: use full() or local()
-  template <class... T> void softmax(T&&...) const = delete;        // not for Sharded: use full() or local()
-  template <class... T> void sort(T&&...) const = delete;           // not for Sharded: use full() or local()
-  template <class... T> void topk(T&&...) const = delete;           // not for Sharded: use full() or local()
-  template <class... T> void unique(T&&...) const = delete;         // not for Sharded: use full() or local()
-  // clang-format on
+  void backward(const Tensor& gradient, const GradOptions& options = {}, Caller = {}) const;
 
   /// Shows this rank's part alone, and is not collective.
   friend std::ostream& operator<<(std::ostream& out, const Sharded& tensor);
@@ -205,6 +224,7 @@ class Sharded : detail::ShardedOperators<> {
 
   Sharded(std::shared_ptr<ShardedState> state, Role role) : state_(std::move(state)), role_(role) {}
   Tensor only_element(Caller caller) const;
+  Tensor unsplit(const char* op, Caller caller) const;
 
   std::shared_ptr<ShardedState> state_;
   Role role_ = Role::plain;
@@ -217,6 +237,13 @@ Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& siz
               Caller = {});
 /// The tensor whose parts these are, in the order of the ranks. It shares their elements.
 Sharded from_local(const Tensor& part, int64_t axis = 0, const Group& group = world(), Caller = {});
+
+/// For using a tensor that is the same on every rank, such as a weight or t.mean(), beside a local() part. Its gradient
+/// is then summed over the ranks, as the ops of Sharded do for their plain operands.
+Tensor for_local(const Tensor& whole, const Group& group = world(), Caller = {});
+/// inlay::grad, for sharded inputs.
+std::vector<Sharded> grad(const Sharded& output, const std::vector<Sharded>& inputs, const GradOptions& options = {},
+                          Caller = {});
 
 // Ordinary files, of which each rank reads or writes only its part, so any number of ranks can load what any saved.
 // All must see one file at the path. A save that fails leaves the old file whole.
@@ -232,72 +259,5 @@ void save_safetensors(const std::string& path, const std::map<std::string, Shard
 
 }  // namespace dist
 
-namespace detail {
-
-// A sharded tensor, a plain one or a number, as an argument.
-class ShardedOperand {
- public:
-  ShardedOperand(dist::Sharded tensor, Caller caller = {}) : sharded_(std::move(tensor)), caller_(caller) {}
-  ShardedOperand(Tensor tensor, Caller caller = {}) : plain_(Operand(std::move(tensor), caller)), caller_(caller) {}
-  ShardedOperand(const Scalar& number, Caller caller = {}) : plain_(Operand(number, caller)), caller_(caller) {}
-  template <Number T>
-  ShardedOperand(T number, Caller caller = {}) : ShardedOperand(Scalar(number), caller) {}
-
-  Caller caller() const { return caller_; }
-
- private:
-  friend dist::Access;
-
-  dist::Sharded sharded_;
-  std::optional<Operand> plain_;
-  Caller caller_;
-};
-
-// The right side of t[key] = value. C++ makes it before it evaluates the left side, whose mask then reads nothing.
-class ShardedValue : public ShardedOperand {
- public:
-  template <class T>
-  requires std::is_constructible_v<ShardedOperand, T, Caller> ShardedValue(T&& value, Caller caller = {})
-      : ShardedOperand(std::forward<T>(value), caller) {
-    count_assignments(1);
-  }
-  ShardedValue(const ShardedValue&) = delete;
-  ShardedValue(ShardedValue&&) = delete;
-  ShardedValue& operator=(const ShardedValue&) = delete;
-  ~ShardedValue() { count_assignments(-1); }
-
- private:
-  static void count_assignments(int change) noexcept;
-};
-
-// Everything between the brackets, and the line that they are on.
-class ShardedKey {
- public:
-  struct Item {
-    template <IndexLike T>
-    Item(const T& item) : index(Index(item)) {}
-    Item(dist::Sharded sharded) : mask(std::move(sharded)) {}
-
-    std::optional<Index> index;
-    dist::Sharded mask;
-  };
-
-  template <IndexLike T>
-  ShardedKey(const T& index, Caller caller = {}) : items_{Item(index)}, caller_(caller) {}
-  ShardedKey(dist::Sharded mask, Caller caller = {}) : caller_(caller) { items_.emplace_back(std::move(mask)); }
-  ShardedKey(std::initializer_list<Item> items, Caller caller = {}) : items_(items), caller_(caller) {}
-  ShardedKey(const std::vector<Index>& indices, Caller caller = {})
-      : items_(indices.begin(), indices.end()), caller_(caller) {}
-
-  Caller caller() const { return caller_; }
-
- private:
-  friend dist::Access;
-
-  std::vector<Item> items_;
-  Caller caller_;
-};
-
-}  // namespace detail
 }  // namespace inlay
 #pragma GCC visibility pop

@@ -5,7 +5,7 @@
 #include <functional>
 #include <vector>
 
-#include "inlay/dist/sharded.h"
+#include "inlay/dist/sharded_arguments.h"
 #include "inlay/elementwise.h"
 
 #pragma GCC visibility push(default)
@@ -19,6 +19,9 @@ concept AnySharded = (std::same_as<std::remove_cvref_t<T>, dist::Sharded> || ...
 // Calls f with this rank's part of each operand, such that they broadcast to its part of the result.
 using PartsFunction = std::function<Tensor(std::vector<Operand>& parts)>;
 dist::Sharded map_parts(const char* op, std::vector<ShardedOperand> operands, const PartsFunction& f, Caller caller);
+
+// The same for a function of the user's.
+dist::Sharded map_elements(std::vector<ShardedOperand> operands, const PartsFunction& f);
 
 template <class... T>
 std::vector<ShardedOperand> sharded_operands(T&&... operands) {
@@ -43,8 +46,7 @@ requires detail::AnySharded<T...> Sharded elementwise(const F& f, T&&... tensors
     return f(detail::tensor_in(parts[I])...);
   };
   const auto on_parts = [&](std::vector<Operand>& parts) { return call(parts, std::index_sequence_for<T...>()); };
-  return detail::map_parts("elementwise", detail::sharded_operands(std::forward<T>(tensors)...), on_parts,
-                           {{}, nullptr, 0});
+  return detail::map_elements(detail::sharded_operands(std::forward<T>(tensors)...), on_parts);
 }
 
 Sharded neg(Sharded x, Caller = {});

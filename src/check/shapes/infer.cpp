@@ -54,6 +54,8 @@ class Inference {
 
   void note_limits() {
     if (subject_.has_ties()) note("two sizes that data decides have one name, since the function fails if they differ");
+    if (subject_.trial_at(subject_.base()).reads_sizes)
+      note("the function reads a size itself, so a branch at a size that was not tried would go unseen");
     constexpr int64_t ordinary = 5000;  // beyond this a shape may just be too large
     for (const size_t place : subject_.places()) {
       for (const auto& [point, trial] : subject_.trials()) {

@@ -143,6 +143,18 @@ std::optional<Point> Subject::failure_beside(const Point& point) const {
   return {};
 }
 
+// For a function that needs much room, as one with a long window does.
+std::optional<Point> Subject::working_large_point() const {
+  constexpr double slow_seconds = 0.01;  // then it loops over a size, and must not be given more
+  for (const int64_t first : {4099, 70'001, 2'000'003}) {
+    const Point point = primes_from(first, names_.size());
+    const Trial trial = run(point);
+    if (trial.end == Trial::End::works && !failure_beside(point)) return point;
+    if (trial.seconds > slow_seconds) break;
+  }
+  return {};
+}
+
 void Subject::choose_base() {
   Point best;
   int64_t furthest = -1;
@@ -169,7 +181,15 @@ void Subject::choose_base() {
   };
 
   const std::vector<Point> candidates = candidate_bases(given_names_, most_fresh_names);
-  if (std::ranges::none_of(candidates, is_good_as_it_is)) std::ranges::find_if(candidates, is_good_with_ties);
+  const bool is_found =
+      std::ranges::any_of(candidates, is_good_as_it_is) || std::ranges::any_of(candidates, is_good_with_ties);
+  if (!is_found) {
+    ties_.clear();
+    if (const std::optional<Point> large = working_large_point()) {
+      best = *large;
+      best_ties.clear();
+    }
+  }
   ties_ = best_ties;
   name_fresh_sizes(run(best).fresh_sizes);
   base_ = best;

@@ -42,6 +42,7 @@ class Subject {
   Trial run_with_ties(const Point& point);
   bool tie_a_pair(const Point& point, Trial& failure);
   std::optional<Point> failure_beside(const Point& point) const;
+  std::optional<Point> working_large_point() const;
   void name_fresh_sizes(size_t count);
 
   const detail::TensorsFunction& f_;

@@ -95,6 +95,19 @@ void scatter(Subject& subject, const std::vector<Pool>& pools) {
   }
 }
 
+// Code may single out a square of one size, such as 224 by 224, which is on no line.
+void survey_diagonal(Subject& subject) {
+  if (subject.given_names() < 2 || !subject.trial_at(subject.base()).reads_sizes) return;
+  int64_t steps = 0;
+  for (int64_t size = 1; size <= every_read_size_up_to && steps <= steps_for_those; ++size) {
+    Point point = subject.base();
+    std::fill_n(point.begin(), subject.given_names(), size);
+    const Trial& trial = subject.trial_at(point);
+    if (trial.seconds > 0.01 + 20 * subject.trial_at(subject.base()).seconds && size > every_size_up_to) break;
+    steps += trial.steps;
+  }
+}
+
 bool is_on_line(const Subject& subject, size_t place, const Point& point) {
   for (size_t other = 0; other < point.size(); ++other) {
     if (other != place && point[other] != subject.base()[other]) return false;
@@ -145,6 +158,7 @@ void survey(Subject& subject) {
   std::vector<Pool> pools(subject.names().size());
   for (const size_t place : subject.places()) pools[place] = survey_line(subject, place);
   scatter(subject, pools);
+  survey_diagonal(subject);
 }
 
 void sharpen(Subject& subject, const Column& column) {
