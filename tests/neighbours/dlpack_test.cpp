@@ -169,7 +169,7 @@ TEST_CASE("dlpack: read-only memory stays so on its way through") {
 }
 
 TEST_CASE("dlpack: the borrower's writes reach no deferred read, pending result or saved value") {
-  const int64_t size = 2 * fusion_threshold() + 8;
+  const int64_t size = 2 * fusion_threshold() + 4096;
   const Tensor t = ones({size}, on());
   const Tensor w = ones({size}, on()).requires_grad_();
   const Tensor all = ones({size}, on(bool_));

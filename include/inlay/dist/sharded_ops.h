@@ -24,7 +24,7 @@ dist::Sharded map_parts(const char* op, std::vector<ShardedOperand> operands, co
 dist::Sharded map_elements(std::vector<ShardedOperand> operands, const PartsFunction& f);
 
 template <class... T>
-std::vector<ShardedOperand> sharded_operands(T&&... operands) {
+[[gnu::visibility("hidden")]] std::vector<ShardedOperand> sharded_operands(T&&... operands) {
   std::vector<ShardedOperand> list;
   (list.emplace_back(std::forward<T>(operands)), ...);
   return list;
