@@ -8,6 +8,7 @@ said_once() { (($(grep -c "$1" <<<"$output") == 1)) || fail "'$1' is not there j
 
 expect 0 '1 rank, and MPI is not loaded' "$job" none
 expect 0 '' on_ranks 2 "$job" unused
+expect 0 '' on_ranks 2 "$job" fork
 
 for fault in throw throw_in_thread throw_everywhere; do
   expect 1 '*error on rank ? of 3: no more data*' on_ranks 3 "$job" $fault

@@ -1,5 +1,7 @@
 // A job that goes wrong in the way that its argument names. faults_test.sh runs it.
 #include <inlay/all.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include <csignal>
 #include <filesystem>
@@ -53,6 +55,10 @@ int main(int argc, char** argv) {
   if (fault == "throw_everywhere" || (fault == "throw" && is_culprit)) throw std::runtime_error("no more data");
   if (fault == "throw_in_thread" && is_culprit) std::thread([] { throw std::runtime_error("no more data"); }).join();
   if (fault == "kill" && is_culprit) std::ignore = std::raise(SIGKILL);
+  if (fault == "fork" && is_culprit) {
+    if (fork() == 0) return 0;
+    wait(nullptr);
+  }
   if (fault == "fail" && is_culprit) return 3;
   if (fault.starts_with("return") && is_culprit) return 0;
   dist::all_reduce(ones({fault == "disagree" && is_culprit ? 3 : 2}), group);

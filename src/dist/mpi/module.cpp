@@ -1,4 +1,6 @@
 // Starting or joining MPI, and leaving it.
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 
@@ -14,9 +16,12 @@ bool is_finalized() {
   return answer != 0;
 }
 
-// A rank that fails does not wait for the others: the launcher sees its status, and ends them.
+pid_t rank_process = 0;
+
+// A rank that fails does not wait for the others: the launcher sees its status, and ends them. A child of fork is no
+// rank.
 void finalize_on_success(int status, void* /*argument*/) {
-  if (status != 0 || is_finalized()) return;
+  if (status != 0 || getpid() != rank_process || is_finalized()) return;
   std::fflush(nullptr);
   MPI_Finalize();
 }
@@ -52,6 +57,7 @@ extern "C" [[gnu::visibility("default")]] const char* inlay_mpi_join(Job* job) {
   if (is_started == 0) {
     int granted = 0;
     MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &granted);
+    rank_process = getpid();
     on_exit(finalize_on_success, nullptr);
   }
   // A copy, so that our messages never meet the program's own.
