@@ -24,7 +24,8 @@ enum class DLPackForm { legacy, versioned };
 
 template <class Managed>
 constexpr DLPackForm dlpack_form() {
-  static_assert(sizeof(Managed::dl_tensor) > 0, "this takes DLManagedTensorVersioned or DLManagedTensor");
+  constexpr bool has_tensor = requires { Managed::dl_tensor; };
+  static_assert(has_tensor, "this takes DLManagedTensorVersioned or DLManagedTensor");
   constexpr bool has_version = requires { Managed::version; };
   return has_version ? DLPackForm::versioned : DLPackForm::legacy;
 }

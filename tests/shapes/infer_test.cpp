@@ -100,7 +100,7 @@ TEST_CASE("named sizes: convolution divides, and rounds down") {
   CHECK(missing(flat.notes(), {"it fails where", "h = 1,"}) == "");
   CHECK_ERROR(flat.at({{"b", 1}, {"h", 8}, {"w", 9}}), "unknown where h = 8", "from 9");
 
-  const auto named_kernel = [](Tensor x, Tensor weight) { return nn::conv1d(x, weight, {}, {.stride = 2}); };
+  const auto named_kernel = [](Tensor x, Tensor weight) { return nn::conv1d(x, weight, {}, 2); };
   CHECK(to_string(infer_shape(named_kernel, {{"[b, c, n]"}, {"[o, c, k]"}})) == "[b, o, (n - k) / 2 + 1]");
   CHECK(inferred([](Tensor x) { return x.unfold(0, 400, 160); }) == "[(n - 240) / 160, 400]");
   CHECK(inferred([](Tensor x) { return x[Slice(x.size(0) / 4 * 4)]; }) == "[n - 4 * (n / 4)]");
