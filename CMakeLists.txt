@@ -74,7 +74,10 @@ target_include_directories(inlay_objects SYSTEM PRIVATE ${INLAY_LIBZIP_INCLUDE})
 target_compile_features(inlay_objects PUBLIC cxx_std_20)
 # Parsing these is over half of the work of compiling a typical file.
 target_precompile_headers(inlay_objects PRIVATE <algorithm> <array> <atomic> <cmath> <functional> <map> <memory> <mutex>
-                          <optional> <span> <stdexcept> <string> <vector> <fmt/format.h>)
+                          <optional> <span> <stdexcept> <string> <vector>)
+# Precompiled at -O0, fmt leaves __OPTIMIZE__ defined in g++, and the AVX-512 intrinsics then do not compile.
+target_precompile_headers(inlay_objects PRIVATE
+                          $<$<OR:$<CONFIG:>,$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:<fmt/format.h$<ANGLE-R>>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
 set(bookkeeping ${sources})

@@ -9,11 +9,11 @@ mkdir unpacked
 tar --extract --file "$archive" --directory unpacked --strip-components=1
 expect_installation "$scratch/unpacked"
 
-# This is about the packaging, so the compiler is spared the optimising that the last line asks about.
-printf '#!/bin/sh\nexec "$@" -O0\n' >unoptimised && chmod +x unoptimised
-export CMAKE_CXX_COMPILER_LAUNCHER=$scratch/unoptimised
-expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF -DINLAY_UNITY=ON
+# An unoptimised build, which nothing else tries, is also the quickest.
+expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF -DINLAY_UNITY=ON \
+  -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=
 expect 0 '*Total Tests: 0*' ctest --test-dir fetched --show-only
 expect 1 '' grep -E '"file".*inlay-src/(tests|examples|tools|bench)/' fetched/compile_commands.json
-# The project names no build type, and still gets an optimised library.
+# A project that names no build type still gets an optimised library.
+expect 0 '*' cmake -S project -B fetched -DCMAKE_BUILD_TYPE=
 expect 0 '*' grep -E '"command".* -O3 .*/unity/src/' fetched/compile_commands.json
