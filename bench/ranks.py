@@ -4,6 +4,7 @@
 import argparse
 import importlib.util
 import os
+import re
 import sys
 import tempfile
 from collections import defaultdict
@@ -11,6 +12,8 @@ from pathlib import Path
 from statistics import median
 
 from run import BENCH, Command, output_of
+
+FIGURE = re.compile(r"^(\S+) ([\d.]+)$", re.MULTILINE)  # Gloo prints lines of its own among these
 
 
 def launched(ranks: int, threads: int, command: Command) -> Command:
@@ -30,7 +33,7 @@ def measure(program: Path, only: str, rounds: int) -> dict[str, dict[str, float]
             if only in "step" and importlib.util.find_spec("torch"):
                 commands["PyTorch"] = launched(2, 1, [sys.executable, BENCH / "ranks_torch.py", f"{folder}/meeting"])
             for column, command in commands.items():
-                for name, value in map(str.split, output_of(command, is_peer=column == "PyTorch").splitlines()):
+                for name, value in FIGURE.findall(output_of(command, is_peer=column == "PyTorch")):
                     times[name][column].append(float(value))
     return {name: {column: median(values) for column, values in case.items()} for name, case in times.items()}
 
