@@ -12,8 +12,8 @@ struct Access {
   static Group group(Team& team) { return Group(&team); }
   static Team& team(const Group& group) { return *group.team_; }
 
-  static Sharded wrap(std::shared_ptr<ShardedState> state, Role role) { return {std::move(state), role}; }
-  static const std::shared_ptr<ShardedState>& state(const Sharded& t) { return t.state_; }
+  static Sharded wrap(core::Counted* state, Role role) { return {detail::CountedHandle(state), role}; }
+  static core::Counted* state(const Sharded& t) { return t.state_.get(); }
   static Role role(const Sharded& t) { return t.role_; }
 
   static Sharded& sharded(detail::ShardedOperand& operand) { return operand.sharded_; }

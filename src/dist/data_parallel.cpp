@@ -12,6 +12,8 @@ namespace inlay::dist {
 
 using namespace core;
 
+namespace {
+
 // A pass has a check at its start and another at its end. Both are on the user's group, so that they meet
 // whatever else a rank that is out of step calls there. The sums between them have a team of their own, since ranks may
 // start them at different points of the pass.
@@ -113,7 +115,16 @@ class Averager final : public Collector {
   std::vector<Tensor> results_;  // the new gradients; undefined for one that stays as it is
 };
 
-namespace {
+// What a DataParallel shares with its copies and guards. The parameters hold the averager weakly.
+struct ParallelState final : Counted {
+  explicit ParallelState(std::shared_ptr<Averager> shared) : averager(std::move(shared)) {}
+
+  std::shared_ptr<Averager> averager;
+};
+
+void add_pauses(const detail::CountedHandle& state, int change) {
+  if (state.get() != nullptr) static_cast<ParallelState*>(state.get())->averager->pauses += change;
+}
 
 std::vector<Tensor> trained_among(const std::vector<Tensor>& parameters) {
   std::vector<Tensor> trained;
@@ -153,20 +164,17 @@ DataParallel::DataParallel(const nn::Module& module, const Group& group, const D
   if (team.size() == 1) return;
 
   const std::vector<Tensor> trained = trained_among(module.parameters());
-  averager_ = std::make_shared<Averager>(team, trained, options.bucket_bytes);
+  const auto averager = std::make_shared<Averager>(team, trained, options.bucket_bytes);
+  state_ = detail::CountedHandle(make_ref<ParallelState>(averager).leak());
   team.check([&] {
-    for (size_t index = 0; index < trained.size(); ++index) set_collector(trained[index], averager_, index);
+    for (size_t index = 0; index < trained.size(); ++index) set_collector(trained[index], averager, index);
     return "a module of its own";
   });
   copy_from_first_rank(team, members);
 }
 
-DataParallel::NoSync::NoSync(const DataParallel& parallel) : averager_(parallel.averager_) {
-  if (averager_) ++averager_->pauses;
-}
+DataParallel::NoSync::NoSync(const DataParallel& parallel) : state_(parallel.state_) { add_pauses(state_, 1); }
 
-DataParallel::NoSync::~NoSync() {
-  if (averager_) --averager_->pauses;
-}
+DataParallel::NoSync::~NoSync() { add_pauses(state_, -1); }
 
 }  // namespace inlay::dist

@@ -14,9 +14,9 @@ namespace {
 Spread take_spread(Sharded& t) {
   const Sharded taken = std::move(t);
   const Spread& spread = spread_of(taken);
-  const std::shared_ptr<ShardedState>& state = Access::state(taken);
-  if (state.use_count() > 1) return spread;
-  return std::move(state->spread);
+  ShardedState& state = state_of(taken);
+  if (state.is_shared()) return spread;
+  return std::move(state.spread);
 }
 
 bool is_plain_tensor(ShardedOperand& operand) { return Access::plain(operand) && !Access::plain(operand)->is_number(); }
@@ -42,12 +42,14 @@ Spread Spread::common(Team& team, Tensor whole) {
 Shape Spread::visible_shape() const { return subshape(split.shape, is_held ? 1 : 0, rank_of(split.shape)); }
 
 Sharded as_sharded(Spread spread, Access::Role role) {
-  return Access::wrap(std::make_shared<ShardedState>(ShardedState{std::move(spread), nullptr}), role);
+  Ref<ShardedState> state = make_ref<ShardedState>();
+  state->spread = std::move(spread);
+  return Access::wrap(state.leak(), role);
 }
 
 const Spread& spread_of(const Sharded& t) {
   if (!t.defined()) fail("the sharded tensor is undefined");
-  ShardedState& state = *Access::state(t);
+  ShardedState& state = state_of(t);
   if (state.pick) {
     state.spread = read(*state.pick);
     state.pick = nullptr;

@@ -1,10 +1,12 @@
 // What a Sharded is inside, and how the operands of one op are brought into line.
 #pragma once
 
+#include <memory>
 #include <optional>
 
 #include "dist/access.h"
 #include "dist/linear_maps.h"
+#include "tensor/ref.h"
 
 namespace inlay::dist {
 
@@ -30,11 +32,13 @@ struct Spread {
 
 struct Pick;
 
-struct ShardedState {
+struct ShardedState final : core::Counted {
   Spread spread;
   // Set in place of that for t[mask] on the left of an assignment, until something reads it.
   std::shared_ptr<Pick> pick;
 };
+
+inline ShardedState& state_of(const Sharded& t) { return *static_cast<ShardedState*>(Access::state(t)); }
 
 Sharded as_sharded(Spread spread, Access::Role role = Access::Role::plain);
 // Refuses an undefined one.

@@ -106,10 +106,10 @@ Sharded subscript(const Sharded& t, ShardedKey& key, bool is_of_copy) {
   Spread view = items.size() == 1 ? source : basic_view(source, basic.indices);
   if (basic.is_separated) view = with_axes_first(view, basic.mask_axis, rank_of(mask->shape()));
   const int first = (basic.is_separated ? 0 : basic.mask_axis) + (view.is_held ? 1 : 0);
-  auto state = std::make_shared<ShardedState>();
+  Ref<ShardedState> state = make_ref<ShardedState>();
   state->pick = std::make_shared<Pick>(std::move(view), std::move(*mask), first);
   if (open_assignments == 0) return as_sharded(read(*state->pick), Role::part_of_selection);
-  return Access::wrap(std::move(state), is_of_copy ? Role::part_of_selection : Role::selection);
+  return Access::wrap(state.leak(), is_of_copy ? Role::part_of_selection : Role::selection);
 }
 
 const char* name_of(std::optional<Arithmetic> arithmetic) {
@@ -132,7 +132,7 @@ void write_through(const Sharded& target, std::optional<Arithmetic> arithmetic, 
   }
   if (role == Role::plain)
     fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
-  const std::shared_ptr<Pick> pick = Access::state(target)->pick;
+  const std::shared_ptr<Pick> pick = state_of(target).pick;
   if (role == Role::part_of_selection || !pick)
     fail("this would write to a copy that a mask has read, and be lost; put all indices in one key");
   write(*pick, arithmetic, admit(operand, *pick->view.team));

@@ -46,3 +46,5 @@ expect 1 '*error*comma*' "$1" -std=c++20 -fsyntax-only -I"$root/include" comma.c
 # An op that a sharded tensor lacks names the remedy.
 sed 's/s\[s > 0\] = 1/s.cumprod(0)/' user.cu >lacking.cpp
 expect 1 '*cumprod*full() or local()*' "$1" -std=c++20 -fsyntax-only -I"$root/include" lacking.cpp
+# No public header includes <memory>, which would add half to the time from an edit to its result.
+expect 1 '' grep -rl '^#include <memory>' "$root/include"

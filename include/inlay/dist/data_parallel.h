@@ -1,16 +1,14 @@
 // Training one model on several ranks, each with its own data. This header may gain names in a later release.
 #pragma once
 
-#include <memory>
 #include <string>
 
+#include "inlay/dist/counted_handle.h"
 #include "inlay/dist/group.h"
 #include "inlay/training.h"
 
 #pragma GCC visibility push(default)
 namespace inlay::dist {
-
-class Averager;
 
 struct DataParallelOptions {
   /// Gradients are sent as soon as so many bytes of them are complete.
@@ -31,7 +29,7 @@ class DataParallel {
     ~NoSync();
 
    private:
-    std::shared_ptr<Averager> averager_;
+    detail::CountedHandle state_;
   };
 
   [[nodiscard]] explicit DataParallel(const nn::Module& module, const Group& group = world(),
@@ -40,7 +38,7 @@ class DataParallel {
   [[nodiscard]] NoSync no_sync() const { return NoSync(*this); }
 
  private:
-  std::shared_ptr<Averager> averager_;  // null for one rank
+  detail::CountedHandle state_;  // null for one rank
 };
 
 /// nn::save_run for a run that is the same on every rank, but for its generators. Rank 0 writes the file.

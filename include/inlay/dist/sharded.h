@@ -4,11 +4,11 @@
 
 #include <iosfwd>
 #include <map>
-#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "inlay/dist/counted_handle.h"
 #include "inlay/dist/group.h"
 #include "inlay/dist/not_for_sharded.h"
 #include "inlay/index.h"
@@ -54,8 +54,6 @@ class ShardedOperators {
 
 namespace dist {
 
-struct ShardedState;
-
 /// A handle like Tensor, whose ops give what one process would get from the whole. Each is collective, but for those
 /// under "Properties". A plain Tensor among the operands must be the same on every rank, and so is its gradient.
 ///
@@ -98,7 +96,7 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
 
   // ---- Properties ----
 
-  bool defined() const { return state_ != nullptr; }
+  bool defined() const { return state_.get() != nullptr; }
   /// These describe the whole.
   Shape shape(Caller = {}) const;
   int64_t dim(Caller caller = {}) const { return std::ssize(shape(caller)); }
@@ -222,11 +220,11 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
   // What assigning to this handle as a temporary does. Copies and moves are plain.
   enum class Role : uint8_t { plain, view, selection, part_of_selection };
 
-  Sharded(std::shared_ptr<ShardedState> state, Role role) : state_(std::move(state)), role_(role) {}
+  Sharded(detail::CountedHandle state, Role role) : state_(std::move(state)), role_(role) {}
   Tensor only_element(Caller caller) const;
   Tensor unsplit(const char* op, Caller caller) const;
 
-  std::shared_ptr<ShardedState> state_;
+  detail::CountedHandle state_;
   Role role_ = Role::plain;
 };
 
