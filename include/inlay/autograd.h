@@ -13,7 +13,7 @@ namespace inlay {
 
 namespace detail {
 
-enum class Mode { grad, absorbing_zeros, anomaly, fusion };
+enum class Mode { grad, anomaly, fusion };
 
 class ModeGuard {
  public:
@@ -63,10 +63,6 @@ struct NoGrad : private detail::ModeGuard {
 /// Undoes a surrounding NoGrad.
 struct EnableGrad : private detail::ModeGuard {
   [[nodiscard]] EnableGrad() : ModeGuard(detail::Mode::grad, true) {}
-};
-/// In backward passes that run while it lives, a zero gradient times an infinite or NaN derivative is NaN.
-struct NoAbsorbingZeros : private detail::ModeGuard {
-  [[nodiscard]] NoAbsorbingZeros() : ModeGuard(detail::Mode::absorbing_zeros, false) {}
 };
 /// While it lives, the op or gradient rule that first makes a NaN or an infinity throws. Slow: for debugging.
 struct DetectAnomaly : private detail::ModeGuard {

@@ -24,9 +24,8 @@ using Sides = Axes;
 /// Sides, or "valid" for none, or "same" for as much as keeps the size at a stride of 1.
 struct Padding {
   Padding(const Sides& each = 0) : sides(each) {}
-  Padding(std::initializer_list<int64_t> each) : sides(Shape(each)) {}
-  template <detail::Integer T>
-  Padding(T all) : sides(all) {}
+  template <detail::AxisNumber First, detail::AxisNumber... Rest>
+  Padding(First first, Rest... rest) : sides(first, rest...) {}
   Padding(std::string_view word, Caller = {});
   Padding(const char* word, Caller caller = {}) : Padding(std::string_view(word), caller) {}
 

@@ -26,6 +26,10 @@ struct AnyInteger {
   int64_t value;
 };
 
+// Not a bool, which is an option in the wrong place.
+template <class T>
+concept AxisNumber = Integer<T> || NamedInteger<T>;
+
 }  // namespace detail
 
 /// Up to max_rank integers. Braces take any mix of integer types: {v.size(), 2}.
@@ -92,11 +96,14 @@ class Shape {
 
 /// One axis or several, counted from the end if negative: 1 or {0, -1}. An empty list means every axis.
 struct Axes : Shape {
-  using Shape::Shape;
   Axes() = default;
   Axes(const Shape& axes) : Shape(axes) {}
-  template <detail::Integer T>
-  Axes(T axis) : Shape{axis} {}
+  template <std::integral T>
+  Axes(const std::vector<T>& axes) : Shape(axes) {}
+  // Not an initializer_list. Given a class with one, g++ 12 drops the name from a misplaced option such as
+  // {.correction = 0}, and takes the number for an axis.
+  template <detail::AxisNumber First, detail::AxisNumber... Rest>
+  Axes(First first, Rest... rest) : Shape{detail::AnyInteger(first), detail::AnyInteger(rest)...} {}
 };
 
 }  // namespace inlay

@@ -12,8 +12,7 @@ namespace {
 bool& switch_of(detail::Mode mode) {
   if (mode == detail::Mode::grad) return thread_state.grad;
   if (mode == detail::Mode::anomaly) return thread_state.anomaly;
-  if (mode == detail::Mode::fusion) return thread_state.fusion;
-  return thread_state.absorbing_zeros;
+  return thread_state.fusion;
 }
 
 GradSlot& slot_of(Impl& t) {

@@ -36,10 +36,16 @@ class Backward {
   }
 
   static bool first_order() { return !thread_state.grad; }
-  // See Note [Absorbing zeros].
-  static bool absorbs() { return thread_state.absorbing_zeros; }
+
+  // These four serve Note [Singular points]. A rule that has an effect beyond its result must not run for a probe, and
+  // calls reach_all_inputs instead.
+  bool is_probe() const;
+  void reach_all_inputs();
+  void spoil_live_zeros();
+  void mark_live_points();
 
   bool wants(size_t input) const;
+  bool has_history(size_t input) const { return static_cast<bool>(node_.inputs[input]); }
   // Only for an input that is wanted, and not for the target of a write.
   const Shape& shape_of(size_t input) const { return node_.inputs[input]->shape; }
   DType dtype_of(size_t input) const { return node_.inputs[input]->dtype; }
@@ -62,6 +68,7 @@ class Backward {
   Node& node_;
   Tensor grad_;
   bool owned_;
+  Tensor live_points_;  // those of the node's singular points that the output depends on; undefined if it has none
   std::span<const Tensor> grads_;
   Few<Tensor> given_;
 };

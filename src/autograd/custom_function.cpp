@@ -28,6 +28,10 @@ Tensor read_only(Tensor alias) {
 
 struct CustomRule {
   void operator()(core::Backward& b) const {
+    if (b.is_probe()) {  // the user's function may do more than compute
+      b.reach_all_inputs();
+      return;
+    }
     std::vector<Tensor> values;
     values.reserve(inputs.size());
     for (const Saved& input : inputs) values.push_back(read_only(input.get()));

@@ -33,6 +33,11 @@ Pass::Pass(const GradOptions& options) : options_(options), grad_mode_(detail::M
   if (options.create_graph) options_.retain_graph = true;
 }
 
+Pass::Pass(const Backward& outer) : Pass(GradOptions{.create_graph = !Backward::first_order()}) {
+  is_probe_ = outer.is_probe();
+  live_at_root_ = outer.live_points_;
+}
+
 void Pass::start_from(const Tensor& output, const Tensor& gradient) {
   Impl& from = impl(output);
   Node* node = edge(from);
@@ -129,7 +134,8 @@ void Pass::find_needed(uint64_t oldest) {
   std::ranges::sort(reached, {}, &Node::sequence);
   needed_.emplace();
   for (const Node* node : reached) {
-    if (captured_.contains(node) || wants_an_input_of(*node)) needed_->insert(node);
+    const bool is_sought = captured_.contains(node) || singular_points_.contains(node);
+    if (is_sought || wants_an_input_of(*node)) needed_->insert(node);
   }
 }
 
@@ -138,6 +144,7 @@ bool Pass::wants_an_input_of(const Node& node) const {
 }
 
 void Pass::run() {
+  find_live_points();
   while (!waiting_.empty()) {
     auto [node, grad, grads] = take_next();
     const bool has_gradient = grad.defined() || !grads.empty();
@@ -151,7 +158,11 @@ void Pass::run() {
       continue;
     }
     if (grad.defined() && impl(grad).dtype != node->dtype) grad = grad.to(node->dtype);
-    if (node->watchers) show_to_watchers(*node, grad);
+    if (is_probe_) {
+      note_probe(*node, grad);
+    } else if (node->watchers) {
+      show_to_watchers(*node, grad);
+    }
     if (needed_ && captured_.contains(node.get())) captured_[node.get()] = grad;
     if (!wants_an_input_of(*node)) continue;
 
@@ -159,7 +170,8 @@ void Pass::run() {
       run_part(static_cast<PartNode&>(*node), std::move(grad));
       continue;
     }
-    const Span span(TraceEvent::Kind::gradient, node->name, node->caller);
+    Span span;
+    if (!is_probe_) span.open(TraceEvent::Kind::gradient, node->name, node->caller);
     if (node->kind == Node::Kind::view) {
       run_view(static_cast<ViewNode&>(*node), std::move(grad));
     } else if (node->kind == Node::Kind::joint) {

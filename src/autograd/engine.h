@@ -25,7 +25,11 @@ namespace inlay::core {
 
 class Pass {
  public:
+  using Masks = std::unordered_map<const Node*, Tensor>;
+
   explicit Pass(const GradOptions& options);
+  // One that a rule runs over a graph of its own, which stands for its op.
+  explicit Pass(const Backward& outer);
 
   // An undefined gradient stands for 1, for an output of one element.
   void start_from(const Tensor& output, const Tensor& gradient);
@@ -54,13 +58,17 @@ class Pass {
   Waiting take_next();
   void show_to_watchers(Node& node, Tensor& grad);
 
+  // singular.cpp: see Note [Singular points].
+  void find_live_points();
+  void note_probe(const Node& node, const Tensor& probe);
+
   // engine_steps.cpp: how each kind of node passes its gradient on.
   void run_view(ViewNode& view, Tensor grad);
   void run_part(PartNode& part, Tensor grad);
   void run_joint(JointNode& joint, std::span<const Tensor> grads);
   void run_rule(Node& node, Tensor grad);
   void run_rule_on_window(Node& node, Tensor whole);
-  void apply(Node& node, Backward& backward) const;
+  void apply(Node& node, Backward& backward);
   void pass_on(Node& node, Backward& backward, Flaw incoming);
   bool reaches_base(const ViewNode& view);
   Waiting& waiting_for(Node& node);
@@ -79,6 +87,11 @@ class Pass {
   Deliveries deliveries_;
   std::vector<std::shared_ptr<Collector>> collectors_;  // of the leaves that it can reach
   std::unordered_map<const Node*, bool> known_to_reach_;
+  bool is_probe_ = false;
+  Masks singular_points_;  // that this probe is looking for
+  Masks live_points_;      // what the probe found
+  Tensor live_at_root_;    // where a zero in the first gradient is live
+
   // Set only by run_to and run_until.
   bool stops_at_captured_ = false;
   std::optional<std::unordered_set<const Node*>> needed_;

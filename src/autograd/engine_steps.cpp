@@ -99,7 +99,8 @@ void Pass::run_rule(Node& node, Tensor grad) {
 // For a write through a view. The rule sees only the window, and the rest of `whole` goes to the old value as it is.
 void Pass::run_rule_on_window(Node& node, Tensor whole) {
   const Flaw incoming = unjudged_.was_judging() ? flaw_of(impl(whole)) : Flaw::none;
-  Backward backward(*this, node, view_window(whole, *node.window), true);
+  Tensor part = view_window(whole, *node.window);
+  Backward backward(*this, node, part, true);
   apply(node, backward);
 
   Few<Tensor>& given = backward.given_;
@@ -109,7 +110,6 @@ void Pass::run_rule_on_window(Node& node, Tensor whole) {
     if (given[i].defined()) impl(given[i]).storage->complete();  // or it would keep the whole from being owned again
   }
   if (backward.wants(0)) {
-    const Tensor& part = backward.grad();
     if (!given[0].defined()) {
       part.zero_();
     } else if (&impl(given[0]) != &impl(part)) {
@@ -117,14 +117,18 @@ void Pass::run_rule_on_window(Node& node, Tensor whole) {
     }
     given[0] = std::move(whole);
   }
+  part = Tensor();  // so that the whole can be owned again
   pass_on(node, backward, incoming);
 }
 
 // Leaves each gradient that is wanted in the shape, dtype and device of its input, and drops the others.
-void Pass::apply(Node& node, Backward& backward) const {
+void Pass::apply(Node& node, Backward& backward) {
   const RuleUse use(node, !options_.retain_graph);
   if (!use.is_granted()) fail_second_pass(node);
   const Scope scope("gradient rule", {}, untraced);
+  if (node.may_be_singular && !is_probe_) {
+    if (auto live = live_points_.extract(&node)) backward.live_points_ = std::move(live.mapped());
+  }
   node.apply(backward);
   for (size_t i = 0; i < node.inputs.size(); ++i) {
     Tensor& given = backward.given_[i];

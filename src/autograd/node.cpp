@@ -19,7 +19,14 @@ Node::Node(Kind node_kind, const Array& of, Edges&& edges)
       name(node_kind == Kind::leaf ? "leaf" : thread_state.inner_op),
       caller(current_caller()),
       shape(of.shape()),
-      inputs(std::move(edges)) {}
+      inputs(std::move(edges)) {
+  for (const Ref<Node>& input : inputs) leads_to_singular |= input && input->leads_to_singular;
+}
+
+void Node::set_input(size_t index, Ref<Node> input) {
+  leads_to_singular |= input && input->leads_to_singular;
+  inputs[index] = std::move(input);
+}
 
 bool Node::is_awaited() const {
   if (!watchers) return false;
@@ -79,7 +86,7 @@ Ref<Node> JointNode::part(size_t index, const Array& of) {
 
 PartNode::PartNode(JointNode& joint, size_t result_index, const Array& of)
     : Node(Kind::part, of, Edges(1)), index(result_index) {
-  inputs[0] = &joint;
+  set_input(0, &joint);
   name = joint.name;
   caller = joint.caller;
 }

@@ -72,6 +72,9 @@ struct Node : Counted {
   Node(Kind node_kind, const Array& of, Edges&& edges);
 
   virtual void apply(Backward& /*backward*/) {}
+  // See Note [Singular points].
+  virtual Tensor singular_points() const { return {}; }
+  void set_input(size_t index, Ref<Node> input);
   Watchers& watch();
   // Whether a hook or a collector wants its gradient as soon as that is complete.
   bool is_awaited() const;
@@ -80,6 +83,8 @@ struct Node : Counted {
   DType dtype;
   Device device;
   bool holds_values = false;           // whether its rule keeps memory that a backward pass should free
+  bool may_be_singular = false;        // whether it has singular_points
+  bool leads_to_singular = false;      // whether it or any node behind it does
   std::atomic<bool> consumed = false;  // backward() has run from it without retain_graph
   const char* name;
   Caller caller;

@@ -45,6 +45,7 @@ Write::Write(const Tensor& target, Inputs others) : target_(impl(target)), root_
   if (target_.layout.may_overlap_itself())
     fail("the target, of shape {} and strides {}, overlaps itself, as an expanded tensor does; clone() it first",
          target_.shape(), target_.layout.strides);
+  for (const Input& value : others) require_storable(value, target_.dtype);
   if (thread_state.anomaly) flaw_before_ = std::max(worst_flaw(std::array{Input(target)}), worst_flaw(others));
   if (!thread_state.grad || !is_differentiable(target_.dtype)) return;
 
@@ -90,7 +91,7 @@ void Write::publish_node() {
   std::unique_lock turn(turns, std::defer_lock);
   if (root_ != &target_) {
     turn.lock();
-    node_->inputs[0] = root_->history.node;
+    node_->set_input(0, root_->history.node);
   }
   // Newer than the views and reads that the rule and the eviction have made of the old value. It then runs before
   // them, and hands on the buffer that they add into.

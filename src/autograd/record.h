@@ -16,6 +16,7 @@
 #include "autograd/anomaly.h"
 #include "autograd/backward.h"
 #include "autograd/saved.h"
+#include "autograd/singular.h"
 #include "autograd/views.h"
 #include "tensor/input.h"
 
@@ -25,7 +26,14 @@ template <class Rule, class Base = Node>
 class RuleNode final : public Base {
  public:
   RuleNode(Node::Kind node_kind, const Array& of, Edges&& edges, Rule rule)
-      : Base(node_kind, of, std::move(edges)), rule_(std::move(rule)) {}
+      : Base(node_kind, of, std::move(edges)), rule_(std::move(rule)) {
+    this->may_be_singular = HasSingularPoints<Rule>;
+    this->leads_to_singular |= HasSingularPoints<Rule>;
+  }
+  Tensor singular_points() const override {
+    if constexpr (HasSingularPoints<Rule>) return rule_.value().singular_points();
+    return {};
+  }
 
   void apply(Backward& backward) override { rule_.value()(backward); }
 

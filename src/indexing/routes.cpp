@@ -133,6 +133,7 @@ void accumulate_into(const Subscript& s, const Operand& value) {
     put_at_positions(s, value, true);
     return;
   }
+  require_storable(value, s.view.dtype());
   // A mask or a view names no cell twice.
   const Tensor stored =
       value.is_number() ? full({}, value.number(), {s.view.dtype()}) : value.tensor().to(s.view.dtype());

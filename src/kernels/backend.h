@@ -69,6 +69,8 @@ class Backend : public Allocator {
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   virtual void synchronize() {}
+  // Whether a kernel has finished when it returns, so that the host can look at a result with no wait.
+  virtual bool runs_at_once() const { return false; }
   // If a bool on the device is set, there is a fault, whose `given` is the number there.
   virtual void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) = 0;
 

@@ -1,7 +1,7 @@
 // Kernels that pass over each row a few times while it is in the cache. All are optional.
 //
-// Views are row-major, in one real floating dtype, and a row is the last axis. With `absorb`, a row whose incoming
-// gradient is all zero gives zeros and adds nothing, whatever it holds.
+// Views are row-major, in one real floating dtype, and a row is the last axis. A row whose incoming gradient is
+// all zero gives zeros and adds nothing, whatever it holds.
 #pragma once
 
 #include "kernels/fault.h"
@@ -28,8 +28,7 @@ class RowwiseKernels {
   }
   // `result` is what softmax gave, and the dtype is float32 or float64. For Softmax::masked, an entry whose result is 0
   // gets 0 and its gradient is ignored. `out` may be `grad`. See Note [Nearly certain].
-  virtual bool softmax_grad(Softmax /*kind*/, const View& /*out*/, const View& /*grad*/, const View& /*result*/,
-                            bool /*absorb*/) {
+  virtual bool softmax_grad(Softmax /*kind*/, const View& /*out*/, const View& /*grad*/, const View& /*result*/) {
     return false;
   }
 
@@ -39,7 +38,7 @@ class RowwiseKernels {
     return false;
   }
   virtual bool layer_norm_grad(const LayerNormGrads& /*out*/, const View& /*grad*/, const View& /*in*/,
-                               const View& /*stats*/, const View* /*weight*/, bool /*absorb*/) {
+                               const View& /*stats*/, const View* /*weight*/) {
     return false;
   }
 
@@ -64,8 +63,7 @@ class RowwiseKernels {
   }
   // out = grad * (softmax - one-hot), and zeros in an ignored row. `grad` is [rows] in computed(dtype), any stride.
   virtual bool cross_entropy_grad(const View& /*out*/, const View& /*grad*/, const View& /*logits*/,
-                                  const View& /*stats*/, const View& /*targets*/, int64_t /*ignored*/,
-                                  bool /*absorb*/) {
+                                  const View& /*stats*/, const View& /*targets*/, int64_t /*ignored*/) {
     return false;
   }
 };

@@ -5,6 +5,7 @@
 #include "autograd/engine.h"
 #include "autograd/gradients.h"
 #include "inlay/autograd.h"
+#include "inlay/creation.h"
 #include "ops/composing.h"
 #include "ops/creation/draws.h"
 
@@ -54,13 +55,16 @@ class Recomputing {
 
 struct RecomputingRule {
   void operator()(Backward& b) const {
-    Pass pass({.create_graph = !Backward::first_order()});
+    Pass pass(b);
     pass.start_from(run_again(), b.grad());
     const Tensors gradients = pass.run_until(sources);
     for (size_t i = 0; i < sources.size(); ++i) {
       if (b.wants(i) && gradients[i].defined()) b.give(i, gradients[i]);
     }
   }
+
+  // The inner pass finds out which, once it knows which of the results are live.
+  Tensor singular_points() const { return is_singular ? full({}, true) : Tensor(); }
 
   Tensor run_again() const {
     const EnableGrad recorded;
@@ -92,6 +96,7 @@ struct RecomputingRule {
   std::vector<Generator> draws;
   uint64_t start;  // the sequence of the first run
   std::vector<Ref<Node>> sources;
+  bool is_singular = false;
 };
 
 // Its inputs are nodes that the recipe reached, whether or not through an argument.
@@ -115,7 +120,10 @@ Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   const DrawLog log;
   Tensor out = recipe(read_only_values(rule.inputs));
   rule.draws = log.draws();
-  if (Node* node = edge(impl(out))) rule.sources = sources_of(*node, rule.start);
+  if (Node* node = edge(impl(out))) {
+    rule.sources = sources_of(*node, rule.start);
+    rule.is_singular = has_singular_points(*node, rule.start);
+  }
 
   out = out.detach();  // which frees all that the recipe saved
   out = own(std::move(out));

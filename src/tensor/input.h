@@ -33,6 +33,13 @@ using Inputs = std::initializer_list<Input>;
 // outrank numbers.
 DType result_type(Inputs inputs);
 
+// Refuses a value whose imaginary part a target of this dtype would drop.
+inline void require_storable(Input value, DType target) {
+  if (value.tensor != nullptr && is_complex(value.tensor->dtype) && !is_complex(target))
+    fail("a {} value would lose its imaginary part in a {} target; store its real() or abs(), or cast the target",
+         value.tensor->dtype, target);
+}
+
 inline bool serves_any_device(const Array& array) { return array.rank() == 0 && is_cpu(array.device()); }
 inline void require_device(Input input, Device device) {
   if (input.tensor != nullptr && input.tensor->device() != device && !serves_any_device(*input.tensor))

@@ -22,7 +22,6 @@ struct ThreadState {
   const char* inner_op = nullptr;  // the op that it is running in its turn
   TraceLog* trace = nullptr;
   bool grad = true;
-  bool absorbing_zeros = true;
   bool anomaly = false;
   bool fusion = true;
   bool is_recomputing = false;     // see nn::recompute

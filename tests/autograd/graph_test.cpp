@@ -138,13 +138,6 @@ TEST_CASE("a gradient that happens to be zero keeps its derivative") {
   CHECK(values(grad(grad(s * s, {x}, {.create_graph = true})[0], {x})[0]) == Values{2});
 }
 
-TEST_CASE("the absorbing rule has a price, and a switch") {
-  const Tensor x = leaf(0.0);
-  CHECK(grad(cos(sqrt(x)), {x})[0].item<double>() == 0);
-  const NoAbsorbingZeros guard;
-  CHECK(std::isnan(grad(cos(sqrt(x)), {x})[0].item<double>()));
-}
-
 TEST_CASE("third derivatives pass through writes") {
   const Tensor x = leaf({2, 3});
   Tensor y = x * x;

@@ -47,6 +47,7 @@ TEST_CASE("fused kernels: every dtype, and every mix of two") {
       CHECK_SAME_FUSED(tanh(a * b) / b);
       CHECK_SAME_FUSED((a * b).sum());
       CHECK_SAME_FUSED(a[m] * b[m]);
+      if (is_complex(second) && !is_complex(first)) continue;
       CHECK_SAME_FUSED(changed(a, [&](const Tensor& t) { t[m] = b[m] * t[m]; }));
     }
   }

@@ -49,6 +49,7 @@ class CpuBackend final : public Backend {
 
   void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }
   void download(void* host, const void* device, int64_t bytes) override { std::memcpy(host, device, bytes); }
+  bool runs_at_once() const override { return true; }
   void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) override {
     if (!*is_set) return;
     Fault found = fault;

@@ -2,6 +2,7 @@
 
 #include <complex>
 
+#include "autograd/gradients.h"
 #include "autograd/record.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/map.h"
@@ -10,12 +11,12 @@ namespace inlay::core {
 namespace {
 
 // g * h, or 0 where either is 0.
-Tensor doubly_absorbing_mul(const Tensor& g, const Tensor& h) {
+Tensor doubly_absorbing_mul(const Tensor& g, const Operand& h) {
   const Scope scope("absorbing_mul", {});
   Tensor out = map<op::DoublyAbsorbingMul>({g, h}, computed(result_type({g, h})));
   if (Record record{out, {g, h}}) {
-    record([g = record.save(g), h = record.save(h)](Backward& b) {
-      if (b.wants(0)) b.give(0, doubly_absorbing_mul(b.grad(), conj(h.get())));
+    record([g = record.save_if(record.needs(1), g), h = record.save_operand(h, record.needs(0))](Backward& b) {
+      if (b.wants(0)) b.give(0, doubly_absorbing_mul(b.grad(), conjugate(h.get())));
       if (b.wants(1)) b.give(1, doubly_absorbing_mul(b.grad(), conj(g.get())));
     });
   }
@@ -28,8 +29,8 @@ Tensor absorbing_mul(const Tensor& g, const Operand& d) {
   const Scope scope("absorbing_mul", {});
   Tensor out = map<op::AbsorbingMul>({g, d}, computed(result_type({g, d})));
   if (Record record{out, {g, d}}) {
-    record([g = record.save(g), d = record.save_operand(d)](Backward& b) {
-      if (b.wants(0)) b.give(0, absorbing_mul(b.grad(), conjugate(d.get())));
+    record([g = record.save_if(record.needs(1), g), d = record.save_operand(d, record.needs(0))](Backward& b) {
+      if (b.wants(0)) b.give(0, chain(b.grad(), d.get()));
       if (b.wants(1)) b.give(1, doubly_absorbing_mul(b.grad(), conj(g.get())));
     });
   }
@@ -50,12 +51,28 @@ Tensor absorbing_div(const Tensor& g, const Operand& d) {
   return out;
 }
 
-Tensor chain(const Tensor& g, const Operand& d) {
-  return Backward::absorbs() ? absorbing_mul(g, conjugate(d)) : widened(g) * conjugate(d);
+Tensor chain(const Tensor& g, const Operand& d) { return absorbing_mul(g, conjugate(d)); }
+
+Tensor chain_inverse(const Tensor& g, const Operand& d) { return absorbing_div(g, conjugate(d)); }
+
+Tensor chain_constant(const Tensor& g, const Operand& factor) { return doubly_absorbing_mul(g, conjugate(factor)); }
+
+bool is_known_finite(const Tensor& t) {
+  if (!impl(t).backend().runs_at_once()) return false;
+  const Unrecorded unrecorded;
+  const auto total = t.sum().item<std::complex<double>>();
+  return std::isfinite(total.real()) && std::isfinite(total.imag());
 }
 
-Tensor chain_inverse(const Tensor& g, const Operand& d) {
-  return Backward::absorbs() ? absorbing_div(g, conjugate(d)) : widened(g) / conjugate(d);
+Tensor finite_unless_used(const Tensor& t, const Tensor& is_used) {
+  const int rank = std::max(impl(t).rank(), impl(is_used).rank());
+  const Shape own = padded_to(t.shape(), rank);
+  Shape joined = padded_to(is_used.shape(), rank);
+  for (int axis = 0; axis < rank; ++axis) {
+    if (own[axis] == 1) joined[axis] = 1;
+  }
+  joined = subshape(joined, rank - std::min(impl(t).rank(), impl(is_used).rank()), rank);
+  return where(isfinite(t) | sum_to(is_used, joined).to(bool_), t, 0);
 }
 
 Operand conjugate(const Operand& z) {

@@ -51,8 +51,7 @@ bool are_plain_floats(Input x, Input y) {
 // -g * x / y^2, in an order that does not square y.
 Tensor divisor_gradient(const Tensor& g, const Operand& x, const Tensor& y) {
   const DType dtype = computed(result_type({g, x, y}));
-  if (Backward::first_order() && Backward::absorbs() && !is_complex(dtype))
-    return map(op_of<op::DivisorGrad>, {g, x, y}, dtype, dtype);
+  if (Backward::first_order() && !is_complex(dtype)) return map(op_of<op::DivisorGrad>, {g, x, y}, dtype, dtype);
   return -chain_inverse(chain(g, x / y.to(dtype)), y);
 }
 
@@ -67,14 +66,20 @@ void record_rule(Arithmetic kind, Input x, Input y, RecordOrWrite& recorder, con
   } else if (kind == Arithmetic::mul) {
     record([x = recorder.save_operand(x, recorder.needs(1)),
             y = recorder.save_operand(y, recorder.needs(0))](Backward& b) {
-      if (b.wants(0)) b.give(0, chain(b.grad(), y.get()));
-      if (b.wants(1)) b.give(1, chain(b.grad(), x.get()));
+      if (b.wants(0)) b.give(0, (b.has_history(1) ? chain : chain_constant)(b.grad(), y.get()));
+      if (b.wants(1)) b.give(1, (b.has_history(0) ? chain : chain_constant)(b.grad(), x.get()));
     });
   } else {
-    record([x = recorder.save_operand(x, recorder.needs(1)), y = recorder.save_operand(y)](Backward& b) {
-      if (b.wants(0)) b.give(0, chain_inverse(b.grad(), y.get()));
-      if (b.wants(1)) b.give(1, divisor_gradient(b.grad(), x.get(), y.tensor.get()));
-    });
+    const SavedOperand divisor = recorder.save_operand(y);
+    auto rule = [x = recorder.save_operand(x, recorder.needs(1)), divisor](Backward& b) {
+      if (b.wants(0)) b.give(0, chain_inverse(b.grad(), divisor.get()));
+      if (b.wants(1)) b.give(1, divisor_gradient(b.grad(), x.get(), divisor.tensor.get()));
+    };
+    if (recorder.needs(1)) {
+      record(with_poles(std::move(rule), [divisor] { return divisor.tensor.get() == 0; }));
+    } else {
+      record(std::move(rule));
+    }
   }
 }
 

@@ -32,14 +32,15 @@ Tensor angle_of(const Operand& a, const Operand& b) {
   return with_rules(
       map<op::Atan2>({a, b}, inexact_type(a, b)), a, b,
       [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, slope(y, x)); },
-      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, -slope(x, y)); });
+      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, -slope(x, y)); }, Origin::pole);
 }
 
 Tensor distance_of(const Operand& a, const Operand& b) {
   return with_rules(
       map<op::Hypot>({a, b}, inexact_type(a, b)), a, b,
       [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, absorbing_div(x, x.hypot(y))); },
-      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, absorbing_div(y, x.hypot(y))); });
+      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, absorbing_div(y, x.hypot(y))); },
+      Origin::cusp);
 }
 
 Tensor with_sign_of(const Operand& a, const Operand& b) {

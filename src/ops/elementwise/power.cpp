@@ -59,14 +59,25 @@ Tensor recorded_power(const Operand& base, const Operand& exponent) {
   Tensor out = power(base, exponent, dtype);
   if (Record record{out, {base, exponent}}) {
     const Saved result = record.save_if(record.needs(1) && !is_half(dtype), out);
-    record([dtype, result, base = record.save_operand(base), n = record.save_operand(exponent)](Backward& b) {
-      const Tensor x = as_tensor(base.get(), computed(dtype));
+    const SavedOperand saved_base = record.save_operand(base);
+    const SavedOperand n = record.save_operand(exponent);
+    const auto rule = [dtype, result, saved_base, n](Backward& b) {
+      const Tensor x = as_tensor(saved_base.get(), computed(dtype));
       if (b.wants(0)) b.give(0, chain(b.grad(), slope_in_base(x, n.get())));
       if (!b.wants(1)) return;
       const Tensor exponents = n.tensor.get();
       const Tensor y = is_half(dtype) ? pow(x, exponents.to(float32)) : b.result(result);
       b.give(1, chain(b.grad(), slope_in_exponent(x, exponents, y)));
-    });
+    };
+    const bool is_smooth = !record.needs(0) || (exponent.is_number() && exponent.number().real() >= 1);
+    if (is_smooth) {
+      record(rule);
+    } else {
+      record(with_poles(rule, [dtype, saved_base, n] {
+        const Tensor exponents = as_tensor(n.get(), dtype);
+        return (saved_base.tensor.get() == 0) & (real(exponents) < 1) & (exponents != 0);
+      }));
+    }
   }
   return out;
 }

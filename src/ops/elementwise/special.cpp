@@ -31,12 +31,15 @@ Tensor other_side(const Tensor& x) { return ((1 - x) * (1 + x)).sqrt(); }
 // sqrt(1 + x^2), which does not overflow.
 Tensor hypotenuse(const Tensor& x) { return is_complex(x.dtype()) ? (1 + x * x).sqrt() : x.hypot(1); }
 
+Tensor at_poles_of_gamma(const Tensor& x) { return (x <= 0) & (x == x.floor()); }
+Tensor at_imaginary_unit(const Tensor& x) { return x * x == -1; }
+
 Tensor polygamma_of(const Tensor& x, int64_t order) {
   Tensor out = map<op::Polygamma>({x, Scalar(order)}, inexact_dtype(x.dtype()));
   if (Record record{out, {x}}) {
-    record([order, x = record.save(x)](Backward& b) {
-      b.give(0, chain(b.grad(), polygamma_of(widened(x.get()), order + 1)));
-    });
+    const Saved saved = record.save(x);
+    const auto rule = [=](Backward& b) { b.give(0, chain(b.grad(), polygamma_of(widened(saved.get()), order + 1))); };
+    record(with_poles(rule, [saved] { return at_poles_of_gamma(saved.get()); }));
   }
   return out;
 }
@@ -117,13 +120,13 @@ Tensor Elementwise::expm1(Caller caller) const {
 Tensor Elementwise::log2(Caller caller) const {
   const Scope scope("log2", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(widened(g) / ln2, x); };
-  return with_rule_of_input(self(this), real_or_complex<op::Log2, complex::log2>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Log2, complex::log2>, rule, at_zero);
 }
 
 Tensor Elementwise::log10(Caller caller) const {
   const Scope scope("log10", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(widened(g) / ln10, x); };
-  return with_rule_of_input(self(this), real_or_complex<op::Log10, complex::log10>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Log10, complex::log10>, rule, at_zero);
 }
 
 Tensor Elementwise::tan(Caller caller) const {
@@ -135,19 +138,19 @@ Tensor Elementwise::tan(Caller caller) const {
 Tensor Elementwise::asin(Caller caller) const {
   const Scope scope("asin", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, other_side(x)); };
-  return with_rule_of_input(self(this), real_or_complex<op::Asin, complex::asin>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Asin, complex::asin>, rule, at_unit);
 }
 
 Tensor Elementwise::acos(Caller caller) const {
   const Scope scope("acos", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, -other_side(x)); };
-  return with_rule_of_input(self(this), real_or_complex<op::Acos, complex::acos>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Acos, complex::acos>, rule, at_unit);
 }
 
 Tensor Elementwise::atan(Caller caller) const {
   const Scope scope("atan", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, 1 + x * x); };
-  return with_rule_of_input(self(this), real_or_complex<op::Atan, complex::atan>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Atan, complex::atan>, rule, at_imaginary_unit);
 }
 
 Tensor Elementwise::sinh(Caller caller) const {
@@ -165,7 +168,7 @@ Tensor Elementwise::cosh(Caller caller) const {
 Tensor Elementwise::asinh(Caller caller) const {
   const Scope scope("asinh", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, hypotenuse(x)); };
-  return with_rule_of_input(self(this), real_or_complex<op::Asinh, complex::asinh>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Asinh, complex::asinh>, rule, at_imaginary_unit);
 }
 
 Tensor Elementwise::acosh(Caller caller) const {
@@ -174,13 +177,13 @@ Tensor Elementwise::acosh(Caller caller) const {
     const Tensor z = is_complex(x.dtype()) ? x : x.abs();  // as PyTorch has it below -1, where the value is NaN
     return chain_inverse(g, (z - 1).sqrt() * (z + 1).sqrt());
   };
-  return with_rule_of_input(self(this), real_or_complex<op::Acosh, complex::acosh>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Acosh, complex::acosh>, rule, at_unit);
 }
 
 Tensor Elementwise::atanh(Caller caller) const {
   const Scope scope("atanh", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain_inverse(g, (1 - x) * (1 + x)); };
-  return with_rule_of_input(self(this), real_or_complex<op::Atanh, complex::atanh>, rule);
+  return with_rule_of_input(self(this), real_or_complex<op::Atanh, complex::atanh>, rule, at_unit);
 }
 
 Tensor Elementwise::erfc(Caller caller) const {
@@ -194,13 +197,13 @@ Tensor Elementwise::erfinv(Caller caller) const {
   const Rule rule = [](const Tensor& g, const Tensor& x) {
     return chain(g, x.erfinv().square().exp() / (2 * inv_sqrtpi));
   };
-  return with_rule_of_input(self(this), map_inexact<op::Erfinv>, rule);
+  return with_rule_of_input(self(this), map_inexact<op::Erfinv>, rule, at_unit);
 }
 
 Tensor Elementwise::lgamma(Caller caller) const {
   const Scope scope("lgamma", caller);
   const Rule rule = [](const Tensor& g, const Tensor& x) { return chain(g, x.digamma()); };
-  return with_rule_of_input(self(this), map_inexact<op::Lgamma>, rule);
+  return with_rule_of_input(self(this), map_inexact<op::Lgamma>, rule, at_poles_of_gamma);
 }
 
 Tensor Elementwise::digamma(Caller caller) const {
@@ -221,10 +224,11 @@ Tensor Elementwise::logit(std::optional<double> eps, Caller caller) const {
   const Rule rule = [](const Tensor& g, const Tensor& x) {
     return chain_inverse(g, inlay::where((x < 0) | (x > 1), NAN, x * (1 - x)));
   };
-  if (!eps || *eps < 0) return with_rule_of_input(self(this), log_odds, rule);
+  const Poles poles = [](const Tensor& x) { return (x == 0) | (x == 1); };
+  if (!eps || *eps < 0) return with_rule_of_input(self(this), log_odds, rule, poles);
   // In a half type, 1 - eps would round to 1.
   const DType dtype = inexact_dtype(self(this).dtype());
-  return with_rule_of_input(self(this).to(computed(dtype)).clamp(*eps, 1 - *eps), log_odds, rule).to(dtype);
+  return with_rule_of_input(self(this).to(computed(dtype)).clamp(*eps, 1 - *eps), log_odds, rule, poles).to(dtype);
 }
 
 Tensor Elementwise::signbit(Caller caller) const {

@@ -18,6 +18,18 @@ Tensor magnitude(const Tensor& x) {
   return map(op_of<op::Abs>, {x}, x.dtype(), real_dtype(x.dtype()));
 }
 
+Tensor modulus(const Tensor& z) {
+  Tensor out = magnitude(z);
+  if (Record record{out, {z}}) {
+    const Saved saved = record.save(z);
+    const auto rule = [saved](Backward& b) {
+      b.give(0, chain(b.grad(), absorbing_div(conj(saved.get()), abs(saved.get()))));
+    };
+    record(with_cusps(rule, [saved] { return saved.get() == 0; }));
+  }
+  return out;
+}
+
 Tensor rectified(const Tensor& x) {
   Tensor out = map<op::Maximum>({x, Scalar(0)}, x.dtype());
   if (Record record{out, {x}}) {
@@ -68,10 +80,8 @@ Tensor conj(const Tensor& z, Caller caller) {
 
 Tensor abs(const Tensor& x, Caller caller) {
   const Scope scope("abs", caller);
-  const Rule rule = [](const Tensor& g, const Tensor& z) {
-    return chain(g, is_complex(z.dtype()) ? absorbing_div(conj(z), abs(z)) : sign(z));
-  };
-  return with_rule_of_input(x, magnitude, rule);
+  if (is_complex(x.dtype())) return elementwise(x, modulus);
+  return with_rule_of_input(x, magnitude, [](const Tensor& g, const Tensor& in) { return chain(g, sign(in)); });
 }
 
 Tensor sign(const Tensor& x, Caller caller) {
@@ -99,26 +109,26 @@ Tensor exp(const Tensor& x, Caller caller) {
 Tensor log(const Tensor& x, Caller caller) {
   const Scope scope("log", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain_inverse(g, in); };
-  return with_rule_of_input(x, map_inexact<op::Log>, rule);
+  return with_rule_of_input(x, map_inexact<op::Log>, rule, at_zero);
 }
 
 Tensor log1p(const Tensor& x, Caller caller) {
   const Scope scope("log1p", caller);
   const Rule rule = [](const Tensor& g, const Tensor& in) { return chain_inverse(g, 1 + in); };
-  return with_rule_of_input(x, map_inexact<op::Log1p>, rule);
+  return with_rule_of_input(x, map_inexact<op::Log1p>, rule, [](const Tensor& in) { return in == -1; });
 }
 
 Tensor sqrt(const Tensor& x, Caller caller) {
   const Scope scope("sqrt", caller);
   const Rule rule = [](const Tensor& g, const Tensor& y) { return chain_inverse(g, 2 * y); };
-  return with_rule_of_result(x, map_inexact<op::Sqrt>, sqrt, rule);
+  return with_rule_of_result(x, map_inexact<op::Sqrt>, sqrt, rule, at_zero);
 }
 
 Tensor rsqrt(const Tensor& x, Caller caller) {
   const Scope scope("rsqrt", caller);
   // One factor at a time, since y^3 may overflow where g * y^3 does not.
   const Rule rule = [](const Tensor& g, const Tensor& y) { return chain(chain(chain(g, -0.5 * y), y), y); };
-  return with_rule_of_result(x, map_inexact<op::Rsqrt>, rsqrt, rule);
+  return with_rule_of_result(x, map_inexact<op::Rsqrt>, rsqrt, rule, [](const Tensor& y) { return ~isfinite(y); });
 }
 
 Tensor sin(const Tensor& x, Caller caller) {

@@ -8,9 +8,7 @@
 
 namespace inlay::core {
 
-bool can_use_kernel(const Backward& b) {
-  return Backward::first_order() && Backward::absorbs() && !is_complex(b.grad().dtype());
-}
+bool can_use_kernel(const Backward& b) { return Backward::first_order() && !is_complex(b.grad().dtype()); }
 
 Tensor gradient_by_kernel(Op kernel, const Backward& b, const Tensor& value) {
   const Impl& g = impl(b.grad());
@@ -41,17 +39,32 @@ Tensor with_rule_of_input(const Tensor& given, Forward forward, Rule rule, std::
   });
 }
 
-Tensor with_rule_of_result(const Tensor& given, Forward forward, Function function, Rule rule) {
+Tensor with_rule_of_input(const Tensor& given, Forward forward, Rule rule, Poles poles) {
+  return elementwise(given, [&](const Tensor& x) {
+    Tensor out = forward(x);
+    if (Record record{out, {x}}) {
+      const Saved saved = record.save(x);
+      record(with_poles([rule, saved](Backward& b) { b.give(0, rule(b.grad(), widened(saved.get()))); },
+                        [poles, saved] { return poles(saved.get()); }));
+    }
+    return out;
+  });
+}
+
+Tensor with_rule_of_result(const Tensor& given, Forward forward, Function function, Rule rule, Poles poles) {
   return elementwise(given, [&](const Tensor& x) {
     Tensor out = forward(x);
     Record record{out, {x}};
     if (!record) return out;
-    if (is_half(out.dtype())) {
-      record([rule, function, x = record.save(x)](Backward& b) {
-        b.give(0, rule(b.grad(), function(widened(x.get()), {})));
-      });
+    const bool is_rounded = is_half(out.dtype());
+    const Saved saved = record.save(is_rounded ? x : out);
+    const auto apply = [=](Backward& b) {
+      b.give(0, rule(b.grad(), is_rounded ? function(widened(saved.get()), {}) : b.result(saved)));
+    };
+    if (poles == nullptr) {
+      record(apply);
     } else {
-      record([rule, y = record.save(out)](Backward& b) { b.give(0, rule(b.grad(), b.result(y))); });
+      record(with_poles(apply, [=] { return poles(is_rounded ? function(widened(saved.get()), {}) : saved.get()); }));
     }
     return out;
   });

@@ -79,10 +79,12 @@ void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar&
 // Of target = mask ? op(target, factor) : target, for a product or a quotient.
 struct ScalingRule {
   void operator()(Backward& b) const {
-    const Op absorbing = divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>;
-    const Op plain = divides ? op_of<op::Div> : op_of<op::Mul>;
     const Tensor g = b.writable_grad();
-    update_where(Backward::absorbs() ? absorbing : plain, g, mask.get(), factor);
+    if (!divides && factor.real() == 0 && factor.imag() == 0) {
+      g.masked_fill_(mask.get(), 0);
+    } else {
+      update_where(divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>, g, mask.get(), factor);
+    }
     b.give(0, g);
   }
 
@@ -125,6 +127,7 @@ Tensor where(const Tensor& mask, const Operand& a, const Operand& b, Caller call
 
 Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value, Caller caller) const {
   const Scope scope("masked_fill", caller);
+  require_storable(value, dtype());
   return blend(mask, *this, value, dtype());
 }
 

@@ -5,6 +5,7 @@
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "inlay/nn.h"
+#include "ops/elementwise/absorbing.h"
 
 namespace inlay {
 
@@ -87,7 +88,10 @@ void add_integer_product(const Tensor& out, const Tensor& a, const Tensor& b) {
   }
 }
 
-Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {});
+// Which operand of a product is a gradient, whose zeros absorb even though it has a history.
+enum class Gradient { neither, left, right };
+
+Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {}, Gradient gradient = Gradient::neither);
 
 // The batch axes of a product, by whether its result is summed over them.
 struct BatchAxes {
@@ -111,7 +115,7 @@ Tensor fold_summed_axes(const Tensor& t, const BatchAxes& batch, int inner, int 
 
 // a @ b, summed over the batch axes along which `shape` was broadcast. Those axes join the one that the product sums
 // over anyway, so a shared weight never has a gradient for each item of the batch.
-Tensor product_summed_to(const Shape& shape, Tensor a, Tensor b) {
+Tensor product_summed_to(const Shape& shape, Tensor a, Tensor b, Gradient gradient) {
   const int rank = static_cast<int>(std::max(a.dim(), b.dim()));
   const Shape target = padded_to(shape, rank);
   const Shape left = padded_to(a.shape(), rank);
@@ -127,15 +131,44 @@ Tensor product_summed_to(const Shape& shape, Tensor a, Tensor b) {
     a = fold_summed_axes(a, batch, rank - 1, rank - 2).transpose();
     b = fold_summed_axes(b, batch, rank - 2, rank - 1);
   }
-  const Tensor result = product(a, b);
+  const Tensor result = product(a, b, {}, gradient);
   return result.shape() == shape ? result : result.reshape(shape);
 }
 
-// The gradient of an operand, a @ b, laid out as the operand is. That of a transposed weight then needs no copy.
-Tensor operand_gradient(const Shape& shape, bool transposed, const Tensor& a, const Tensor& b) {
-  if (!transposed) return product_summed_to(shape, a, b);
+// What the rule of a product knows of one operand.
+struct Factor {
+  bool is_left;
+  bool is_transposed;
+  bool absorbs;  // whether its zeros are a mask. See Note [Absorbing zeros].
+};
+
+// grad @ other.T for the left operand, or other.T @ grad. It is laid out as the operand is, so that the gradient of a
+// transposed weight needs no copy.
+Tensor plain_gradient(const Factor& factor, const Shape& shape, const Tensor& grad, const Tensor& other) {
+  const Tensor adjoint = other.adjoint();
+  const Tensor& a = factor.is_left ? grad : adjoint;
+  const Tensor& b = factor.is_left ? adjoint : grad;
+  if (!factor.is_transposed) return product_summed_to(shape, a, b, factor.is_left ? Gradient::left : Gradient::right);
   const Shape turned = splice(shape, rank_of(shape) - 2, 2, {shape.back(), rows_of(shape)});
-  return product_summed_to(turned, b.transpose(), a.transpose()).transpose();
+  return product_summed_to(turned, b.transpose(), a.transpose(), factor.is_left ? Gradient::right : Gradient::left)
+      .transpose();
+}
+
+// The same, but a row or column of zeros absorbs whatever it meets.
+Tensor operand_gradient(const Factor& factor, const Shape& shape, const Tensor& grad, const Tensor& other,
+                        bool other_absorbs) {
+  const bool look_at_other = !other_absorbs && other.numel() < core::product(shape);
+  if (look_at_other && is_known_finite(other)) return plain_gradient(factor, shape, grad, other);
+  if (!look_at_other && impl(grad).backend().runs_at_once()) {
+    Tensor plain = plain_gradient(factor, shape, grad, other);
+    if (is_known_finite(plain)) return plain;
+  }
+  const int summed = factor.is_left ? -1 : -2;  // the same axis in `grad` and in `other`
+  const int kept = factor.is_left ? -2 : -1;
+  const Tensor used_other = finite_unless_used(other, grad.any(kept, true));
+  if (!other_absorbs) return plain_gradient(factor, shape, grad, used_other);
+  const Tensor result = plain_gradient(factor, shape, finite_unless_used(grad, other.any(kept, true)), used_other);
+  return finite_unless_used(result, other.any(summed, true).transpose());
 }
 
 bool is_transposed(const Array& array) {
@@ -163,7 +196,7 @@ void compute_product(const Tensor& out, const Tensor& a, const Tensor& b, const 
 }
 
 // a @ b + bias, for checked operands with at least two axes.
-Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias) {
+Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias, Gradient gradient) {
   const Impl& left = impl(a);
   const Impl& right = impl(b);
   Shape shape = broadcast_shapes(batch_of(left.shape()), batch_of(right.shape()));
@@ -172,12 +205,14 @@ Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias) {
   Tensor out = allocate(shape, left.dtype, left.device());
   if (impl(out).numel() > 0 && !is_meta(left.device())) compute_product(out, a, b, bias);
   if (Record record{out, {a, b, Input::if_defined(bias)}}) {
-    record([a = record.save_if(record.needs(1), a), b = record.save_if(record.needs(0), b),
-            a_turned = is_transposed(left), b_turned = is_transposed(right)](Backward& back) {
+    const Factor first = {true, is_transposed(left), gradient == Gradient::left || !record.needs(0)};
+    const Factor second = {false, is_transposed(right), gradient == Gradient::right || !record.needs(1)};
+    record([first, second, a = record.save_if(record.needs(1), a),
+            b = record.save_if(record.needs(0), b)](Backward& back) {
       // A broadcast gradient, as sum() gives, is copied once here rather than by each product.
       const Tensor grad = kernels::as_matrix(view_of(back.grad())) ? back.grad() : back.grad().contiguous();
-      if (back.wants(0)) back.give(0, operand_gradient(back.shape_of(0), a_turned, grad, b.get().adjoint()));
-      if (back.wants(1)) back.give(1, operand_gradient(back.shape_of(1), b_turned, a.get().adjoint(), grad));
+      if (back.wants(0)) back.give(0, operand_gradient(first, back.shape_of(0), grad, b.get(), second.absorbs));
+      if (back.wants(1)) back.give(1, operand_gradient(second, back.shape_of(1), grad, a.get(), first.absorbs));
       if (back.wants(2)) back.give(2, grad);
     });
   }

@@ -155,7 +155,11 @@ Tensor Tensor::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
   Tensor out = log_sum_exp(*this, axes, keepdim, reducing);
   if (Record record{out, {*this}}) {
     record([x = record.save(*this), kept = reducing.kept, axes](Backward& b) {
-      b.give(0, chain(b.grad().reshape(kept), shares_of_sum_exp(widened(x.get()), axes)));
+      const Tensor grad = b.grad().reshape(kept);
+      Tensor values = widened(x.get());
+      // A row of minus infinities has shares of NaN. If it has no weight, they must not reach a second derivative.
+      if (!Backward::first_order()) values = values.masked_fill((grad == 0) & (values == -INFINITY).all(axes, true), 0);
+      b.give(0, chain(grad, shares_of_sum_exp(values, axes)));
     });
   }
   return out;

@@ -37,7 +37,7 @@ Tensor loss_gradient(const Tensor& grad, const Tensor& logits, const Tensor& tar
   if (Backward::first_order()) {
     Tensor out = allocate(logits.shape(), logits.dtype(), logits.device());
     if (stats.backend().rowwise().cross_entropy_grad(view_of(out), view_of(grad), RowMajor(logits), stats.view(),
-                                                     RowMajor(targets), ignored, Backward::absorbs()))
+                                                     RowMajor(targets), ignored))
       return out;
   }
   return composed_gradient(grad, logits, targets, ignored);

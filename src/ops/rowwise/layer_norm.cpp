@@ -71,8 +71,7 @@ bool give_by_kernel(Backward& b, const Tensor& x, const Tensor& weight, const Ar
   const OptionalOutput of_weight = output_for(1);
   const OptionalOutput of_bias = output_for(2);
   if (!stats.backend().rowwise().layer_norm_grad({of_x.view(), of_weight.view(), of_bias.view()}, RowMajor(b.grad()),
-                                                 RowMajor(x), stats.view(), RowMajor(weight).if_defined(),
-                                                 Backward::absorbs()))
+                                                 RowMajor(x), stats.view(), RowMajor(weight).if_defined()))
     return false;
   b.give(0, of_x.tensor());
   b.give(1, of_weight.tensor());

@@ -60,13 +60,21 @@ Tensor softmax_gradient(Softmax kind, const Tensor& grad, bool may_overwrite_gra
   if (Backward::first_order()) {
     Tensor out = may_overwrite_grad ? grad : allocate(y.shape(), y.dtype(), y.device());
     impl(out).prepare_write();
-    if (impl(y).backend().rowwise().softmax_grad(kind, view_of(out), RowMajor(grad), RowMajor(y), Backward::absorbs()))
-      return out;
+    if (impl(y).backend().rowwise().softmax_grad(kind, view_of(out), RowMajor(grad), RowMajor(y))) return out;
   }
   if (kind == Softmax::log) return composed_log_softmax_gradient(grad, y);
   if (kind == Softmax::plain) return composed_softmax_gradient(grad, y);
   const Tensor is_left_out = y == 0;
   return composed_softmax_gradient(grad.masked_fill(is_left_out, 0), y).masked_fill_(is_left_out, 0);
+}
+
+// The gradient takes every probability of 0 to be masked out, but one that the mask did not make is live. See Note
+// [Singular points].
+bool give_for_probe(Backward& b, const Saved& mask) {
+  const Tensor left_out = b.is_probe() ? mask.get() : Tensor();
+  if (!left_out.defined()) return false;
+  b.give(0, row_sums(b.grad().masked_fill(left_out, 0)).expand(b.shape_of(0)).masked_fill(left_out, 0));
+  return true;
 }
 
 // Along the last axis. It records nothing.
@@ -91,11 +99,13 @@ Tensor as_softmax_of_rows(Tensor out, Softmax kind, const Tensor& x, const Tenso
   if (!record) return out;
   if (is_half(x.dtype())) {  // the result has too few digits for a gradient, so it is computed again in float32
     record([kind, x = record.save(x), mask = record.save(mask)](Backward& b) {
+      if (give_for_probe(b, mask)) return;
       const Tensor y = softmax_of_rows(kind, widened(x.get()), mask.get());
       b.give(0, softmax_gradient(kind, widened(b.grad()), true, y));
     });
   } else {
-    record([kind, y = record.save(out)](Backward& b) {
+    record([kind, y = record.save(out), mask = record.save(mask)](Backward& b) {
+      if (give_for_probe(b, mask)) return;
       b.give(0, softmax_gradient(kind, b.grad(), b.owns_grad(), b.result(y)));
     });
   }

@@ -37,7 +37,7 @@ void gradient_of_row(const CrossEntropyGradJob& job, int64_t row) {
   T* out = job.rows.row<T>(job.out, row);
   const int64_t target = job.targets[row];
   const T grad = reinterpret_cast<const T*>(job.grad)[row * job.grad_step];
-  if (target == job.ignored || (job.absorb && grad == 0)) {
+  if (target == job.ignored || grad == 0) {
     std::fill_n(out, job.rows.length, T{});
     return;
   }
@@ -85,7 +85,7 @@ bool CpuRowwise::cross_entropy(const View& losses, const View& stats, const View
 }
 
 bool CpuRowwise::cross_entropy_grad(const View& out, const View& grad, const View& logits, const View& stats,
-                                    const View& targets, int64_t ignored, bool absorb) {
+                                    const View& targets, int64_t ignored) {
   if (out.numel() == 0) return true;
   const Widened outputs = widen_output(&out);
   const Widened inputs = widen_input(&logits);
@@ -96,8 +96,7 @@ bool CpuRowwise::cross_entropy_grad(const View& out, const View& grad, const Vie
                                 .logits = inputs.data(),
                                 .grad_step = grad.strides[0],
                                 .targets = targets.as<int64_t>(),
-                                .ignored = ignored,
-                                .absorb = absorb};
+                                .ignored = ignored};
   for_rows(job, 24, HWY_DYNAMIC_DISPATCH(choose_gradient)(job.rows.doubles));
   outputs.write_back();
   return true;

@@ -100,7 +100,7 @@ void gradient_of_row(const LayerNormGradJob& job, int64_t row) {
   T* weight_sums = partial_sums<T>(job, job.weight_sums, row);
   T* bias_sums = partial_sums<T>(job, job.bias_sums, row);
   const T* grad = job.rows.row<T>(job.grad, row);
-  if (job.absorb && is_all_zero(grad, length)) {
+  if (is_all_zero(grad, length)) {
     if (out != nullptr) std::fill_n(out, length, T{});
     return;
   }
@@ -162,7 +162,7 @@ bool CpuRowwise::layer_norm(const View& out, const View& stats, const View& in, 
 }
 
 bool CpuRowwise::layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
-                                 const View* weight, bool absorb) {
+                                 const View* weight) {
   const Rows rows(in);
   if (rows.length == 0) return true;
   const int64_t chunks = ceil_div(rows.count, LayerNormGradJob::chunk);
@@ -180,8 +180,7 @@ bool CpuRowwise::layer_norm_grad(const LayerNormGrads& out, const View& grad, co
                              .grad = grads.data(),
                              .in = inputs.data(),
                              .stats = stats.data,
-                             .weight = weights.data(),
-                             .absorb = absorb};
+                             .weight = weights.data()};
   for_rows(job, 24, HWY_DYNAMIC_DISPATCH(choose_gradient)(rows.doubles), LayerNormGradJob::chunk);
 
   const auto add_chunks = [&](const View& total, std::byte* sums) {

@@ -53,7 +53,6 @@ struct SoftmaxGradJob {
   std::byte* out;
   std::byte* grad;
   std::byte* result;
-  bool absorb;
 };
 
 struct CrossEntropyJob {
@@ -74,7 +73,6 @@ struct CrossEntropyGradJob {
   int64_t grad_step;
   const int64_t* targets;
   int64_t ignored;
-  bool absorb;
 };
 
 struct LayerNormJob {
@@ -109,7 +107,6 @@ struct LayerNormGradJob {
   std::byte* in;
   std::byte* stats;
   std::byte* weight;
-  bool absorb;
 };
 
 }  // namespace inlay::kernels::cpu

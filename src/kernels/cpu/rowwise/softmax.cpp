@@ -96,7 +96,7 @@ void softmax_grad_row(const SoftmaxGradJob& job, int64_t row) {
   T* out = job.rows.row<T>(job.out, row);
   const T* grad = job.rows.row<T>(job.grad, row);
   const T* result = job.rows.row<T>(job.result, row);
-  if (job.absorb && is_all_zero(grad, length)) {
+  if (is_all_zero(grad, length)) {
     std::fill_n(out, length, T{});
   } else if (job.kind == Softmax::log) {
     log_softmax_grad(out, grad, result, length);
@@ -141,9 +141,9 @@ bool CpuRowwise::softmax(Softmax kind, const View& out, const View& in, const Vi
   return true;
 }
 
-bool CpuRowwise::softmax_grad(Softmax kind, const View& out, const View& grad, const View& result, bool absorb) {
+bool CpuRowwise::softmax_grad(Softmax kind, const View& out, const View& grad, const View& result) {
   if (out.numel() == 0) return true;
-  const SoftmaxGradJob job{Rows(out), kind, out.data, grad.data, result.data, absorb};
+  const SoftmaxGradJob job{Rows(out), kind, out.data, grad.data, result.data};
   for_rows(job, 16, HWY_DYNAMIC_DISPATCH(choose_softmax_grad)(job));
   return true;
 }

@@ -57,11 +57,11 @@ __global__ void loss_rows(RowShape shape, C* losses, ClassOdds<C>* stats, const 
 
 template <class T, class Way, class C = Computed<T>>
 __global__ void gradient_rows(RowShape shape, T* out, const C* grads, int64_t grad_step, const T* logits,
-                              const ClassOdds<C>* stats, Targets targets, bool absorb) {
+                              const ClassOdds<C>* stats, Targets targets) {
   const RowTeam<Way> team(shape);
   const int target = targets.class_of(team.row());
   const C grad = grads[team.row() * grad_step];
-  if (target < 0 || (absorb && grad == 0)) {
+  if (target < 0 || grad == 0) {
     team.write(out, [](int) { return C{0}; });
     return;
   }
@@ -92,11 +92,11 @@ bool CudaRowwise::cross_entropy(const View& losses, const View& stats, const Vie
 }
 
 bool CudaRowwise::cross_entropy_grad(const View& out, const View& grad, const View& logits, const View& stats,
-                                     const View& targets, int64_t ignored, bool absorb) {
+                                     const View& targets, int64_t ignored) {
   with_rows(logits, {&out}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     using C = Computed<T>;
     launch(gpu_, gradient_rows<T, Way, C>, shape.threads(), shape, out.as<T>(), grad.as<C>(), grad.strides[0],
-           logits.as<T>(), stats.as<ClassOdds<C>>(), Targets(targets, shape.length, ignored), absorb);
+           logits.as<T>(), stats.as<ClassOdds<C>>(), Targets(targets, shape.length, ignored));
   });
   return true;
 }

@@ -10,15 +10,15 @@ class CudaRowwise final : public RowwiseKernels {
   explicit CudaRowwise(Gpu& gpu) : gpu_(gpu) {}
 
   bool softmax(Softmax kind, const View& out, const View& in, const View* mask) override;
-  bool softmax_grad(Softmax kind, const View& out, const View& grad, const View& result, bool absorb) override;
+  bool softmax_grad(Softmax kind, const View& out, const View& grad, const View& result) override;
   bool layer_norm(const View& out, const View& stats, const View& in, const View* weight, const View* bias,
                   double eps) override;
   bool layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
-                       const View* weight, bool absorb) override;
+                       const View* weight) override;
   bool cross_entropy(const View& losses, const View& stats, const View& logits, const View& targets, int64_t ignored,
                      const Site& site) override;
   bool cross_entropy_grad(const View& out, const View& grad, const View& logits, const View& stats, const View& targets,
-                          int64_t ignored, bool absorb) override;
+                          int64_t ignored) override;
 
  private:
   Gpu& gpu_;

@@ -63,7 +63,7 @@ struct Saved {
 
 // `out` may be null. `live_rows` gets whether each row takes part in the gradients.
 template <class T, class Way, class C = Computed<T>>
-__global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T> saved, bool absorb) {
+__global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T> saved) {
   const RowTeam<Way> team(shape);
   auto grads = team.read(saved.grad);
   auto row = team.read(saved.in);
@@ -71,7 +71,7 @@ __global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T
   const RowScaling<C> scaling = saved.stats[team.row()];
   C offset = 0;
   C slope = 0;
-  bool live = !absorb;
+  bool live = false;
   const auto add_terms = [&](int, C g, C x, C w) {
     offset += g * w;
     slope += g * w * scaling.normalized(x);
@@ -138,7 +138,7 @@ bool CudaRowwise::layer_norm(const View& out, const View& stats, const View& in,
 }
 
 bool CudaRowwise::layer_norm_grad(const LayerNormGrads& out, const View& grad, const View& in, const View& stats,
-                                  const View* weight, bool absorb) {
+                                  const View* weight) {
   if (in.shape[in.rank - 1] == 0) return true;
   with_rows(in, {out.in, &grad, weight}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     using C = Computed<T>;
@@ -148,8 +148,7 @@ bool CudaRowwise::layer_norm_grad(const LayerNormGrads& out, const View& grad, c
     const Scratch<C> weight_sums(gpu_, sums);
     const Scratch<C> bias_sums(gpu_, sums);
     const Saved<T> saved = {grad.as<T>(), in.as<T>(), data_or_null<T>(weight), stats.as<RowScaling<C>>()};
-    launch(gpu_, input_grad_rows<T, Way, C>, shape.threads(), shape, data_or_null<T>(out.in), live_rows.data(), saved,
-           absorb);
+    launch(gpu_, input_grad_rows<T, Way, C>, shape.threads(), shape, data_or_null<T>(out.in), live_rows.data(), saved);
     launch(gpu_, sum_bands<T, C>, sums, shape, Divider::by(shape.length), weight_sums.data(), bias_sums.data(),
            live_rows.data(), saved);
     if (out.weight != nullptr) add_bands(gpu_, *out.weight, weight_sums.data(), bands);

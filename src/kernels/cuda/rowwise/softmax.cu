@@ -100,14 +100,14 @@ __global__ void log_softmax_rows(RowShape shape, T* out, const T* in) {
 }
 
 template <class T, class Way>
-__global__ void softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result, bool is_masked, bool absorb) {
+__global__ void softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result, bool is_masked) {
   const RowTeam<Way> team(shape);
   auto grads = team.read(grad);
   auto results = team.read(result);
   const T left_out = is_masked ? 0 : -1;  // no result is negative
   const auto weighted = [&](T y, T value) { return y == left_out ? 0 : y * value; };
   T mean = 0;
-  bool live = !absorb;
+  bool live = false;
   const auto add_to_mean = [&](int, T g, T y) {
     mean += weighted(y, g);
     live |= g != 0;
@@ -123,14 +123,14 @@ __global__ void softmax_grad_rows(RowShape shape, T* out, const T* grad, const T
 }
 
 template <class T, class Way>
-__global__ void log_softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result, bool absorb) {
+__global__ void log_softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result) {
   const RowTeam<Way> team(shape);
   auto grads = team.read(grad);
   auto results = team.read(result);
   const auto is_dominant = [](T y) { return y > static_cast<T>(dominant_log_probability); };
   T at_dominant = 0;
   T others = 0;
-  bool live = !absorb;
+  bool live = false;
   const auto add_grad = [&](int, T g, T y) {
     at_dominant += is_dominant(y) ? g : 0;
     others += is_dominant(y) ? 0 : g;
@@ -163,17 +163,16 @@ bool CudaRowwise::softmax(Softmax kind, const View& out, const View& in, const V
   return true;
 }
 
-bool CudaRowwise::softmax_grad(Softmax kind, const View& out, const View& grad, const View& result, bool absorb) {
+bool CudaRowwise::softmax_grad(Softmax kind, const View& out, const View& grad, const View& result) {
   if (out.numel() == 0) return true;
   if (!RowShape::fits(out)) return false;
   with_rows(out, {&grad, &result}, [&]<class T, class Way>(T, Way, const RowShape& shape) {
     if constexpr (!is_half_v<T>) {
       if (kind == Softmax::log) {
-        launch(gpu_, log_softmax_grad_rows<T, Way>, shape.threads(), shape, out.as<T>(), grad.as<T>(), result.as<T>(),
-               absorb);
+        launch(gpu_, log_softmax_grad_rows<T, Way>, shape.threads(), shape, out.as<T>(), grad.as<T>(), result.as<T>());
       } else {
         launch(gpu_, softmax_grad_rows<T, Way>, shape.threads(), shape, out.as<T>(), grad.as<T>(), result.as<T>(),
-               kind == Softmax::masked, absorb);
+               kind == Softmax::masked);
       }
     }
   });
