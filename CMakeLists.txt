@@ -81,7 +81,7 @@ target_precompile_headers(inlay_objects PRIVATE
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
 set(bookkeeping ${sources})
-list(FILTER bookkeeping INCLUDE REGEX "/src/(autograd|check|dist|indexing|nn|ops|tensor)/")
+list(FILTER bookkeeping INCLUDE REGEX "/src/(autograd|check|dist|indexing|lazy|nn|ops|tensor)/")
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"

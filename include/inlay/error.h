@@ -33,5 +33,18 @@ struct Caller {
   int line;
 };
 
+namespace detail {
+
+// One call of one of the user's functions. It fills itself in, as a Caller does.
+struct Frame {
+  constexpr Frame(const char* function_name = __builtin_FUNCTION(), const void* on_stack = __builtin_frame_address(0))
+      : function(function_name), address(on_stack) {}
+  bool operator==(const Frame&) const = default;
+
+  const char* function;  // which tells one that has been inlined from its caller
+  const void* address;
+};
+
+}  // namespace detail
 }  // namespace inlay
 #pragma GCC visibility pop

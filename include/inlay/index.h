@@ -88,12 +88,16 @@ concept IndexLike = std::convertible_to<const T&, Index>;
 class Key {
  public:
   template <detail::IndexLike T>
-  Key(const T& index, Caller caller = {}) : one_(make(index, caller)), caller_(caller) {}
+  Key(const T& index, Caller caller = {}, detail::Frame frame = {})
+      : one_(make(index, caller)), caller_(caller), frame_(frame) {}
   template <std::same_as<Tensor> T>
   // NOLINTNEXTLINE(bugprone-forwarding-reference-overload): it takes only a Tensor
-  Key(T&& index, Caller caller = {}) : one_(std::forward<T>(index)), caller_(caller) {}
-  Key(std::initializer_list<Index> indices, Caller caller = {}) : many_(indices), caller_(caller) {}
-  Key(std::vector<Index> indices, Caller caller = {}) : many_(std::move(indices)), caller_(caller) {}
+  Key(T&& index, Caller caller = {}, detail::Frame frame = {})
+      : one_(std::forward<T>(index)), caller_(caller), frame_(frame) {}
+  Key(std::initializer_list<Index> indices, Caller caller = {}, detail::Frame frame = {})
+      : many_(indices), caller_(caller), frame_(frame) {}
+  Key(std::vector<Index> indices, Caller caller = {}, detail::Frame frame = {})
+      : many_(std::move(indices)), caller_(caller), frame_(frame) {}
 
   const Index* begin() const { return one_ ? &*one_ : many_.data(); }
   const Index* end() const { return begin() + (one_ ? 1 : many_.size()); }
@@ -114,26 +118,29 @@ class Key {
   std::optional<Index> one_;
   std::vector<Index> many_;
   Caller caller_;
+  detail::Frame frame_;
 };
 
 #ifdef __cpp_multidimensional_subscript
 // A variadic operator cannot end in a Caller, so its first index carries one.
 struct detail::FirstIndex {
   template <detail::IndexLike T>
-  FirstIndex(const T& item, Caller at = {}) : index(item), caller(at) {}
-  FirstIndex(std::initializer_list<Literal> list, Caller at = {}) : index(list, at), caller(at) {}
+  FirstIndex(const T& item, Caller at = {}, Frame in = {}) : index(item), caller(at), frame(in) {}
+  FirstIndex(std::initializer_list<Literal> list, Caller at = {}, Frame in = {})
+      : index(list, at), caller(at), frame(in) {}
 
   Index index;
   Caller caller;
+  Frame frame;
 };
 
 template <class... Rest>
 Tensor Tensor::operator[](const detail::FirstIndex& first, const Index& second, const Rest&... rest) const& {
-  return (*this)[Key({first.index, second, Index(rest)...}, first.caller)];
+  return (*this)[Key({first.index, second, Index(rest)...}, first.caller, first.frame)];
 }
 template <class... Rest>
 Tensor Tensor::operator[](const detail::FirstIndex& first, const Index& second, const Rest&... rest) && {
-  return std::move(*this)[Key({first.index, second, Index(rest)...}, first.caller)];
+  return std::move(*this)[Key({first.index, second, Index(rest)...}, first.caller, first.frame)];
 }
 #endif
 

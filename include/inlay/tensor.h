@@ -74,11 +74,7 @@ class Tensor : detail::temporaries::Overloads<>,
   /// An undefined tensor, on which every op throws.
   Tensor() = default;
   Tensor(const Tensor& other) noexcept;
-  Tensor(Tensor&& other) noexcept {
-    if (other.role_ == Role::selection) other.drop_right();
-    referent_ = std::exchange(other.referent_, nullptr);
-    other.role_ = Role::plain;
-  }
+  Tensor(Tensor&& other) noexcept : referent_(std::exchange(other.referent_, nullptr)) { other.role_ = Role::plain; }
   ~Tensor() {
     if (referent_ != nullptr) release();
   }
@@ -363,8 +359,16 @@ class Tensor : detail::temporaries::Overloads<>,
  private:
   friend core::Handle;
   friend Operand;
-  // What assigning to this handle as a temporary does. Copies and moves are plain.
-  enum class Role : uint8_t { plain, view, selection, part_of_selection, part_of_expanded };
+  // What made this handle, for as long as it is a temporary. Copies and moves are plain.
+  enum class Role : uint8_t {
+    plain,
+    view,              // a basic subscript
+    pick,              // an advanced subscript
+    copy,              // a copy that might be taken for a view, or a view of one; a write to it would be lost
+    part_of_expanded,  // a view of a tensor that overlaps itself
+    ordering,          // <, <=, > or >=
+    equality,          // == or !=
+  };
 
   // Lets other code write to a tensor's memory for as long as it lives.
   class Loan {
@@ -399,14 +403,7 @@ class Tensor : detail::temporaries::Overloads<>,
 
   Tensor(core::Referent* referent, Role role) : referent_(referent), role_(role) {}
   void release() noexcept;
-  void drop_right() noexcept;
-  // A move into an argument, which unlike a move into a variable may leave a subscript's read put off.
-  Tensor as_argument() noexcept {
-    if (role_ == Role::selection) become_argument();
-    role_ = Role::plain;
-    return {std::exchange(referent_, nullptr), Role::plain};
-  }
-  void become_argument() noexcept;
+  Tensor with_its_role() noexcept { return {std::exchange(referent_, nullptr), std::exchange(role_, Role::plain)}; }
   void read_all(const std::function<void*(size_t)>& make_room, DType dtype, Caller caller) const;
   void read_item(void* to, DType dtype, Caller caller) const;
   void* expose(std::optional<DType> dtype, bool writable, Caller caller) const;
@@ -442,7 +439,7 @@ struct detail::methods::Products::SignAndLog {
 class Operand {
  public:
   Operand(const Tensor& tensor, Caller caller = {}) : tensor_(tensor), caller_(caller) {}
-  Operand(Tensor&& tensor, Caller caller = {}) : tensor_(tensor.as_argument()), caller_(caller) {}
+  Operand(Tensor&& tensor, Caller caller = {}) : tensor_(tensor.with_its_role()), caller_(caller) {}
   Operand(const Scalar& number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}
   template <detail::Number T>
   Operand(T number, Caller caller = {}) : number_(number), is_number_(true), caller_(caller) {}
@@ -462,17 +459,18 @@ class Operand {
 };
 
 // The right side of t[key] = value. C++ makes it before it evaluates the left side, so it can tell the subscript that
-// the result will be written to and not read.
+// the result will be written to and not read. That spares the read of memory that can be written unseen, which could
+// not wait. A function that the left side calls has another frame, and its subscripts are reads.
 class detail::AssignedValue : public Operand {
  public:
   template <std::convertible_to<Operand> T>
-  AssignedValue(T&& value, Caller caller = {}) : Operand(operand_of(std::forward<T>(value), caller)) {
-    announce(caller);
+  AssignedValue(T&& value, Caller caller = {}, Frame frame = {}) : Operand(operand_of(std::forward<T>(value), caller)) {
+    announce(frame);
   }
   AssignedValue(const AssignedValue&) = delete;
   AssignedValue(AssignedValue&&) = delete;
   AssignedValue& operator=(const AssignedValue&) = delete;
-  ~AssignedValue() { announce({{}, nullptr, 0}); }
+  ~AssignedValue() { announce({nullptr, nullptr}); }
 
  private:
   template <class T>
@@ -483,7 +481,7 @@ class detail::AssignedValue : public Operand {
       return std::forward<T>(value);
     }
   }
-  static void announce(Caller caller) noexcept;
+  static void announce(Frame frame) noexcept;
 };
 
 }  // namespace inlay

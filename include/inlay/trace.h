@@ -14,7 +14,8 @@ struct TraceLog;
 namespace inlay {
 
 struct TraceEvent {
-  enum class Kind { op, gradient, copy_before_write };
+  /// `fused` is a kernel that does the work of earlier ops, which it names: "mul, exp".
+  enum class Kind { op, gradient, copy_before_write, fused };
 
   Kind kind = Kind::op;
   std::string name;
@@ -36,7 +37,7 @@ class Trace {
 
   /// Public names, in order. An assignment is one entry, its route; a gradient rule is "masked_fill_grad" and the like.
   std::vector<std::string> ops() const;
-  /// The same with lines and times, and the copies made before writes. Waits for a GPU in use.
+  /// The same with lines and times, the fused kernels, and the copies made before writes. Waits for a GPU in use.
   std::vector<TraceEvent> events() const;
   /// Writes Chrome trace JSON, which Perfetto opens.
   void save(const std::string& path, Caller = {}) const;

@@ -2,6 +2,7 @@
 #include "autograd/engine.h"
 #include "autograd/views.h"
 #include "inlay/autograd.h"
+#include "lazy/lazy.h"
 
 namespace inlay {
 
@@ -69,7 +70,7 @@ bool Tensor::is_leaf(Caller caller) const {
 std::string Tensor::grad_fn(Caller caller) const {
   const Scope scope("grad_fn", caller, untraced);
   if (is_leaf()) return "";
-  if (const auto forecast = forecast_of(*this)) return forecast->op;
+  if (const auto forecast = forecast_of(*this)) return forecast->shape ? "index" : "masked_select";
   return edge(impl(*this))->name;
 }
 

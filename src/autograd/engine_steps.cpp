@@ -6,20 +6,12 @@
 #include "autograd/gradients.h"
 #include "autograd/views.h"
 #include "inlay/creation.h"
-#include "tensor/pending.h"
+#include "lazy/lazy.h"
 
 namespace inlay::core {
 namespace {
 
 const Node* parent_of(const Node* view) { return view->inputs[0].get(); }
-
-// A gradient that goes to several inputs is computed once for them all.
-void keep_if_forked(const Tensor& grad, const Node& node) {
-  Pending* pending = impl(grad).storage->pending();
-  if (pending == nullptr || pending->is_cheap()) return;
-  const auto has_edge = [](const Ref<Node>& input) { return static_cast<bool>(input); };
-  if (std::ranges::count_if(node.inputs, has_edge) > 1) pending->finish();
-}
 
 }  // namespace
 
@@ -87,7 +79,6 @@ void Pass::run_joint(JointNode& joint, std::span<const Tensor> grads) {
 
 void Pass::run_rule(Node& node, Tensor grad) {
   const Flaw incoming = unjudged_.was_judging() ? flaw_of(impl(grad)) : Flaw::none;
-  keep_if_forked(grad, node);
   const bool owned = is_exclusive(grad);
   Backward backward(*this, node, std::move(grad), owned);
   apply(node, backward);
@@ -174,9 +165,9 @@ void Pass::add_to(Node& node, Tensor grad) {
     return;
   }
   if (is_half(node.dtype)) total = total.to(float32);
-  if (!impl(total).is_pending() && is_exclusive(total)) {
+  if (!impl(total).is_lazy() && is_exclusive(total)) {
     total.add_(grad);
-  } else if (!impl(grad).is_pending() && is_exclusive(grad) && !is_half(node.dtype)) {
+  } else if (!impl(grad).is_lazy() && is_exclusive(grad) && !is_half(node.dtype)) {
     total = grad.add_(total);
   } else {
     total = total + grad;

@@ -12,9 +12,9 @@ namespace inlay::core {
 
 bool is_exclusive(const Tensor& grad) {
   const Impl& t = impl(grad);
-  if (t.storage->is_held_by_formulas() && !t.is_shared()) t.storage->free_from_formulas();
-  const bool is_seen_elsewhere =
-      Handle::referent(grad)->is_deferred || t.is_shared() || t.storage->is_shared() || t.storage->is_exposed();
+  const bool only_lazy_values_share_it = !t.is_shared() && t.storage->holders() == t.storage->lazy_holders() + 1;
+  if (only_lazy_values_share_it) t.storage->prepare_write({0, t.storage->bytes()});
+  const bool is_seen_elsewhere = is_a_read(grad) || t.is_shared() || t.storage->is_shared() || t.storage->is_exposed();
   if (is_seen_elsewhere || t.is_read_only) return false;
   const History& history = t.history;
   const bool would_lose_history = history.base || history.slot || (history.node && !thread_state.grad);

@@ -143,10 +143,13 @@ class Write : public Recorder {
     chain_to_root(make_node(Node::Kind::write, base_of(target_), std::move(rule)));
   }
 
-  // The door leaves alone the pending results whose storages are `spared`.
   template <class Kernel>
-  void run(const Kernel& kernel, std::span<const Counted* const> spared = {}) {
-    target_.prepare_write(spared);
+  void run(const Kernel& kernel) {
+    target_.prepare_write();
+    run_past_barrier(kernel);
+  }
+  template <class Kernel>
+  void run_past_barrier(const Kernel& kernel) {
     kernel(target_.view());
     if (node_) publish_node();
     if (thread_state.anomaly) check_forward(target_, flaw_before_);

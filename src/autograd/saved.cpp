@@ -1,7 +1,7 @@
 #include "autograd/saved.h"
 
 #include "autograd/views.h"
-#include "tensor/pending.h"
+#include "lazy/lazy.h"
 #include "tensor/private_copy.h"
 
 namespace inlay::core {
@@ -43,7 +43,7 @@ class Saved::Snapshot final : public Counted, Reader {
 
 Saved::Saved(Impl& t) : snapshot_(make_ref<Snapshot>(t)), node_(edge(t)) {
   snapshot_->start_watching();
-  if (Pending* pending = t.storage->pending()) pending->note_saved();
+  if (Lazy* lazy = t.storage->lazy()) lazy->note_saved();
 }
 
 Tensor Saved::with_node(Node* node) const {

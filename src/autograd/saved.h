@@ -1,5 +1,5 @@
 // Values kept for a gradient rule, which Recorder::save makes. A later write never changes them: see
-// Note [One door for writes].
+// Note [Write barrier].
 #pragma once
 
 #include "autograd/node.h"

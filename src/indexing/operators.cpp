@@ -1,8 +1,10 @@
 // t[key], and what assignment to a temporary means.
 #include "indexing/operators.h"
 
-#include "indexing/selection.h"
+#include "autograd/views.h"
+#include "inlay/autograd.h"
 #include "inlay/creation.h"
+#include "lazy/formula.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
 
@@ -13,39 +15,71 @@ using Role = Handle::Role;
 
 namespace {
 
+Pick as_pick(Subscript&& s) {
+  Tensor& index = s.mask.defined() ? s.mask : s.positions.list;
+  return {std::move(s.view), std::move(index), s.axes(), s.positions.is_borrowed, s.of_expanded};
+}
+
+Subscript as_subscript(Pick pick) {
+  Subscript s = {std::move(pick.view), {}, {{}, pick.axes, pick.borrows_index}, pick.of_expanded};
+  Tensor& index = impl(pick.index).dtype == bool_ ? s.mask : s.positions.list;
+  index = std::move(pick.index);
+  return s;
+}
+
+// The graph edge and the grad mode are those of the subscript, and so is its place among the reads of the same value.
+Tensor gather_as_subscripted(const Pick& pick, const Gather& gather, Caller caller) {
+  impl(pick.view).history.node = gather.source_node;
+  const EnableGrad guard;
+  Tensor result = read(as_subscript(pick), caller);
+  if (gather.source_node) impl(result).history.node->sequence = gather.sequence;
+  return result;
+}
+
+Ref<Lazy> lazy_subscript(Subscript&& plan, const Key& key) {
+  Gather gather = {gather_as_subscripted, thread_state.grad ? edge(impl(plan.view)) : nullptr};
+  if (gather.source_node) gather.sequence = next_sequence();
+  const bool is_assigned_to = thread_state.assignment == Handle::frame(key);
+  return Lazy::read(as_pick(std::move(plan)), std::move(gather),
+                    is_assigned_to ? Lazy::Purpose::assignment : Lazy::Purpose::subscript);
+}
+
 // `inherited` is the role of a temporary that is subscripted again.
 Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
   const Scope scope("subscript", key.caller(), untraced);
   Subscript plan = plan_subscript(t, key);
   if (inherited == Role::part_of_expanded) plan.of_expanded = true;
-  const bool of_copy = inherited == Role::selection || inherited == Role::part_of_selection;
-  if (!plan.is_basic() && !of_copy)
-    return Handle::wrap(Selection::defer(std::move(plan), key.caller()), Role::selection);
-
-  if (!plan.is_basic()) {  // it can never be assigned to, so there is no reason to wait
-    const OutsideScope outside;
-    plan.view = read(plan, key.caller());
-  }
+  const bool of_copy = inherited == Role::pick || inherited == Role::copy;
+  if (!plan.is_basic()) return Handle::wrap(lazy_subscript(std::move(plan), key), of_copy ? Role::copy : Role::pick);
   impl(plan.view).subscript = key.caller();
-  Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
-  if (of_copy) role = Role::part_of_selection;
-  return Handle::with_role(std::move(plan.view), role);
+  const Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
+  return Handle::with_role(std::move(plan.view), of_copy ? Role::copy : role);
 }
 
-Caller subscript_caller(const Tensor& t) {
-  const Referent* referent = Handle::referent(t);
-  return referent->is_deferred ? static_cast<const Selection*>(referent)->caller() : impl(t).subscript;
+// A write to a part of a temporary that nothing else can see would be lost, whatever made it.
+Role role_to_inherit(const Tensor& temporary) {
+  const bool is_unseen = temporary.defined() && !is_a_read(temporary) && is_alone(impl(temporary));
+  return is_unseen ? Role::copy : Handle::role(temporary);
 }
 
-// Where an assignment to a subscript's result lands. A selection is used up by it.
+bool is_a_subscript(const Tensor& t) {
+  const Role role = Handle::role(t);
+  return role != Role::plain && role != Role::ordering && role != Role::equality;
+}
+
+// Whether compound assignment is just an in-place op on it.
+bool is_updated_in_place(const Tensor& t) { return !is_a_subscript(t) || Handle::role(t) == Role::view; }
+
+Caller subscript_caller(const Tensor& t) { return is_a_read(t) ? read_behind(t)->caller() : impl(t).subscript; }
+
+// Where an assignment to a subscript's result lands. An advanced subscript is used up by it.
 Subscript destination(Tensor& t) {
   const Role role = Handle::role(t);
   if (role == Role::view) return {t, {}, {}};
   const Scope scope("assignment", subscript_caller(t), untraced);
   if (role == Role::part_of_expanded) fail_expanded_target();
-  if (role == Role::part_of_selection)
-    fail("t[mask][i] = v would write to a copy, and be lost; put both indices in one key, or name the copy first");
-  Subscript claimed = static_cast<Selection*>(Handle::referent(t))->claim();
+  if (role == Role::copy) fail_lost_write();
+  Subscript claimed = as_subscript(read_behind(t)->take_pick());
   Handle::clear(t);
   if (claimed.of_expanded) fail_expanded_target();
   note_last_use(claimed.mask);
@@ -57,14 +91,14 @@ Subscript destination(Tensor& t) {
   fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
 }
 
-// Whether the value, which is put off, is a read under the mask of the write, which has then been done. See Note [Under
-// a mask].
+// Whether the value is a lazy read under the mask of the write, which has then been done. See Note [Under a mask].
 bool write_under_same_mask(std::optional<Arithmetic> kind, const Subscript& target, Operand& value, Caller caller) {
   if (!can_write_densely(target)) return false;
   const Scope scope("index_put_", caller, untraced);
   std::optional<DenseRead> read = take_dense(value.tensor());
   if (!read || read->values.device() != target.view.device()) return false;
-  if (!Pending::are_the_same(impl(read->mask), impl(target.mask))) return false;
+  if (!Formula::are_the_same(impl(read->mask), impl(target.mask))) return false;
+  const Span span(TraceEvent::Kind::op, "index_put_", caller);
   // These may read the target, and must be gone before it is written.
   read->mask = Tensor();
   Handle::clear(Handle::tensor(value));
@@ -74,7 +108,7 @@ bool write_under_same_mask(std::optional<Arithmetic> kind, const Subscript& targ
 }
 
 void assign_to(Tensor& t, Operand& value) {
-  if (Handle::role(t) == Role::plain) fail_lost_assignment(value.caller());
+  if (!is_a_subscript(t)) fail_lost_assignment(value.caller());
   const Caller caller = subscript_caller(t);
   const Temporary temporary(value);
   note_last_use(value.tensor());
@@ -83,18 +117,18 @@ void assign_to(Tensor& t, Operand& value) {
     return;
   }
   const Subscript target = destination(t);
-  if (is_deferred(value) && write_under_same_mask(std::nullopt, target, value, caller)) return;
+  if (is_a_read(value) && write_under_same_mask(std::nullopt, target, value, caller)) return;
   assign(target, value, caller);
 }
 
 void update_through(Arithmetic kind, Tensor& t, Operand& value) {
-  if (Handle::role(t) == Role::plain || Handle::role(t) == Role::view) {
+  if (is_updated_in_place(t)) {
     update_by_temporary(kind, t, value);
     return;
   }
   const Temporary temporary(value);
   const Subscript target = destination(t);
-  if (is_deferred(value) && write_under_same_mask(kind, target, value, value.caller())) return;
+  if (is_a_read(value) && write_under_same_mask(kind, target, value, value.caller())) return;
   update(kind, target, value, value.caller());
 }
 
@@ -109,7 +143,7 @@ Tensor subscript_by_temporary(const Tensor& t, Key& key, Role inherited) {
 }  // namespace
 
 void core::change_through(Tensor& temporary, const Operand& value, const Change& change) {
-  if (Handle::role(temporary) == Role::plain || Handle::role(temporary) == Role::view) {
+  if (is_updated_in_place(temporary)) {
     change(temporary);
     return;
   }
@@ -118,17 +152,17 @@ void core::change_through(Tensor& temporary, const Operand& value, const Change&
   modify(target, value, change);
 }
 
-void detail::AssignedValue::announce(Caller caller) noexcept { thread_state.assignment = caller; }
+void detail::AssignedValue::announce(Frame frame) noexcept { thread_state.assignment = frame; }
 
 Tensor Tensor::operator[](const Key& key) const& { return subscript(*this, key, Role::plain); }
-Tensor Tensor::operator[](const Key& key) && { return subscript(*this, key, role_); }
+Tensor Tensor::operator[](const Key& key) && { return subscript(*this, key, role_to_inherit(*this)); }
 Tensor Tensor::operator[](Key&& key) const& { return subscript_by_temporary(*this, key, Role::plain); }
-Tensor Tensor::operator[](Key&& key) && { return subscript_by_temporary(*this, key, role_); }
+Tensor Tensor::operator[](Key&& key) && { return subscript_by_temporary(*this, key, role_to_inherit(*this)); }
 
 void Tensor::operator=(detail::AssignedValue&& value) && { assign_to(*this, value); }
 
 void Tensor::operator=(std::initializer_list<Literal> values) && {
-  if (role_ == Role::plain) fail_lost_assignment({{}, nullptr});
+  if (!is_a_subscript(*this)) fail_lost_assignment({{}, nullptr});
   const Caller caller = subscript_caller(*this);
   const Subscript target = destination(*this);
   const Tensor stored = [&] {

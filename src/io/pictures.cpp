@@ -81,7 +81,7 @@ void save_dot(const std::string& path, const Tensor& output, Caller caller) {
 }
 
 void Trace::save(const std::string& path, Caller caller) const {
-  constexpr const char* categories[] = {"op", "gradient", "copy_before_write"};
+  constexpr const char* categories[] = {"op", "gradient", "copy_before_write", "fused"};
   std::string text = R"({"displayTimeUnit":"ns","traceEvents":[)";
   const char* separator = "\n";
   for (const TraceEvent& event : events()) {

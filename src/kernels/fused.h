@@ -1,4 +1,4 @@
-// Kernels that run a list of elementwise steps in one pass over memory. See Note [Pending results] in tensor/pending.h.
+// Kernels that run a list of elementwise steps in one pass over memory. See Note [Lazy values] in lazy/lazy.h.
 #pragma once
 
 #include <algorithm>

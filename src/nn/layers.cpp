@@ -139,7 +139,7 @@ Tensor BatchNorm::operator()(const Tensor& x, Caller caller) const {
   const bool uses_batch = is_training() || !running_mean.defined();
   Tensor out =
       batch_norm(x, running_mean, running_var, weight, bias, uses_batch, options.momentum, options.eps, caller);
-  if (is_training() && num_batches_tracked.defined() && !thread_state.is_recomputing) num_batches_tracked.add_(1);
+  if (is_training() && num_batches_tracked.defined()) num_batches_tracked.add_(1);
   return out;
 }
 

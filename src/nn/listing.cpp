@@ -11,8 +11,6 @@ using namespace core;
 
 namespace {
 
-thread_local bool makes_shapes_only = false;
-
 class Lister final : public Members {
  public:
   explicit Lister(Listing& listing) : listing_(listing) {}
@@ -69,9 +67,9 @@ std::string some_of(const std::vector<std::string>& names) {
   return names.size() > most ? fmt::format("{} and {} more", text, names.size() - most) : text;
 }
 
-ShapesOnly::ShapesOnly() : before_(std::exchange(makes_shapes_only, true)) {}
-ShapesOnly::~ShapesOnly() { makes_shapes_only = before_; }
+ShapesOnly::ShapesOnly() : before_(std::exchange(core::thread_state.makes_shapes_only, true)) {}
+ShapesOnly::~ShapesOnly() { core::thread_state.makes_shapes_only = before_; }
 
-Options for_new_layer(DType dtype) { return {dtype, Device(makes_shapes_only ? "meta" : "cpu")}; }
+Options for_new_layer(DType dtype) { return {dtype, Device(core::thread_state.makes_shapes_only ? "meta" : "cpu")}; }
 
 }  // namespace inlay::nn

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "autograd/captures.h"
 #include "autograd/engine.h"
 #include "autograd/gradients.h"
 #include "inlay/autograd.h"
@@ -20,6 +21,9 @@ Tensors read_only_values(std::span<const Saved> saved) {
   }
   return values;
 }
+
+// The recipe may give a tensor that it captured, for which its run has a stand-in.
+Tensor as_the_run_sees(const Tensor& result) { return handle_of(impl(result)); }
 
 // Where the graph of a result meets what is older than `start`.
 std::vector<Ref<Node>> sources_of(Node& result, uint64_t start) {
@@ -40,19 +44,6 @@ std::vector<Ref<Node>> sources_of(Node& result, uint64_t start) {
   return sources;
 }
 
-class Recomputing {
- public:
-  explicit Recomputing(const std::vector<Generator>& draws)
-      : log_(draws), before_(std::exchange(thread_state.is_recomputing, true)) {}
-  Recomputing(const Recomputing&) = delete;
-  Recomputing& operator=(const Recomputing&) = delete;
-  ~Recomputing() { thread_state.is_recomputing = before_; }
-
- private:
-  DrawLog log_;
-  bool before_;
-};
-
 struct RecomputingRule {
   void operator()(Backward& b) const {
     Pass pass(b);
@@ -68,13 +59,16 @@ struct RecomputingRule {
 
   Tensor run_again() const {
     const EnableGrad recorded;
-    const Recomputing recomputing(draws);
-    Tensor again = recipe(read_only_values(inputs));
+    const DrawLog same_draws(draws);
+    std::optional<LaterRun> run;
+    if (reads == Reads::anything) run.emplace(captures);
+    Tensor again = as_the_run_sees(recipe(read_only_values(inputs)));
+    run.reset();
     const NoGrad no_grad;
     if (const Tensor first = result.get(); first.defined()) {
       constexpr const char* changed =
-          "the function gave another result when it was run again; pass it, as inputs, the tensors that are written "
-          "or replaced before the backward pass";
+          "the function gave another result when it was run again; what it reads, other than the elements of tensors, "
+          "must stay the same until the backward pass";
       if (first.shape() != again.shape() || !has_the_sources(again)) fail("{}", changed);
       require_none((first != again) & ~first.isnan(), changed);
     }
@@ -91,11 +85,13 @@ struct RecomputingRule {
   }
 
   Recipe recipe;
-  std::vector<Saved> inputs;
-  Saved result;  // if it is to be compared
-  std::vector<Generator> draws;
-  uint64_t start;  // the sequence of the first run
-  std::vector<Ref<Node>> sources;
+  Reads reads;
+  std::vector<Saved> inputs = {};
+  Captures captures = {};
+  Saved result = {};  // if it is to be compared
+  std::vector<Generator> draws = {};
+  uint64_t start = 0;  // the sequence of the first run
+  std::vector<Ref<Node>> sources = {};
   bool is_singular = false;
 };
 
@@ -114,11 +110,14 @@ class SourceRecord : public Recorder {
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   if (!thread_state.grad) return recipe(inputs);
   SourceRecord record;
-  RecomputingRule rule = {.recipe = recipe, .inputs = {}, .result = {}, .draws = {}, .start = 0, .sources = {}};
+  RecomputingRule rule = {recipe, reads};
   for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));
   rule.start = next_sequence();
   const DrawLog log;
-  Tensor out = recipe(read_only_values(rule.inputs));
+  std::optional<FirstRun> run;
+  if (reads == Reads::anything) run.emplace(rule.captures, record);
+  Tensor out = as_the_run_sees(recipe(read_only_values(rule.inputs)));
+  run.reset();
   rule.draws = log.draws();
   if (Node* node = edge(impl(out))) {
     rule.sources = sources_of(*node, rule.start);

@@ -11,8 +11,8 @@ namespace inlay::core {
 using Tensors = std::vector<Tensor>;
 using Recipe = std::function<Tensor(const Tensors& inputs)>;
 
-// Whether a recipe may read tensors besides its inputs. Those could be written before it runs again, so its two results
-// are then compared.
+// Whether a recipe may read more than its inputs. The tensors that it reads are then saved too. Other state could
+// change before it runs again, so its two results are compared.
 enum class Reads { only_inputs, anything };
 
 // recipe(inputs), as one node that keeps only the inputs. Any of those may be undefined. The recipe draws the same

@@ -26,7 +26,7 @@ struct Array {
   Device device() const { return storage->device(); }
   kernels::Backend& backend() const { return storage->backend(); }
 
-  bool is_pending() const { return storage->is_pending(); }
+  bool is_lazy() const { return storage->is_lazy(); }
 
   // For a kernel, so it completes a pending result. It borrows the layout, which may be another one on the same
   // storage.
@@ -53,11 +53,11 @@ struct Array {
   bool is_same_as(const Array& other) const {
     return storage.get() == other.storage.get() && dtype == other.dtype && layout == other.layout;
   }
-  // See Note [One door for writes].
-  void prepare_write(std::span<const Counted* const> spared = {}) const {
+  // See Note [Write barrier].
+  void prepare_write() const {
     storage->require_writable();
     storage->complete();
-    if (storage->has_readers()) storage->prepare_write(bytes(), spared);
+    if (storage->has_readers()) storage->prepare_write(bytes());
   }
 
   // A row-major copy, in any dtype and on any device.

@@ -11,7 +11,7 @@
 #include "tensor/backends.h"
 #include "tensor/scope.h"
 #include "tensor/small_blocks.h"
-#include "tensor/unfinished.h"
+#include "tensor/storage.h"
 
 namespace inlay {
 
@@ -39,7 +39,7 @@ std::string Device::name() const {
 bool cuda_available() { return cuda_device_count() > 0; }
 
 void synchronize() {
-  Unfinished::finish_all();
+  complete_all_lazy_values();
   std::exception_ptr first;
   for (kernels::GpuBackend* gpu : gpus_in_use()) {
     try {
@@ -62,12 +62,14 @@ void set_num_threads(int count, Caller caller) {
 
 MemoryStats memory_stats(Device device, Caller caller) {
   const Scope scope("memory_stats", caller, untraced);
+  free_what_lazy_values_keep();
   kernels::Backend& backend = backend_of(device);
   return {backend.current_bytes(), backend.peak_bytes(), backend.cached_bytes()};
 }
 
 void reset_peak_memory(Device device, Caller caller) {
   const Scope scope("reset_peak_memory", caller, untraced);
+  free_what_lazy_values_keep();
   backend_of(device).reset_peak();
 }
 

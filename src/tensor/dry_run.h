@@ -8,10 +8,8 @@
 
 namespace inlay::core {
 
-class DryRun {
+class DryRun : public StandIns {
  public:
-  // The tensor itself if it is on meta.
-  virtual Impl& stand_in(Impl& t) = 0;
   // A size that data would decide.
   virtual int64_t fresh_size() = 0;
   // A number for the present contents of a mask, broadcast to a shape, and the one count that goes with that number.
@@ -27,13 +25,18 @@ class DryRun {
 // While it lives, this thread is in that dry run, or in none.
 class InDryRun {
  public:
-  explicit InDryRun(DryRun* run) : before_(std::exchange(thread_state.dry_run, run)) {}
+  explicit InDryRun(DryRun* run)
+      : before_(std::exchange(thread_state.dry_run, run)), stand_ins_(std::exchange(thread_state.stand_ins, run)) {}
   InDryRun(const InDryRun&) = delete;
   InDryRun& operator=(const InDryRun&) = delete;
-  ~InDryRun() { thread_state.dry_run = before_; }
+  ~InDryRun() {
+    thread_state.dry_run = before_;
+    thread_state.stand_ins = stand_ins_;
+  }
 
  private:
   DryRun* before_;
+  StandIns* stand_ins_;
 };
 
 inline bool is_dry_run() { return thread_state.dry_run != nullptr; }

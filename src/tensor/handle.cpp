@@ -1,6 +1,7 @@
 // The handle's lifetime, its properties and its elements.
 #include <new>
 
+#include "lazy/lazy.h"
 #include "tensor/backends.h"
 #include "tensor/dry_run.h"
 #include "tensor/impl.h"
@@ -12,8 +13,22 @@ using namespace core;
 Impl& core::resolve_or_fail(Referent* referent) {
   if (referent == nullptr)
     fail("the tensor is undefined: it was never assigned, was moved from, or is a gradient that has not arrived");
-  Impl& t = referent->is_deferred ? static_cast<Deferred*>(referent)->resolve() : static_cast<Impl&>(*referent);
-  return is_dry_run() ? thread_state.dry_run->stand_in(t) : t;
+  Impl& t = referent->is_a_read ? result_of_read(*referent) : static_cast<Impl&>(*referent);
+  return thread_state.stand_ins != nullptr ? thread_state.stand_ins->stand_in(t) : t;
+}
+
+uint64_t core::first_serial_of_thread() {
+  static constinit std::atomic<uint64_t> threads = 0;
+  constexpr int bits_for_tensors = 42;
+  return ++threads << bits_for_tensors;
+}
+
+bool core::is_alone(const Impl& t) {
+  int32_t holders = 0;
+  for (const Impl* link = &t; link != nullptr; link = link->history.base.get(), ++holders) {
+    if (link->is_shared()) return false;
+  }
+  return t.storage->holders() == holders && !t.storage->is_exposed();
 }
 
 namespace {
@@ -50,38 +65,13 @@ void read_into(void* to, DType dtype, const Array& array) {
   array.backend().movement().copy(out, array.view());
 }
 
-// A handle that the user's program copies has a name, so its value may be wanted again.
-[[gnu::noinline]] void keep_named_result(const Impl& t) noexcept try {
-  if (!is_inside_an_op()) t.storage->complete();
-} catch (...) {  // NOLINT(bugprone-empty-catch): it stays pending, and fails again when it is used
-}
-
 }  // namespace
 
-// Ops let go of their own values all the time, and those end up in a result that is soon completed.
-void Impl::free_storage_from_formulas() noexcept try {
-  constexpr int64_t worth_freeing = 64 << 10;
-  if (is_inside_an_op() || storage->bytes() < worth_freeing) return;
-  history.base = {};  // these may hold the storage too
-  history.node = {};
-  storage->free_from_formulas();
-} catch (...) {  // NOLINT(bugprone-empty-catch): the results stay pending, and fail again when they are used
-}
-
 Tensor::Tensor(const Tensor& other) noexcept : referent_(other.referent_) {
-  if (referent_ == nullptr) return;
-  referent_->retain();
-  if (!referent_->is_deferred && static_cast<Impl*>(referent_)->is_pending())
-    keep_named_result(*static_cast<Impl*>(referent_));
+  if (referent_ != nullptr) referent_->retain();
 }
 
-void Tensor::release() noexcept {
-  if (role_ == Role::selection && referent_->is_shared()) drop_right();
-  referent_->release();
-}
-
-void Tensor::drop_right() noexcept { static_cast<Deferred*>(referent_)->drop_right(); }
-void Tensor::become_argument() noexcept { static_cast<Deferred*>(referent_)->become_argument(); }
+void Tensor::release() noexcept { referent_->release(); }
 
 Shape Tensor::shape(Caller caller) const {
   if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return *forecast->shape;

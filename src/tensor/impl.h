@@ -17,11 +17,13 @@ struct Node;
 struct GradSlot;
 struct Impl;
 
-// An Impl, or a Deferred that will give one.
+// An Impl, or a Lazy that will give one.
 struct Referent : Counted {
-  explicit Referent(bool deferred) : is_deferred(deferred) {}
-  const bool is_deferred;
+  explicit Referent(bool of_a_read) : is_a_read(of_a_read) {}
+
+  const bool is_a_read;
 };
+Impl& result_of_read(Referent& read);
 
 // Kept here, but given meaning by autograd: see Note [View history].
 struct History {
@@ -32,6 +34,13 @@ struct History {
   std::shared_ptr<GradSlot> slot;
 };
 
+// No two tensors have the same, and those that one thread makes go up by one.
+uint64_t first_serial_of_thread();
+inline uint64_t next_serial() {
+  if (thread_state.last_serial == 0) thread_state.last_serial = first_serial_of_thread();
+  return ++thread_state.last_serial;
+}
+
 struct Impl final : Referent, Array {
   explicit Impl(Array array) : Referent(false), Array(std::move(array)) {}
   Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
@@ -40,47 +49,20 @@ struct Impl final : Referent, Array {
       : Referent(false), Array{storage_for(shape, type, device), Layout::row_major(shape), type} {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
-  ~Impl() override {
-    if (storage->is_held_by_formulas()) free_storage_from_formulas();
-  }
 
   History history;
   bool is_read_only = false;            // set on what a custom function is given, and on all that shares its memory
   Caller subscript = {{}, nullptr, 0};  // the line of the subscript that made this view
-
- private:
-  void free_storage_from_formulas() noexcept;
+  uint64_t serial = next_serial();
 };
 
-// What is known of a result before it exists.
-struct Forecast {
-  DType dtype;
-  Device device;
-  int rank;
-  std::optional<Shape> shape;  // nothing if a mask decides it
-  Ref<Node> source_node;       // where its gradient will go, if it needs one
-  const char* op;
-};
+// While a thread has one, its ops see other tensors in place of those that they are given.
+class StandIns {
+ public:
+  virtual Impl& stand_in(Impl& t) = 0;
 
-// A read under a mask that covers every axis, as the two tensors that it is a read of. Both are new and have no
-// history.
-struct DenseRead {
-  Tensor values;
-  Tensor mask;
-};
-
-// A read that has been put off until its result is used.
-struct Deferred : Referent {
-  Deferred() : Referent(true) {}
-  virtual Impl& resolve() = 0;
-  // Nothing once the result exists.
-  virtual std::optional<Forecast> forecast() = 0;
-  // The one handle that could write back through it no longer can.
-  virtual void drop_right() noexcept {}
-  // The same, because it has become an argument of an op.
-  virtual void become_argument() noexcept {}
-  // For an op that can work under the mask, and spare the read. Only the first to ask may get it.
-  virtual std::optional<DenseRead> take_dense() = 0;
+ protected:
+  ~StandIns() = default;
 };
 
 // The friend of the public classes.
@@ -104,6 +86,7 @@ struct Handle {
   static const Slice& slice(const Index& index) { return index.slice_; }
   static const Tensor& tensor(const Index& index) { return index.tensor_; }
   static Tensor& tensor(Operand& operand) { return operand.tensor_; }
+  static detail::Frame frame(const Key& key) { return key.frame_; }
   // Null unless the key is a single tensor.
   static Tensor* lone_tensor(Key& key) {
     return key.one_ && key.one_->tensor_.defined() ? &key.one_->tensor_ : nullptr;
@@ -112,19 +95,18 @@ struct Handle {
 
 Impl& resolve_or_fail(Referent* referent);
 
-// Completes a deferred read, and refuses an undefined tensor. See also Note [Dry runs].
+// Completes a lazy read, and refuses an undefined tensor.
 inline Impl& impl(const Tensor& t) {
   Referent* referent = Handle::referent(t);
-  const bool is_plain = referent != nullptr && !referent->is_deferred && thread_state.dry_run == nullptr;
+  const bool is_plain = referent != nullptr && !referent->is_a_read && thread_state.stand_ins == nullptr;
   return is_plain ? static_cast<Impl&>(*referent) : resolve_or_fail(referent);
 }
-inline bool is_deferred(const Tensor& t) { return t.defined() && Handle::referent(t)->is_deferred; }
-// Nothing unless the tensor is a read that is still put off.
-inline std::optional<Forecast> forecast_of(const Tensor& t) {
-  Referent* referent = Handle::referent(t);
-  if (referent == nullptr || !referent->is_deferred || thread_state.dry_run != nullptr) return std::nullopt;
-  return static_cast<Deferred*>(referent)->forecast();
-}
+
+inline bool is_a_read(const Tensor& t) { return t.defined() && Handle::referent(t)->is_a_read; }
+
+// Whether no other tensor shows its elements, or ever can.
+bool is_alone(const Impl& t);
+
 inline kernels::View view_of(const Tensor& t) { return impl(t).view(); }
 
 // Another handle to the same tensor.
@@ -133,6 +115,12 @@ inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }
 inline Tensor wrap(Array array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
 inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
   return Handle::wrap(make_ref<Impl>(shape, dtype, device));
+}
+
+[[noreturn]] inline void fail_lost_write() {
+  fail(
+      "this would write to a temporary copy, and be lost; put all the indices in one key, as in t[key] += v, or name "
+      "the copy first");
 }
 
 inline bool is_writable(const Impl& t) { return !t.is_read_only && !t.storage->is_read_only(); }

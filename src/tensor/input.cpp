@@ -38,12 +38,17 @@ DType result_type(Inputs inputs) {
   return overrule(of_arrays, overrule(of_0d_tensors, of_numbers)).value_or(float32);
 }
 
+Constant constant_of(const Array& array, DType dtype) {
+  Constant constant = {.bytes = {}, .dtype = dtype};
+  array.backend().movement().copy({constant.bytes, dtype}, array.view());
+  return constant;
+}
+
 kernels::View Source::bring(const Scalar* number, DType dtype) {
   if (number != nullptr) {
     constant_.store(*number, dtype);
   } else if (serves_any_device(*array_)) {
-    constant_.dtype = dtype;
-    array_->backend().movement().copy({constant_.bytes, dtype}, array_->view());
+    constant_ = constant_of(*array_, dtype);
     array_ = nullptr;
   } else {
     return use(array_->compact_copy(dtype, device_));

@@ -41,6 +41,9 @@ inline void require_storable(Input value, DType target) {
 }
 
 inline bool serves_any_device(const Array& array) { return array.rank() == 0 && is_cpu(array.device()); }
+// The one element of such an array.
+Constant constant_of(const Array& array, DType dtype);
+
 inline void require_device(Input input, Device device) {
   if (input.tensor != nullptr && input.tensor->device() != device && !serves_any_device(*input.tensor))
     fail("the tensors are on {} and {}; move one with to()", device, input.tensor->device());

@@ -7,7 +7,7 @@
 
 namespace inlay::core {
 
-// For an eviction. See Note [One door for writes].
+// For an eviction. See Note [Write barrier].
 Array copy_before_write(const Array& array, Copies& copies);
 
 struct SharedCopy {

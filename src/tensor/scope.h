@@ -16,6 +16,7 @@ namespace inlay::core {
 
 class DrawLog;
 class DryRun;
+class StandIns;
 
 struct ThreadState {
   kernels::Site site = {};         // the op that the user called; all null outside any
@@ -24,11 +25,14 @@ struct ThreadState {
   bool grad = true;
   bool anomaly = false;
   bool fusion = true;
-  bool is_recomputing = false;     // see nn::recompute
+  bool makes_shapes_only = false;  // see nn::ShapesOnly
   Generator* generator = nullptr;  // in place of the program's
   DrawLog* draw_log = nullptr;
+  StandIns* stand_ins = nullptr;
   DryRun* dry_run = nullptr;
-  Caller assignment = {{}, nullptr, 0};  // the line of an assignment whose left side is being evaluated
+  detail::Frame assignment = {nullptr, nullptr};  // where the left side of an assignment is being evaluated
+  int lazy_locks = 0;                             // see Note [Lazy values]
+  uint64_t last_serial = 0;
 };
 [[gnu::tls_model("initial-exec")]] extern constinit thread_local ThreadState thread_state;
 

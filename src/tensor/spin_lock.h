@@ -12,6 +12,7 @@ class SpinLock {
   void lock() noexcept {
     while (held_.exchange(true, std::memory_order_acquire)) sched_yield();
   }
+  bool try_lock() noexcept { return !held_.exchange(true, std::memory_order_acquire); }
   void unlock() noexcept { held_.store(false, std::memory_order_release); }
 
  private:

@@ -6,7 +6,6 @@
 #include <mutex>
 
 #include "tensor/backends.h"
-#include "tensor/pending.h"
 #include "tensor/scope.h"
 
 namespace inlay::core {
@@ -72,7 +71,9 @@ void Reader::unlink() {
 Storage::Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
     : device_(device), backend_(backend), bytes_(bytes) {}
 
-Storage::~Storage() = default;
+Storage::~Storage() {
+  if (lazy_ != nullptr) core::destroy(*lazy_);
+}
 
 Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
   if (!is_cpu(device) || bytes > max_trailing_bytes) return allocate_apart(device, bytes);
@@ -87,7 +88,9 @@ Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
 
 [[gnu::noinline]] Ref<Storage> Storage::allocate_apart(Device device, int64_t bytes) {
   Ref<Storage> storage = reserve(device, bytes);
-  if (bytes > 0 && !is_meta(device)) storage->take_memory();
+  if (is_meta(device) || bytes == 0) return storage;
+  if (bytes >= large_bytes) free_what_lazy_values_keep();
+  storage->take_memory();
   return storage;
 }
 
@@ -103,12 +106,10 @@ void Storage::take_memory() try {
   fail<OutOfMemoryError>("{}", error.what());
 }
 
-void Storage::set_pending(std::unique_ptr<Pending> pending) noexcept {
-  pending_ = std::move(pending);
-  is_pending_.store(true, std::memory_order_release);
+void Storage::set_lazy(Lazy& lazy) noexcept {
+  lazy_ = &lazy;
+  is_lazy_.store(true, std::memory_order_release);
 }
-
-void Storage::complete_pending() const { pending_->finish(); }
 
 Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only) {
   Ref<Storage> storage = reserve(device, bytes);
@@ -130,7 +131,7 @@ void Storage::destroy() noexcept {
   SmallBlocks::give(this, sizeof(Storage) + trailing);
 }
 
-void Storage::prepare_write(Interval bytes, std::span<const Counted* const> spared) {
+void Storage::prepare_write(Interval bytes) {
   if (!has_readers()) return;
   Copies copies;
   std::unique_lock lock(lock_of(this));
@@ -143,18 +144,12 @@ void Storage::prepare_write(Interval bytes, std::span<const Counted* const> spar
   }
   const ThreadState* outer = evictor_.exchange(&thread_state);
   try {
-    while (Reader* reader = first_reader_but(spared)) evict(*reader, lock, copies);
+    while (Reader* reader = first_reader_) evict(*reader, lock, copies);
   } catch (...) {
     evictor_ = outer;
     throw;
   }
   evictor_ = outer;
-}
-
-Reader* Storage::first_reader_but(std::span<const Counted* const> spared) const {
-  Reader* reader = first_reader_;
-  while (reader != nullptr && std::ranges::count(spared, &reader->owner_) > 0) reader = reader->next_;
-  return reader;
 }
 
 // Lets go of the lock meanwhile. A reader whose eviction throws goes on watching.
@@ -173,10 +168,6 @@ void Storage::evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& co
   }
   owner = {};
   lock.lock();
-}
-
-void Storage::free_from_formulas() {
-  if (holders() == formula_holders_.load(std::memory_order_acquire) + 1) prepare_write({0, bytes_});
 }
 
 void Storage::expose() {

@@ -1,8 +1,8 @@
-// A block of memory, and the one door through which it is written.
+// A block of memory, and the one barrier that every write to it passes.
 //
-// Note [One door for writes]. Values saved for backward and work that was put off both need a storage's present
-// contents, so they register with it as readers. Every write first calls prepare_write. If the write falls within the
-// one interval that bounds all readers, each is evicted: it takes what it needs and stops watching. A reader is evicted
+// Note [Write barrier]. Values saved for backward and lazy values both need a storage's present contents, so they
+// register with it as readers. Every write first calls prepare_write. If the write falls within the one interval that
+// bounds all readers, each is evicted: it takes what it needs and stops watching. A reader is evicted
 // at most once, so h[i] = f(h[i - 1]) costs one row a step.
 //
 // A thread may evict the readers of another that works on a different part of the storage. So one thread at a time
@@ -29,7 +29,13 @@
 
 namespace inlay::core {
 
-class Pending;
+// src/lazy/ defines these. See Note [Lazy values].
+class Lazy;
+void complete(Lazy& lazy);
+void destroy(Lazy& lazy) noexcept;
+void complete_all_lazy_values();
+void free_what_lazy_values_keep();
+
 class Storage;
 struct ThreadState;
 
@@ -84,18 +90,21 @@ struct Exposure {
 
 class Storage final : public Counted {
  public:
+  // From this size, it matters when one is freed.
+  static constexpr int64_t large_bytes = 64 << 10;
+
   static Ref<Storage> allocate(Device device, int64_t bytes);
   // It is exposed for good.
   static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only);
-  // It has no memory until its first use completes the result that set_pending gives it. See Note [Pending results].
+  // It has no memory until its first use completes the lazy value, which it then owns.
   static Ref<Storage> reserve(Device device, int64_t bytes);
-  void set_pending(std::unique_ptr<Pending> pending) noexcept;
+  void set_lazy(Lazy& lazy) noexcept;
 
-  bool is_pending() const { return is_pending_.load(std::memory_order_acquire); }
-  // Null unless it is pending, though another thread may complete it at any moment.
-  Pending* pending() const { return is_pending() ? pending_.get() : nullptr; }
+  bool is_lazy() const { return is_lazy_.load(std::memory_order_acquire); }
+  // Null unless it is lazy, though another thread may complete it at any moment.
+  Lazy* lazy() const { return is_lazy() ? lazy_ : nullptr; }
   void complete() const {
-    if (is_pending()) complete_pending();
+    if (is_lazy()) core::complete(*lazy_);
   }
 
   std::byte* data() const {
@@ -117,14 +126,12 @@ class Storage final : public Counted {
     return first_reader_.load(std::memory_order_acquire) != nullptr ||
            evictor_.load(std::memory_order_acquire) != nullptr;
   }
-  // If it throws, nothing has been lost, and the write must not happen. The readers of the `spared` owners stay.
-  void prepare_write(Interval bytes, std::span<const Counted* const> spared = {});
+  // If it throws, nothing has been lost, and the write must not happen.
+  void prepare_write(Interval bytes);
 
-  // The formulas of pending results say when they take and give up a reference.
-  void add_formula_holders(int32_t count) { formula_holders_.fetch_add(count, std::memory_order_acq_rel); }
-  bool is_held_by_formulas() const { return formula_holders_.load(std::memory_order_acquire) > 0; }
-  // If they and the caller are its only holders: completes those results, which then let go.
-  void free_from_formulas();
+  // How many of its holders are operands of lazy values.
+  int32_t lazy_holders() const { return lazy_holders_.load(std::memory_order_acquire); }
+  void add_lazy_holders(int32_t count) { lazy_holders_.fetch_add(count, std::memory_order_acq_rel); }
 
   // From now on other code may write at any time, until end_exposure has been called as often as this.
   void expose();
@@ -134,7 +141,7 @@ class Storage final : public Counted {
   Exposure& exposure() const { return *exposure_; }
 
  private:
-  friend Pending;
+  friend Lazy;
   friend Reader;
   enum class Origin : uint8_t { nowhere, trailing, allocator };
 
@@ -144,21 +151,19 @@ class Storage final : public Counted {
   void destroy() noexcept override;
   [[noreturn]] static void fail_read_only();
   void take_memory();
-  void complete_pending() const;
-  Reader* first_reader_but(std::span<const Counted* const> spared) const;
   void evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies);
 
   Device device_;
   Origin origin_ = Origin::nowhere;
   bool is_read_only_ = false;
-  std::atomic<bool> is_pending_ = false;
-  std::atomic<int32_t> formula_holders_ = 0;
+  std::atomic<bool> is_lazy_ = false;
+  std::atomic<int32_t> lazy_holders_ = 0;
   kernels::Backend& backend_;
   alignas(16) std::byte* data_ = nullptr;
   int64_t bytes_;
   std::atomic<int64_t> exposures_ = 0;
   std::unique_ptr<Exposure> exposure_;
-  std::unique_ptr<Pending> pending_;
+  Lazy* lazy_ = nullptr;
   std::atomic<Reader*> first_reader_ = nullptr;
   std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;

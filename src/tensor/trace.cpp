@@ -81,8 +81,10 @@ Trace::~Trace() {
 
 std::vector<std::string> Trace::ops() const {
   std::vector<std::string> names;
-  for (const auto& entry : log_->entries)
-    if (entry->event.kind != TraceEvent::Kind::copy_before_write) names.push_back(entry->event.name);
+  for (const auto& entry : log_->entries) {
+    const TraceEvent& event = entry->event;
+    if (event.kind == TraceEvent::Kind::op || event.kind == TraceEvent::Kind::gradient) names.push_back(event.name);
+  }
   return names;
 }
 

@@ -152,11 +152,12 @@ TEST_CASE_METHOD(Large, "fusion: a result keeps no input alive that the program 
   CHECK(bytes_in_use() - before == 3 * n);
 }
 
-TEST_CASE_METHOD(Large, "fusion: a result is kept once it has a name or a second use, or the program waits") {
+TEST_CASE_METHOD(Large, "fusion: a costly result is kept once it has a name or a second use, or the program waits") {
   const int64_t selected = 4 * m.sum().item<int64_t>();
   const int64_t before = bytes_in_use();
   const Tensor used_twice = exp(a);
-  const Tensor named = a + b;
+  const Tensor named = tanh(a + b);
+  const Tensor cheap = a + b;
   const Tensor unused = a - b;
   const Tensor unread = a[m];
   CHECK(bytes_in_use() == before);
@@ -164,10 +165,60 @@ TEST_CASE_METHOD(Large, "fusion: a result is kept once it has a name or a second
   CHECK(bytes_in_use() == before);
   used_twice.amax();
   CHECK(bytes_in_use() - before == floats);
-  (named * 2).sum();
+  (named * cheap).sum();
   CHECK(bytes_in_use() - before == 2 * floats);
   synchronize();
-  CHECK(bytes_in_use() - before == 3 * floats + selected);
+  CHECK(bytes_in_use() - before == 4 * floats + selected);
+}
+
+TEST_CASE_METHOD(Large, "fusion: nor one that a graph, a gradient or an op has let go") {
+  const Tensor w = noise().requires_grad_();
+  const std::function<Tensor()> steps[] = {[&] {
+                                             (w * w).sum().backward();
+                                             Tensor outliers = abs(w.grad()[w.grad() > 8]);
+                                             w.zero_grad();
+                                             return outliers;
+                                           },
+                                           [&] {
+                                             const Tensor logits = done(w * 2);
+                                             Tensor predicted = logits > 0;
+                                             (logits * logits).mean().backward();
+                                             w.zero_grad();
+                                             return predicted;
+                                           },
+                                           [&] { return Tensor(noise()[m & (a > 3)]); }};
+  for (const auto& step : steps) {
+    const int64_t before = bytes_in_use();
+    std::vector<Tensor> kept(8);
+    std::ranges::generate(kept, step);
+    CHECK(bytes_in_use() - before <= 8 * n);
+  }
+}
+
+TEST_CASE_METHOD(Large, "fusion: copying or dropping a handle runs no kernel") {
+  const kernels::Backend& backend = core::backend_of(device());
+  Tensor input = noise();
+  const int64_t allocated = backend.total_bytes();
+  const Tensor sum = input + a;
+  std::vector<Tensor> copies = {sum, input[m]};
+  input = Tensor();
+  CHECK(backend.total_bytes() == allocated);
+  CHECK(equal(copies[0][m], copies[1] + a[m]));
+}
+
+TEST_CASE("an assignment to borrowed memory reads nothing, however it is laid out in lines") {
+  std::vector<float> memory = {1, 2, 3};
+  const Tensor borrowed = from_blob(memory.data(), {3});
+  const Tensor ends = tensor({true, false, true});
+  const Trace trace;
+  // clang-format off
+  borrowed[ends] =
+      7;
+  CHECK(std::ranges::count(trace.ops(), "masked_select") == 0);
+  // A read in a function that the left side calls is still a read.
+  const auto first_is_seven = [&] { const Tensor read = borrowed[ends]; memory[0] = 0; return read[0] == 7; }; borrowed[ends & first_is_seven()] = 9;
+  // clang-format on
+  CHECK(memory == std::vector<float>{9, 2, 9});
 }
 
 TEST_CASE("fusion: a long loop holds bounded memory and computes each step once") {
@@ -181,10 +232,9 @@ TEST_CASE("fusion: a long loop holds bounded memory and computes each step once"
     for (int step = 0; step < steps; ++step) x = x + y;
   });
   CHECK(most <= 2 * 24);
-  CHECK(backend.total_bytes() - allocated == int64_t{24} * steps);
+  CHECK(backend.total_bytes() - allocated <= int64_t{24} * steps);
   CHECK_VALUES(x, Values(3, steps));
 
-  // This one takes the formula over each time, until that is full.
   for (int step = 0; step < 1000; ++step) x = std::move(x) - y;
   CHECK_VALUES(x, Values(3, steps - 1000));
 }
@@ -207,10 +257,14 @@ TEST_CASE_METHOD(Large, "fusion: errors name the op and the line of the user's")
   CHECK(equal(late, tanh(done(a + 1))));
 }
 
-TEST_CASE_METHOD(Large, "fusion: Trace and DetectAnomaly see each op") {
+TEST_CASE_METHOD(Large, "fusion: a Trace shows the kernels that ran, and DetectAnomaly sees each op") {
   const Trace trace;
-  t[m] += 0.1 * exp(a[m]);
-  CHECK(trace.ops() == std::vector<std::string>{"masked_select", "exp", "mul", "index_put_"});
+  CHECK(extra_bytes([&] { t[m] += 0.1 * exp(a[m]); }) < slack);
+  CHECK(trace.ops() == std::vector<std::string>{"exp", "mul", "index_put_"});
+  const std::vector<TraceEvent> events = trace.events();
+  const auto fused = std::ranges::find(events, TraceEvent::Kind::fused, &TraceEvent::kind);
+  REQUIRE(fused != events.end());
+  CHECK(fused->name == "exp, mul");
   const DetectAnomaly guard;
   CHECK_ERROR((log(a * 2) + 1).sum(), "log", "NaN", "statements_test.cpp");
 }

@@ -239,9 +239,9 @@ TEST_CASE("recomputing keeps only the inputs, which a later write does not chang
   input.zero_();
   CHECK(equal(grad(y.sum(), {x})[0], grad(deep(x).sum(), {x})[0]));
 
-  const Tensor captured = ones({1}, on());
+  double captured = 1;
   const Tensor z = nn::recompute([&](const Tensor& t) { return t * captured; }, x);
-  captured.zero_();
+  captured = 0;
   CHECK_ERROR(z.sum().backward(), "another result");
 
   Tensor hidden = x * 2;

@@ -81,7 +81,8 @@ TEST_CASE("a number out of range is an error under every spelling of a store") {
   CHECK_ERROR(make({300}, int8), "300");
   CHECK_ERROR(tensor(std::vector<int>{300}, on(int8)), "300");
   CHECK_ERROR(arange(300, on(int8)), "299");
-  CHECK_ERROR(zeros({1}, on(float16))[mask] += -1e9, "65504");
+  const Tensor half = zeros({1}, on(float16));
+  CHECK_ERROR(half[mask] += -1e9, "65504");
   CHECK_ERROR(where(mask, zeros({1}, on(int8)), 300), "300");
 }
 

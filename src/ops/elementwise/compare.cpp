@@ -65,12 +65,28 @@ Tensor compare(Op op, unsigned kinds, Input x, Input y) {
   return compare_in(is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, op, x, y);
 }
 
+using Role = Handle::Role;
+
+// C++ reads 0 < x < 1 as (0 < x) < 1. Comparing two masks, or asking whether one equals a number, has a meaning.
+void refuse_chain(const Operand& left, const Operand& right, Role role) {
+  const Role before = Handle::role(left.tensor());
+  const bool is_chained = before == role || (before == Role::equality && role == Role::ordering);
+  if (is_chained && (right.is_number() ? right.number().dtype() : right.tensor().dtype()) != bool_)
+    fail("comparisons do not chain in C++; for 0 < x < 1, write (0 < x) & (x < 1)");
+}
+
+enum class Sides { in_order, swapped };
+
 template <class Functor>
-Tensor compare(const char* name, Operand& a, Operand& b) {
+Tensor compare(const char* name, Operand& a, Operand& b, Role role, Sides sides = Sides::in_order) {
   const Scope scope(name, a.caller());
   const Temporary temporaries[] = {Temporary(a), Temporary(b)};
-  return elementwise(a, b,
-                     [](const Operand& x, const Operand& y) { return compare(op_of<Functor>, Functor::kinds, x, y); });
+  refuse_chain(a, b, role);
+  const auto body = [sides](const Operand& x, const Operand& y) {
+    return sides == Sides::swapped ? compare(op_of<Functor>, Functor::kinds, y, x)
+                                   : compare(op_of<Functor>, Functor::kinds, x, y);
+  };
+  return Handle::with_role(elementwise(a, b, body), role);
 }
 
 template <class Functor>
@@ -99,12 +115,12 @@ bool none_set(const Tensor& mask) { return mask.sum().item<int64_t>() == 0; }
 }  // namespace
 
 #pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator==(Operand a, Operand b) { return compare<op::Equal>("eq", a, b); }
-Tensor operator!=(Operand a, Operand b) { return compare<op::NotEqual>("ne", a, b); }
-Tensor operator<(Operand a, Operand b) { return compare<op::Less>("lt", a, b); }
-Tensor operator<=(Operand a, Operand b) { return compare<op::LessEqual>("le", a, b); }
-Tensor operator>(Operand a, Operand b) { return compare<op::Less>("gt", b, a); }
-Tensor operator>=(Operand a, Operand b) { return compare<op::LessEqual>("ge", b, a); }
+Tensor operator==(Operand a, Operand b) { return compare<op::Equal>("eq", a, b, Role::equality); }
+Tensor operator!=(Operand a, Operand b) { return compare<op::NotEqual>("ne", a, b, Role::equality); }
+Tensor operator<(Operand a, Operand b) { return compare<op::Less>("lt", a, b, Role::ordering); }
+Tensor operator<=(Operand a, Operand b) { return compare<op::LessEqual>("le", a, b, Role::ordering); }
+Tensor operator>(Operand a, Operand b) { return compare<op::Less>("gt", a, b, Role::ordering, Sides::swapped); }
+Tensor operator>=(Operand a, Operand b) { return compare<op::LessEqual>("ge", a, b, Role::ordering, Sides::swapped); }
 
 Tensor operator&(Operand a, Operand b) { return bitwise<op::And>("bitwise_and", a, b); }
 Tensor operator|(Operand a, Operand b) { return bitwise<op::Or>("bitwise_or", a, b); }

@@ -26,7 +26,7 @@ using Views = std::array<kernels::View, kernels::max_arity>;
   for (const Input& input : std::span(inputs).subspan(1)) {
     if (!input.shape().empty()) shape = broadcast_shapes(shape, input.shape());
   }
-  if (should_put_off(shape, result, device, inputs)) return put_off_map(op, inputs, compute, result, shape, device);
+  if (should_be_lazy(shape, result, device, inputs)) return lazy_map(op, inputs, compute, result, shape, device);
 
   std::optional<Source> sources[kernels::max_arity];
   Views views;
@@ -42,7 +42,7 @@ using Views = std::array<kernels::View, kernels::max_arity>;
 
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
   const Impl* first = inputs.begin()->tensor;
-  if (first == nullptr || may_put_off(first->numel())) return map_any(op, inputs, computed(dtype), result);
+  if (first == nullptr || may_be_lazy(first->numel())) return map_any(op, inputs, computed(dtype), result);
   const Impl* last = std::prev(inputs.end())->tensor;
   const bool is_like_first = last != nullptr && last->device() == first->device() && last->shape() == first->shape();
   if (inputs.size() > 2 || !is_like_first) return map_any(op, inputs, computed(dtype), result);
@@ -52,7 +52,7 @@ Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
 
 Tensor cast(Input x, DType dtype) {
   const Impl& from = *x.tensor;
-  if (should_put_off(from.shape(), dtype, from.device(), {x})) return put_off_cast(x, dtype);
+  if (should_be_lazy(from.shape(), dtype, from.device(), {x})) return lazy_cast(x, dtype);
   return wrap(from.copy(dtype, from.device()));
 }
 

@@ -3,8 +3,8 @@
 #include <array>
 
 #include "inlay/creation.h"
+#include "lazy/threshold.h"
 #include "ops/fused/under_mask.h"
-#include "tensor/unfinished.h"
 
 namespace inlay::core {
 
@@ -12,7 +12,7 @@ bool can_use_kernel(const Backward& b) { return Backward::first_order() && !is_c
 
 Tensor gradient_by_kernel(Op kernel, const Backward& b, const Tensor& value) {
   const Impl& g = impl(b.grad());
-  if (may_put_off(g.numel())) return map(kernel, {b.grad(), value}, g.dtype, g.dtype);
+  if (may_be_lazy(g.numel())) return map(kernel, {b.grad(), value}, g.dtype, g.dtype);
   Tensor out = b.room_for_grad();
   g.backend().elementwise().map(kernel, computed(g.dtype), view_of(out), std::array{g.view(), view_of(value)});
   return out;

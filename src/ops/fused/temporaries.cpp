@@ -3,6 +3,6 @@
 namespace inlay::detail::temporaries {
 
 LastUse::LastUse(Operand& operand) : tensor_(core::Handle::tensor(operand)) {}
-LastUse::~LastUse() { core::drop_if_put_off(tensor_); }
+LastUse::~LastUse() { core::drop_if_lazy(tensor_); }
 
 }  // namespace inlay::detail::temporaries

@@ -1,24 +1,20 @@
-// Note [Under a mask]. f(a[m], b[m]) is f(a, b)[m] for any elementwise f. So while such reads are still put off, an op
-// runs on the tensors that they are reads of, which only adds a step to a formula, and its result is again a read that
-// is put off. A sum of it, or a write of it under the same mask, then needs no gather and no count. The kernel still
-// gathers wherever the mask is sparse. A read that needs a gradient takes no part in this.
+// Note [Under a mask]. f(a[m], b[m]) is f(a, b)[m] for any elementwise f. So while such reads are still lazy, an op
+// runs on the tensors that they are reads of, which only adds a step to a formula, and its result is again a lazy read.
+// A sum of it, or a write of it under the same mask, then needs no gather and no count. The kernel still gathers
+// wherever the mask is sparse. A read that needs a gradient takes no part in this.
 #pragma once
 
 #include <array>
 #include <optional>
 
-#include "tensor/input.h"
+#include "lazy/lazy.h"
 
 namespace inlay::core {
 
-// For a Deferred that has the tensors: copies of them that cost nothing until they are used.
-DenseRead dense_read_of(Impl& values, Impl& mask);
-
-// What the tensor is a read of, if it is one that nothing else holds and that may be spared.
+// What the tensor is a read of, if it is one that may be spared.
 std::optional<DenseRead> take_dense(const Tensor& t);
-
-// values[mask], put off.
-Tensor put_off_read(const Tensor& values, const Tensor& mask);
+// values[mask], for two that nothing else holds.
+Tensor lazy_read(const Tensor& values, const Tensor& mask);
 
 // The tensors behind the operands of an op, if those are reads under one and the same mask, numbers or 0-d tensors.
 class DenseOperands {
@@ -33,27 +29,27 @@ class DenseOperands {
   }
   // The same for one that is known to be a read.
   const Tensor& at(size_t index) const { return dense_[index]; }
-  // The read of the op's result under that mask, put off.
-  Tensor read(const Tensor& result) const { return put_off_read(result, mask_); }
+  // The read of the op's result under that mask.
+  Tensor read(const Tensor& result) const { return lazy_read(result, mask_); }
 
  private:
   std::array<Tensor, kernels::max_arity> dense_;
   Tensor mask_;
 };
 
-inline bool is_deferred(const Operand& operand) { return is_deferred(operand.tensor()); }
+inline bool is_a_read(const Operand& operand) { return is_a_read(operand.tensor()); }
 
 // Runs the body of an elementwise op, under the mask if it can.
 template <class Body>
 Tensor elementwise(const Tensor& x, const Body& body) {
-  if (!is_deferred(x)) return body(x);
+  if (!is_a_read(x)) return body(x);
   const std::optional<DenseRead> dense = take_dense(x);
-  return dense ? put_off_read(body(dense->values), dense->mask) : body(x);
+  return dense ? lazy_read(body(dense->values), dense->mask) : body(x);
 }
 
 template <class Body>
 Tensor elementwise(const Operand& a, const Operand& b, const Body& body) {
-  if (!is_deferred(a) && !is_deferred(b)) return body(a, b);
+  if (!is_a_read(a) && !is_a_read(b)) return body(a, b);
   const DenseOperands dense({&a.tensor(), &b.tensor()});
   return dense ? dense.read(body(dense.at(0, a), dense.at(1, b))) : body(a, b);
 }

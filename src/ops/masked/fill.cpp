@@ -5,10 +5,10 @@
 
 #include "autograd/record.h"
 #include "inlay/elementwise.h"
+#include "lazy/unfused.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/fused/steps.h"
 #include "ops/fused/under_mask.h"
-#include "tensor/one_at_a_time.h"
 
 namespace inlay {
 
@@ -46,7 +46,7 @@ struct FillRule {
     if (wants_one_total && Backward::first_order() && give_in_one_pass(b, set)) return;
     const Tensor& g = b.grad();
     if (b.wants(1)) b.give(1, where(set, g, 0));
-    const bool works_in_place = b.owns_grad() && !is_pending(g);
+    const bool works_in_place = b.owns_grad() && !is_lazy(g);
     if (b.wants(0)) b.give(0, works_in_place ? g.masked_fill_(set, 0) : g.masked_fill(set, 0));
   }
 
@@ -67,8 +67,9 @@ Tensor blend(const Tensor& mask, Input where_clear, Input where_set, DType dtype
   const Device device = common_device({where_clear, set, where_set});
   require_mask(set, device);
   const Shape shape = broadcast_shapes(broadcast_shapes(where_clear.shape(), where_set.shape()), set.shape());
-  Tensor out = should_put_off(shape, dtype, device, {where_clear, where_set})
-                   ? put_off_select(set, where_set, where_clear, dtype, shape, device)
+  const Inputs operands = {set, where_set, where_clear};
+  Tensor out = should_be_lazy(shape, dtype, device, operands)
+                   ? lazy_map(op_of<op::Select>, operands, computed(dtype), dtype, shape, device)
                    : blend_now(set, where_clear, where_set, dtype, shape, device);
   if (Record record{out, {where_clear, where_set}}) record(FillRule{record.save(mask)});
   return out;
@@ -118,7 +119,7 @@ void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar&
 
 Tensor where(const Tensor& mask, const Operand& a, const Operand& b, Caller caller) {
   const Scope scope("where", caller);
-  if (is_deferred(mask)) {
+  if (is_a_read(mask)) {
     const DenseOperands dense({&mask, &a.tensor(), &b.tensor()});
     if (dense) return dense.read(where(dense.at(0), dense.at(1, a), dense.at(2, b)));
   }

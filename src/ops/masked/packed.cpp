@@ -20,7 +20,7 @@ Packed::Packed(const Tensor& mask, const Shape& shape, kernels::PickedAxes axes,
   kernels::PackedKernels& kernels = backend_of(device).packed();
   bits_ = Storage::allocate(device, kernels.packed_bytes(length_));
   const bool has_the_shape = given.shape() == shape;
-  if (given.is_pending() && has_the_shape && given.device() == device && pack_pending(this->mask(), given)) return;
+  if (given.is_lazy() && has_the_shape && given.device() == device && pack_lazy(this->mask(), given)) return;
   const MaskSource set(given, device);
   if (has_the_shape) {
     kernels.pack(this->mask(), set.view());
@@ -116,7 +116,7 @@ Tensor core::select_all(const Tensor& x, const Packed& packed) {
   Impl& dense = impl(x);
   const int64_t entries = packed.count();
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
-  const bool is_fused = dense.is_pending() && select_pending(impl(out), dense, packed.axes(), packed.mask());
+  const bool is_fused = dense.is_lazy() && select_lazy(impl(out), dense, packed.axes(), packed.mask());
   if (!is_fused) split_into(out, dense, packed);
   return recorded_select(std::move(out), x, packed, entries);
 }

@@ -24,7 +24,7 @@ struct Reducing {
     Tensor out = allocate(shape, dtype, in.device());
     const Layout lined_up = Layout::row_major(kept);
     const kernels::View to = impl(out).view(lined_up);
-    if (!in.is_pending() || !sum_pending(to, in, divisor)) in.backend().reduction().sum(to, in.view(), divisor);
+    if (!in.is_lazy() || !sum_lazy(to, in, divisor)) in.backend().reduction().sum(to, in.view(), divisor);
     return out;
   }
   Tensor find(kernels::Extreme extreme, const Tensor& values) const {
@@ -32,7 +32,7 @@ struct Reducing {
     Tensor out = allocate(shape, gives_position(extreme) ? int64 : in.dtype, in.device());
     const Layout lined_up = Layout::row_major(kept);
     const kernels::View to = impl(out).view(lined_up);
-    if (!in.is_pending() || !find_extreme_of_pending(extreme, to, in))
+    if (!in.is_lazy() || !find_extreme_of_lazy(extreme, to, in))
       in.backend().reduction().find_extreme(extreme, to, in.view());
     return out;
   }

@@ -29,7 +29,7 @@ Tensor total_under_mask(const Tensor& x, const Axes& axes, bool keepdim, bool ta
 
 Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
   const Scope scope("sum", caller);
-  if (is_deferred(*this)) {
+  if (is_a_read(*this)) {
     if (Tensor total = total_under_mask(*this, axes, keepdim, false); total.defined()) return total;
   }
   const Reducing reducing(*this, axes, keepdim);
@@ -42,7 +42,7 @@ Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
 Tensor Tensor::mean(const Axes& axes, bool keepdim, Caller caller) const {
   const Scope scope("mean", caller);
   require_inexact(*this);
-  if (is_deferred(*this)) {
+  if (is_a_read(*this)) {
     if (Tensor average = total_under_mask(*this, axes, keepdim, true); average.defined()) return average;
   }
   const Reducing reducing(*this, axes, keepdim);

@@ -129,8 +129,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
       fail("training needs more than one value for each channel, but the shape is {}", x.shape());
     Tensor stats;
     const Tensor out = normalized_by_batch(flat, gain, shift, eps, stats);
-    if (mean.defined() && x.numel() > 0 && !thread_state.is_recomputing)
-      move_running(running_mean, running_var, flat, stats, momentum);
+    if (mean.defined() && x.numel() > 0) move_running(running_mean, running_var, flat, stats, momentum);
     return out.reshape(x.shape()).to(x.dtype());
   });
 }

@@ -7,7 +7,7 @@
 namespace inlay::core {
 
 // As FusedKernels::store.
-void run_one_at_a_time(const kernels::View& out, const kernels::Program& program, Device device);
+void run_unfused(const kernels::View& out, const kernels::Program& program, Device device);
 
 // out = mask ? value : in, as MaskedKernels::fill, but the mask may be immediate and it never declines.
 void run_fill(kernels::Backend& backend, const kernels::View& out, const kernels::View& in, const kernels::View& mask,

@@ -1,26 +1,16 @@
-#include "tensor/unfinished.h"
+#include "lazy/threshold.h"
 
-#include <pthread.h>
-
+#include <algorithm>
 #include <charconv>
 #include <cstdlib>
-#include <mutex>
 #include <string_view>
-#include <vector>
 
 #include "inlay/fusion.h"
-#include "tensor/scope.h"
+#include "tensor/backends.h"
 
 namespace inlay {
 namespace core {
 namespace {
-
-constinit std::mutex list_mutex;
-constinit Unfinished* newest = nullptr;
-
-void lock_list() { list_mutex.lock(); }
-void unlock_list() { list_mutex.unlock(); }
-[[maybe_unused]] const int fork_watch = pthread_atfork(lock_list, unlock_list, unlock_list);
 
 int64_t threshold_from_environment() {
   // Below this, the passes that fusion saves are within the cache, and take no longer than its bookkeeping.
@@ -50,43 +40,15 @@ constinit std::atomic<int64_t> threshold_of_fusion = -1;
 bool fusion_allows(int64_t numel) {
   // A result that is likely to be too large for memory should say so at its own line.
   constexpr int64_t most = int64_t{1} << 35;
-  return numel >= known_threshold() && numel > 0 && numel < most && thread_may_fuse();
+  const bool is_on = thread_state.fusion && !thread_state.anomaly;  // DetectAnomaly looks at each result
+  return numel >= known_threshold() && numel > 0 && numel < most && is_on;
 }
 
-void Unfinished::enlist() {
-  const std::lock_guard lock(list_mutex);
-  older_ = std::exchange(newest, this);
-  if (older_ != nullptr) older_->newer_ = this;
-  is_listed_ = true;
-}
-
-void Unfinished::leave_list() noexcept {
-  const std::lock_guard lock(list_mutex);
-  if (older_ != nullptr) older_->newer_ = newer_;
-  if (newer_ != nullptr) {
-    newer_->older_ = older_;
-  } else {
-    newest = older_;
-  }
-  is_listed_ = false;
-}
-
-void Unfinished::finish_all() {
-  struct Held {
-    Unfinished* work;
-    Ref<Counted> owner = {};
+bool suits_formulas(Inputs inputs, DType result, Device device) {
+  const auto suits = [](const Input& input) {
+    return input.tensor == nullptr || !is_storage_only(input.tensor->dtype);
   };
-  std::vector<Held> all;  // it outlives the lock, since letting go of an owner may take it off the list
-  {
-    const std::lock_guard lock(list_mutex);
-    for (Unfinished* work = newest; work != nullptr; work = work->older_) {
-      Held& held = all.emplace_back(Held{work});
-      if (work->owner_.try_retain()) held.owner = Ref<Counted>::adopt(&work->owner_);
-    }
-  }
-  for (; !all.empty(); all.pop_back()) {
-    if (all.back().owner) all.back().work->finish();
-  }
+  return !is_meta(device) && !is_storage_only(result) && std::ranges::all_of(inputs, suits);
 }
 
 }  // namespace core

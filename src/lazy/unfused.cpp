@@ -1,4 +1,4 @@
-#include "tensor/one_at_a_time.h"
+#include "lazy/unfused.h"
 
 #include <array>
 #include <vector>
@@ -74,7 +74,7 @@ class Interpreter {
 
 }  // namespace
 
-void run_one_at_a_time(const View& out, const kernels::Program& program, Device device) {
+void run_unfused(const View& out, const kernels::Program& program, Device device) {
   Interpreter interpreter(program, device);
   if (!program.has_mask()) {
     interpreter.run_into(out, program.value);

@@ -1,0 +1,188 @@
+// Note [Lazy values]. A Lazy is a value that has not been computed. It holds its operands and watches them for writes
+// (Note [Write barrier]). It is made in two ways:
+//
+// - A large elementwise op gives an ordinary tensor, with its shape, dtype and history, on a storage that has a Lazy in
+//   place of memory. Lazy operands make a graph, which a Formula turns into one kernel.
+// - An advanced subscript gives a handle that refers to a Lazy directly, since its shape may depend on data. C++
+//   evaluates t[mask] before it sees the `= v`, so the read must not happen yet. A proxy class would make
+//   `auto y = t[m]; y = y + 1` overwrite t.
+//
+// This is all that completes one:
+// - something asks for its elements, or an elementwise op takes it broadcast or through a view;
+// - one of its operands is about to be written, or can be written unseen;
+// - a Formula finds that it is costly and will be wanted again, or that it does not fit;
+// - its graph is `most_depth` deep;
+// - memory is about to grow, and it alone keeps a large operand alive, or it is not among the newest `most_alive`;
+// - synchronize() is called.
+//
+// A thread holds a Lazy's lock for as long as it relies on the operands being unchanged. It passes no write barrier
+// meanwhile, since a writer may be waiting for that lock.
+#pragma once
+
+#include <array>
+#include <optional>
+
+#include "kernels/fused.h"
+#include "tensor/input.h"
+#include "tensor/spin_lock.h"
+
+namespace inlay::core {
+
+// What an advanced subscript picks from a view.
+struct Pick {
+  Tensor view;
+  Tensor index;  // a mask, or a list of positions
+  kernels::PickedAxes axes;
+  bool borrows_index = false;  // whether a list is the user's own tensor
+  bool of_expanded = false;    // whether the subscripted tensor overlaps itself
+};
+
+// How a pick is read. The layers above supply it.
+struct Gather {
+  Tensor (*run)(const Pick& pick, const Gather& gather, Caller caller);
+  Ref<Node> source_node;  // of the view when it was subscripted, if a gradient is needed
+  uint64_t sequence = 0;  // the subscript's place in the graph
+};
+
+// What is known of a read before it happens.
+struct Forecast {
+  DType dtype;
+  Device device;
+  int rank;
+  std::optional<Shape> shape;  // nothing if a mask decides it
+  Ref<Node> source_node;
+};
+
+// A read under a mask that covers every axis, as the two tensors that it is a read of. See Note [Under a mask].
+struct DenseRead {
+  Tensor values;
+  Tensor mask;
+};
+
+class Lazy final : public Referent {
+ public:
+  static constexpr int most_depth = 24;
+  static constexpr int most_alive = 256;
+
+  // A row-major array that will hold one step applied to the inputs, which broadcast to the shape.
+  static Array elementwise(const kernels::Step& step, std::span<const Input> inputs, const Shape& shape, Device device);
+
+  enum class Purpose {
+    subscript,    // it may be read or assigned to
+    assignment,   // it is about to be assigned to, so it waits even if its operands can be written unseen
+    under_a_mask  // the result of an op on other reads, whose operands nothing else holds
+  };
+  static Ref<Lazy> read(Pick&& pick, Gather&& gather, Purpose purpose);
+
+  ~Lazy() override;
+
+  // From any thread, and any number of times. If it throws, the value is still lazy.
+  void complete();
+  // A gradient rule will want it, so it is kept unless it is cheap.
+  void note_saved() { is_saved_ = true; }
+  // See Note [Temporaries].
+  void note_last_use() { is_in_last_use_ = true; }
+
+  // The rest is for reads.
+
+  Impl& result();
+  // Nothing once the result exists.
+  std::optional<Forecast> forecast();
+  // For an op that can work under the mask, and spare the read. Only the first to ask may get it.
+  std::optional<DenseRead> take_dense();
+  // For an assignment through the subscript.
+  Pick take_pick();
+  Caller caller() const { return {{}, site_.file, site_.line}; }
+
+ private:
+  friend class Formula;
+  friend class LiveLazies;
+
+  // It outlives its array, since another thread may be about to evict it.
+  class Operand final : public Reader {
+   public:
+    explicit Operand(Lazy& lazy) : Reader(lazy.owner()), lazy_(lazy) {}
+    ~Operand() { let_go(); }
+    void hold(const Array& given);
+    void let_go() noexcept;
+    explicit operator bool() const { return static_cast<bool>(array.storage); }
+
+    Array array;
+
+   private:
+    void evict(Copies& /*copies*/) override { lazy_.before_write(); }
+
+    Lazy& lazy_;
+  };
+
+  Lazy(Storage* storage, DType dtype, Device device);
+  bool is_read() const { return storage_ == nullptr; }
+  Counted& owner() { return is_read() ? static_cast<Counted&>(*this) : *storage_; }
+  // Whether anything but other lazy values can ask for it.
+  bool is_named() const { return is_read() || storage_->holders() > storage_->lazy_holders(); }
+  bool is_all_of(const Array& array) const;
+  [[nodiscard]] bool start_watching();
+  void before_write();
+  void complete_elementwise();
+  void complete_read();
+  void let_go() noexcept;
+  void end_elementwise() noexcept;
+
+  SpinLock lock_;
+  Storage* const storage_;  // which owns it; null for a read
+  const kernels::Site site_ = thread_state.site;
+  const DType dtype_;
+  const Device device_;
+  uint8_t depth_ = 1;
+  uint8_t uses_ = 0;  // how many kernels have computed it without keeping it
+  std::atomic<bool> is_saved_ = false;
+  std::atomic<uint8_t> barriers_ = 0;  // that hold its storage just now
+  bool is_in_last_use_ = false;
+  Operand operands_[kernels::max_arity] = {Operand(*this), Operand(*this), Operand(*this)};
+
+  // Of an elementwise value. An operand that is not an array is a number.
+  kernels::Step step_;
+  Shape shape_;
+  Constant numbers_[kernels::max_arity];
+
+  // Of a read, whose operands are its source and its index.
+  Pick pick_;  // it has tensors only for as long as it can be assigned through
+  Gather gather_ = {};
+  Purpose purpose_ = Purpose::subscript;
+  const ThreadState* maker_ = &thread_state;
+  bool is_of_dry_run_ = false;
+  uint64_t serial_ = 0;  // for its result, which counts as made when the subscript was
+  Tensor result_;
+  std::atomic<bool> has_been_used_ = false;
+
+  // See LiveLazies.
+  std::atomic<bool> is_listed_ = false;
+  bool keeps_orphan_ = false;
+  Lazy* older_ = nullptr;
+  Lazy* newer_ = nullptr;
+};
+
+inline bool is_lazy(Input input) { return input.tensor != nullptr && input.tensor->is_lazy(); }
+
+// Null unless the tensor is the result of an advanced subscript, which may have been read already.
+inline Lazy* read_behind(const Tensor& t) {
+  Referent* referent = Handle::referent(t);
+  return referent != nullptr && referent->is_a_read ? static_cast<Lazy*>(referent) : nullptr;
+}
+
+// Nothing unless the tensor is a read that has not happened.
+inline std::optional<Forecast> forecast_of(const Tensor& t) {
+  Lazy* read = read_behind(t);
+  return read != nullptr && thread_state.stand_ins == nullptr ? read->forecast() : std::nullopt;
+}
+
+// While one lives, this thread holds the lock of a Lazy, and must not start on any that it does not need.
+class Computing {
+ public:
+  Computing() { ++thread_state.lazy_locks; }
+  Computing(const Computing&) = delete;
+  Computing& operator=(const Computing&) = delete;
+  ~Computing() { --thread_state.lazy_locks; }
+};
+
+}  // namespace inlay::core
