@@ -16,6 +16,13 @@ int usable_cores() {
 
 void set_unless_set(const char* name, const std::string& value) { setenv(name, value.c_str(), 0); }
 
+// For the shell, to which it is then one word, whatever it holds.
+std::string shell_word(const std::string& text) {
+  std::string word = "'";
+  for (const char letter : text) word += letter == '\'' ? R"('\'')" : std::string(1, letter);
+  return word + "'";
+}
+
 }  // namespace
 
 void launch(int ranks, const fs::path& program, const Words& arguments) {
@@ -28,7 +35,12 @@ void launch(int ranks, const fs::path& program, const Words& arguments) {
   set_unless_set("OMPI_MCA_rmaps_base_oversubscribe", "1");
   set_unless_set("OMPI_ALLOW_RUN_AS_ROOT", "1");
   set_unless_set("OMPI_ALLOW_RUN_AS_ROOT_CONFIRM", "1");
-  execute(mpirun, joined({{mpirun, "-n", std::to_string(ranks), program}, arguments}));
+  // mpirun takes words such as ":" and "--mca" for its own, even after the program. So it sees them quoted, and the
+  // shell that takes the quotes off becomes the program.
+  Words command = {
+      mpirun, "-n", std::to_string(ranks), "/bin/sh", "-c", R"(eval exec "$@")", "sh", shell_word(program)};
+  for (const std::string& argument : arguments) command.push_back(shell_word(argument));
+  execute(mpirun, command);
 }
 
 }  // namespace inlay::tool
