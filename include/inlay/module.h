@@ -48,6 +48,10 @@ struct Unmatched {
   std::vector<std::string> missing, unexpected;
 };
 
+/// A copy of a module, with tensors of its own.
+template <class M>
+M clone(const M& module, Caller caller = {});
+
 /// Derive from it, list the members in `members`, and give it an operator() of any form. A copy shares its tensors with
 /// the original, as a copy of a Tensor does; see clone(). One tensor may be listed under several names, which ties
 /// them.
@@ -77,29 +81,33 @@ class Module {
   /// The same from what load_weights reads.
   Unmatched load(const std::string& path, const LoadOptions& options = {}, Caller = {});
 
-  /// These give the module new tensors, so call them before an optimizer is made. A dtype is for the floating ones.
+  /// These change each tensor in place, with its gradient, so every copy of the module and every optimizer follows. A
+  /// dtype is for the floating ones.
   void to(Device device, Caller = {});
   void to(DType dtype, Caller = {});
-  /// Makes the module share no tensor with any other.
+  /// Gives the module new tensors, which it shares with no other module and no optimizer.
   void unshare(Caller = {});
 
   /// For this module and all within it.
   void train(bool is_on = true);
   void eval() { train(false); }
-  bool is_training() const { return is_training_; }
+  bool is_training() const;
 
   void requires_grad_(bool wanted = true, Caller = {}) const;
   void zero_grad(Caller = {}) const;
 
  private:
+  template <class M>
+  friend M clone(const M& module, Caller caller);
+  void take_own_tensors(Caller caller);
+
   bool is_training_ = true;
 };
 
-/// A copy with tensors of its own.
 template <class M>
-M clone(const M& module, Caller caller = {}) {
+M clone(const M& module, Caller caller) {
   M copy = module;
-  copy.unshare(caller);
+  static_cast<Module&>(copy).take_own_tensors(caller);
   return copy;
 }
 
@@ -107,8 +115,8 @@ M clone(const M& module, Caller caller = {}) {
 std::string summary(const Module& module);
 std::ostream& operator<<(std::ostream& out, const Module& module);
 
-/// While it lives, this thread makes layers on "meta", which takes no time or memory. Loading gives them new
-/// tensors, so make an optimizer only after that.
+/// While it lives, this thread makes layers on "meta", which takes no time or memory. Loading gives their tensors
+/// elements.
 class ShapesOnly {
  public:
   [[nodiscard]] ShapesOnly();

@@ -1,4 +1,5 @@
-// Optimizers, with PyTorch's formulas and defaults. Each takes leaves, and skips one that has no gradient.
+// Optimizers, with PyTorch's formulas and defaults. Each takes leaves, and skips one that has no gradient. When a
+// module gives its parameters another dtype or device, their moments follow at the next step.
 #pragma once
 
 #include <cstdint>
@@ -59,6 +60,10 @@ class Optimizer {
   friend struct OptimizerAccess;
 
   size_t groups_ = 0;
+  bool is_of_dry_run_;
+  // What a schedule has set for the next step. Groups that were added since then have not been scaled yet.
+  size_t scheduled_groups_ = 0;
+  double scheduled_factor_ = 1;
 };
 
 }  // namespace detail
@@ -72,12 +77,11 @@ class SGD : public detail::Optimizer {
   /// Moves each parameter against its gradient.
   void step(Caller = {});
   /// They may be changed between steps, as a schedule does to `lr`.
-  SGDOptions& options() { return options_; }
-  SGDOptions& options(size_t group, Caller = {});
+  SGDOptions& options(size_t group = 0, Caller = {});
   double& lr(size_t group = 0, Caller caller = {}) override { return options(group, caller).lr; }
 
  private:
-  SGDOptions options_;
+  SGDOptions options_;  // apart, so that a reference to them survives add_group
   std::vector<SGDOptions> later_options_;
 };
 
@@ -90,8 +94,7 @@ class AdamW : public detail::Optimizer {
   /// Updates each parameter and its moments in one pass.
   void step(Caller = {});
   /// They may be changed between steps, as a schedule does to `lr`.
-  AdamWOptions& options() { return options_; }
-  AdamWOptions& options(size_t group, Caller = {});
+  AdamWOptions& options(size_t group = 0, Caller = {});
   double& lr(size_t group = 0, Caller caller = {}) override { return options(group, caller).lr; }
 
  private:

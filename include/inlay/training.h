@@ -27,17 +27,20 @@ Curve cosine_decay(int64_t steps, int64_t warm_up = 0, double last = 0, Caller =
 /// Multiplies by `gamma` after each period. With a period of 1 it is exponential.
 Curve step_decay(int64_t period, double gamma = 0.1, Caller = {});
 
-/// Sets the rate of each group of an optimizer to the curve times what that rate was at first.
+/// Sets the rate of each group of an optimizer to the curve times what that rate was at first. A group that is added
+/// later joins the curve where it stands.
 class Schedule {
  public:
-  /// It sets those of the first step. The optimizer must have all its groups.
+  /// It sets those of the first step.
   Schedule(Optimizer& optimizer, Curve curve, Caller = {});
   /// Call it after each step of the optimizer.
   void step(Optimizer& optimizer, Caller = {});
-  int64_t steps() const { return steps_; }
+  int64_t steps() const;
 
  private:
   friend class RunEntries;
+  double factor_at(int64_t steps) const;
+  void require_groups(const Optimizer& optimizer) const;
   void apply(Optimizer& optimizer, int64_t steps);
 
   Curve curve_;
@@ -75,7 +78,7 @@ class Batches {
   Tensor next(Caller = {});
   int64_t per_epoch() const;
   /// That of the next batch, from 0.
-  int64_t epoch() const { return taken_ / per_epoch(); }
+  int64_t epoch() const;
 
  private:
   friend class RunEntries;
@@ -122,8 +125,8 @@ struct Run {
 /// Writes one safetensors file, without the gradients, so call it between steps. Until that is whole and on the disk,
 /// the path holds the old one.
 void save_run(const std::string& path, const Run& run, int64_t step, Caller = {});
-/// Restores a run that is made as the saved one was, clears its gradients, and gives its step. A file that
-/// does not fit changes nothing.
+/// Restores a run that is made as the saved one was, clears its gradients, and gives its step. A file that does not
+/// fit, or is not whole, changes nothing. Members that are on "meta" get their elements on the CPU.
 int64_t load_run(const std::string& path, const Run& run, Caller = {});
 
 }  // namespace inlay::nn

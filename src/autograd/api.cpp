@@ -16,11 +16,6 @@ bool& switch_of(detail::Mode mode) {
   return thread_state.absorbing_zeros;
 }
 
-GradSlot& slot_of(Impl& t) {
-  if (!t.history.slot) t.history.slot = std::make_shared<GradSlot>();
-  return *t.history.slot;
-}
-
 Node& required_edge(Impl& t) {
   Node* node = edge(t);
   if (node == nullptr) fail("the tensor does not require a gradient");
@@ -47,11 +42,12 @@ detail::ModeGuard::ModeGuard(Mode mode, bool on) : mode_(mode), before_(std::exc
 detail::ModeGuard::~ModeGuard() { switch_of(mode_) = before_; }
 bool is_grad_enabled() { return thread_state.grad; }
 
-void core::set_collector(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index) {
-  GradSlot& slot = slot_of(impl(leaf));
-  if (!slot.collector.expired()) fail("another DataParallel averages the gradient of parameter {} already", index);
-  slot.collector = collector;
-  slot.index_in_collector = index;
+GradSlot& core::slot_of(Impl& t) {
+  if (!t.history.slot) {
+    t.history.slot = std::make_shared<GradSlot>();
+    t.history.slot->owner = &t;
+  }
+  return *t.history.slot;
 }
 
 bool Tensor::requires_grad(Caller caller) const {

@@ -39,4 +39,12 @@ std::vector<std::shared_ptr<Collector>> collectors_under(std::span<const Ref<Nod
   return found;
 }
 
+bool claim_gradient(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index) {
+  GradSlot& slot = slot_of(impl(leaf));
+  if (const std::shared_ptr<Collector> present = slot.collector.lock()) return present == collector;
+  slot.collector = collector;
+  slot.index_in_collector = index;
+  return true;
+}
+
 }  // namespace inlay::core

@@ -34,7 +34,8 @@ class Collector {
 // Those of the leaves that these nodes lead to, the oldest first. It walks the graph only if some collector lives.
 std::vector<std::shared_ptr<Collector>> collectors_under(std::span<const Ref<Node>> roots);
 
-// It holds for as long as the collector lives. Refuses a leaf that has one already.
-void set_collector(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index);
+// It holds for as long as the collector lives, whether or not the leaf requires a gradient yet. False if the leaf has
+// another.
+bool claim_gradient(const Tensor& leaf, const std::shared_ptr<Collector>& collector, size_t index);
 
 }  // namespace inlay::core

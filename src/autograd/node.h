@@ -33,6 +33,7 @@ struct Hook {
 
 // Where a tensor's grad() is kept. Only the tensor owns it, so a gradient that has a graph makes no cycle.
 struct GradSlot {
+  Impl* owner = nullptr;
   Tensor grad;                         // guarded by gradient_lock()
   std::atomic<uint64_t> collects = 0;  // the sequence of the node whose gradient belongs here, or 0
   Ref<Node> frozen_leaf;               // keeps the hooks while the tensor does not require a gradient
@@ -43,7 +44,9 @@ struct GradSlot {
 
   std::weak_ptr<Collector> collector;
   size_t index_in_collector = 0;
+  bool is_rank_own = false;  // see Note [Two kinds of tensor]
 };
+GradSlot& slot_of(Impl& t);
 std::recursive_mutex& gradient_lock();
 
 // Who wants to see a node's gradient.
@@ -88,6 +91,7 @@ struct Node : Counted {
   Edges inputs;
   std::unique_ptr<Window> window;  // what a view shows of its base, or what a write through a view changed
   std::unique_ptr<Watchers> watchers;
+  enum class Among : uint8_t { unknown, own, common } among_ranks = Among::unknown;  // see Note [Two kinds of tensor]
 
  private:
   friend class RuleUse;

@@ -42,6 +42,10 @@ void JointRecord::attach(JointNode& joint) {
 
 Write::Write(const Tensor& target, Inputs others) : target_(impl(target)), root_(&target_) {
   require_writable(target_);
+  for (const Impl* view = &target_; view->history.base; view = view->history.base.get()) {
+    if (is_left_behind(*view))
+      fail("this view is from before its module's to() or loading, so the write would be lost; take the view again");
+  }
   if (target_.layout.may_overlap_itself())
     fail("the target, of shape {} and strides {}, overlaps itself, as an expanded tensor does; clone() it first",
          target_.shape(), target_.layout.strides);

@@ -46,6 +46,7 @@ Node* refreshed_edge(Impl& view) {
   History& history = view.history;
   Node* base = edge(*history.base);
   if (history.base_sequence.load(std::memory_order_acquire) == sequence_of(base)) return history.node.get();
+  if (is_left_behind(view)) return history.node.get();
 
   Ref<Node> node;
   if (base != nullptr) {
@@ -70,11 +71,12 @@ Ref<Impl> make_view(Impl& parent, const Layout& layout, DType dtype, Relayout re
   History& history = view->history;
   const auto in_parent = [&] { return relayout(Layout::row_major(parent.shape())).value(); };
 
-  Impl* base = parent.history.base ? parent.history.base.get() : &parent;
+  Impl* base = parent.history.base && !is_left_behind(parent) ? parent.history.base.get() : &parent;
+  const bool has_window = base != &parent && parent.history.window;
   const bool is_of_unusual_root = base == &parent && !parent.layout.is_row_major();
-  if (parent.history.window || is_of_unusual_root) {
+  if (has_window || is_of_unusual_root) {
     std::optional<Layout> window;
-    if (parent.history.window) window = relayout(*parent.history.window);
+    if (has_window) window = relayout(*parent.history.window);
     if (!window) {
       base = &parent;
       window = in_parent();

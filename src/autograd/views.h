@@ -21,6 +21,9 @@ Node* refreshed_edge(Impl& view);
 // The node of the tensor's present value, or null if it needs no gradient.
 inline Node* edge(Impl& t) { return t.history.base ? refreshed_edge(t) : t.history.node.load(); }
 
+// Whether a view still shows elements that an ElementSwap has since taken from its base.
+inline bool is_left_behind(const Impl& t) { return t.history.base && t.history.base->storage.get() != t.storage.get(); }
+
 Window window_in_base(const Impl& view);
 
 // Has `node` collect for the tensor if the tensor retains its gradient. May throw, unlike the set_node that follows.

@@ -9,8 +9,8 @@ namespace inlay::dist {
 struct Access {
   using Role = Sharded::Role;
 
-  static Group group(Team& team) { return Group(&team); }
-  static Team& team(const Group& group) { return *group.team_; }
+  static Group group(Team& team) { return Group(detail::CountedHandle(core::Ref<Team>(&team).leak())); }
+  static Team& team(const Group& group) { return static_cast<Team&>(*group.team_.get()); }
 
   static Sharded wrap(core::Counted* state, Role role) { return {detail::CountedHandle(state), role}; }
   static core::Counted* state(const Sharded& t) { return t.state_.get(); }

@@ -8,12 +8,19 @@ namespace inlay::dist {
 
 using namespace core;
 
+namespace {
+
+Buckets* summing_early = nullptr;
+
+}  // namespace
+
 Buckets::Buckets(Team& team, std::vector<Tensor> parameters, int64_t bucket_bytes)
-    : team_(team), parameters_(std::move(parameters)), slots_(parameters_.size()) {
+    : team_(&team), parameters_(std::move(parameters)), slots_(parameters_.size()) {
   for (int64_t index = std::ssize(parameters_) - 1; index >= 0; --index) {
     const Tensor& parameter = parameters_[index];
+    if (!parameter.defined()) continue;
     const DType dtype = computed(parameter.dtype());
-    const Device device = team_.carrier_for(parameter.device());
+    const Device device = team.carrier_for(parameter.device());
     const auto has_room = [&](const Bucket& bucket) {
       return bucket.dtype == dtype && bucket.device == device && bucket.size * element_size(dtype) < bucket_bytes;
     };
@@ -32,7 +39,10 @@ void Buckets::open() {
   }
   for (Slot& slot : slots_) slot.is_filled = false;
   started_ = 0;
+  is_settled_ = false;
 }
+
+void Buckets::sum_early() { summing_early = this; }
 
 // Not a view, so that a gradient has no base through which autograd would tie it to the others.
 Tensor Buckets::place_of(size_t parameter) const {
@@ -48,7 +58,7 @@ void Buckets::put(size_t parameter, const Tensor& gradient) {
   const Tensor place = place_of(parameter);
   const auto carried = [&](const Tensor& x) { return x.to(place.device()).to(place.dtype()); };
   const Tensor before = parameters_[parameter].grad();
-  const double share = 1.0 / team_.size();
+  const double share = 1.0 / team_->size();
   if (gradient.defined() && before.defined()) {
     place[Ellipsis] = (carried(gradient) + carried(before)) * share;
   } else if (gradient.defined() || before.defined()) {
@@ -58,13 +68,29 @@ void Buckets::put(size_t parameter, const Tensor& gradient) {
   }
   slots_[parameter].is_filled = true;
   --buckets_[slots_[parameter].bucket].missing;
+  if (summing_early != this) return;
   for (; started_ < buckets_.size() && buckets_[started_].missing == 0; ++started_)
-    team_.start_sum(buckets_[started_].elements);
-  team_.advance_sums();
+    team_->start_sum(buckets_[started_].elements);
+  team_->advance_sums();
 }
 
-void Buckets::start_all() {
-  for (; started_ < buckets_.size(); ++started_) team_.start_sum(buckets_[started_].elements);
+void Buckets::settle() noexcept {
+  if (std::exchange(is_settled_, true)) return;
+  if (summing_early == this) summing_early = nullptr;
+  const Unrecorded unrecorded;
+  for (size_t parameter = 0; parameter < slots_.size(); ++parameter) {
+    if (parameters_[parameter].defined() && !has(parameter)) place_of(parameter).zero_();
+  }
+  for (; started_ < buckets_.size(); ++started_) team_->start_sum(buckets_[started_].elements);
+  team_->finish_sums();
+}
+
+void Buckets::settle_early_sums() noexcept {
+  if (summing_early != nullptr) summing_early->settle();
+}
+
+void Buckets::add(const Buckets& more) {
+  for (size_t i = 0; i < buckets_.size(); ++i) buckets_[i].elements.add_(more.buckets_[i].elements);
 }
 
 Tensor Buckets::mean_of(size_t parameter) const {

@@ -1,6 +1,7 @@
 // See Note [Checks].
 #include <algorithm>
 
+#include "dist/buckets.h"
 #include "dist/team.h"
 #include "tensor/scope.h"
 
@@ -48,6 +49,7 @@ bool Team::check(const std::function<std::string()>& prepare, const bool& flag) 
     prepare();
     return flag;
   }
+  Buckets::settle_early_sums();
   std::string description;
   std::exception_ptr thrown;
   try {

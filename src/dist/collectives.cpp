@@ -24,24 +24,15 @@ Tensor deal_rows(Team& team, const Tensor& x, const std::vector<int64_t>& rows, 
 
 }  // namespace
 
-int Group::rank() const { return team_->rank(); }
-int Group::size() const { return team_->size(); }
-Traffic Group::traffic() const { return team_->traffic(); }
+int Group::rank() const { return Access::team(*this).rank(); }
+int Group::size() const { return Access::team(*this).size(); }
+Traffic Group::traffic() const { return Access::team(*this).traffic(); }
 
 Group Group::split(int color, int key, Caller caller) const {
   const Scope scope("split", caller);
-  team_->check([] { return "a color"; });
-  return Group(&team_->split(color, key));
-}
-
-Group world(Caller caller) {
-  const Scope scope("world", caller, untraced);
-  return Access::group(world_team());
-}
-
-int local_rank(Caller caller) {
-  const Scope scope("local_rank", caller, untraced);
-  return rank_on_machine();
+  Team& team = Access::team(*this);
+  team.check([] { return "a color"; });
+  return Access::group(*team.split(color, key));
 }
 
 Tensor all_reduce(const Tensor& x, const Group& group, Reduce how, Caller caller) {

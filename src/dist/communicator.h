@@ -1,6 +1,8 @@
 // What the library needs of MPI, and how it reaches the module that has it.
 #pragma once
 
+#include <memory>
+
 #include "kernels/wire.h"
 
 namespace inlay::dist {
@@ -26,11 +28,12 @@ class Communicator : public kernels::Wire {
   virtual Vote count_votes(const Vote& mine) = 0;
   // A few bytes from each rank, for every rank.
   virtual void gather(std::byte* all, const std::byte* mine, int bytes) = 0;
-  // The result lasts until the process ends: freeing one is collective, and ranks drop a group at different times.
-  virtual Communicator& split(int color, int key) = 0;
+  // Destroying the result is collective.
+  virtual std::unique_ptr<Communicator> split(int color, int key) = 0;
 };
 
 struct Job {
+  void (*before_leaving)() = nullptr;  // given to the module, which fills in the rest
   Communicator* world = nullptr;
   int local_rank = 0;
 };

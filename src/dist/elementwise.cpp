@@ -4,6 +4,7 @@
 #include "autograd/views.h"
 #include "dist/spread.h"
 #include "inlay/dist/sharded_ops.h"
+#include "ops/creation/draws.h"
 #include "tensor/impl.h"
 
 namespace inlay {
@@ -76,7 +77,8 @@ const Tensor& detail::tensor_in(const Operand& operand) {
 Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, const PartsFunction& f, Caller caller) {
   const Scope scope(op, caller);
   std::vector<Value> values = admit(operands);
-  Team& team = *values[0].spread.team;
+  const Ref<Team> held = values[0].spread.team;  // the values are used up below
+  Team& team = *held;
   Shape shape;
   for (const Value& value : values) shape = broadcast_shapes(shape, value.shape());
   const std::optional<Split> split = split_of_result(values, shape);
@@ -85,6 +87,7 @@ Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, 
   parts.reserve(values.size());
   for (Value& value : values)
     parts.push_back(split ? share_of(std::move(value), *split) : slice_for_all(std::move(value)));
+  const DrawsForPart draws(split ? std::optional(team.rank()) : std::nullopt);
   Tensor result = f(parts);
   const Shape expected = split ? split->shape_of_part(team.rank()) : shape;
   if (result.shape() != expected)

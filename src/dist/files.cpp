@@ -190,7 +190,7 @@ void save_safetensors(const std::string& path, const std::map<std::string, Shard
   save_together(team, path, [&](std::vector<Entry>& entries) {
     SafetensorsLayout layout{.blocks = {}, .metadata = metadata};
     for (const auto& [name, tensor] : tensors) {
-      if (spread_of(tensor).team != &team) fail("the entries are sharded over different groups");
+      if (spread_of(tensor).team.get() != &team) fail("the entries are sharded over different groups");
       layout.blocks[name] = block_of_whole(spread_of(tensor), fmt::format("entry {}", excerpt(name)));
     }
     for (const std::string& name : arrange(layout))

@@ -1,11 +1,14 @@
 // Finding out whether this process is one of several, and loading the MPI module if it is.
+#include "dist/job.h"
+
 #include <dlfcn.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <string_view>
 
-#include "dist/team.h"
+#include "dist/access.h"
+#include "dist/buckets.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -14,14 +17,15 @@ using namespace core;
 
 namespace {
 
-// Open MPI's mpirun sets the first, and Slurm's srun and MPICH's mpiexec one of the others.
-bool has_launcher() {
-  constexpr const char* signs[] = {"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"};
-  return std::ranges::any_of(signs, [](const char* name) { return std::getenv(name) != nullptr; });
+// The module would be bound to the program's MPI, whose types and constants differ from those that it was built with.
+void require_same_mpi(void* module) {
+  const void* of_program = dlsym(RTLD_DEFAULT, "PMPI_Init");
+  if (of_program != nullptr && of_program != dlsym(module, "PMPI_Init"))
+    fail("the program uses another MPI than inlay was built with; build both with one");
 }
 
 Job join() {
-  if (!has_launcher()) return {};
+  if (find_launcher() == nullptr) return {};
   void* library = dlopen("libinlay_mpi.so", RTLD_NOW | RTLD_LOCAL);
   if (library == nullptr)
     fail("a launcher started this process, but inlay's MPI module was not built, or does not load ({})", dlerror());
@@ -29,24 +33,58 @@ Job join() {
   if (version != INLAY_MODULE_VERSION)
     fail("libinlay_mpi.so is of version {}, and the library of {}; install both from one build", version,
          INLAY_MODULE_VERSION);
-  Job joined;
+  require_same_mpi(library);
+  Job joined = {.before_leaving = Buckets::settle_early_sums};
   const char* refusal = reinterpret_cast<const char* (*)(Job*)>(dlsym(library, "inlay_mpi_join"))(&joined);
   if (refusal != nullptr) fail("{}", refusal);
   return joined;
 }
 
+}  // namespace
+
+long number_in(const char* variable) {
+  const char* value = std::getenv(variable);
+  return value != nullptr ? std::strtol(value, nullptr, 10) : -1;
+}
+
+// Slurm is last, since the others may run inside it.
+const Launcher* find_launcher() {
+  static constexpr Launcher known[] = {
+      {"OMPI_COMM_WORLD_RANK", "OMPI_COMM_WORLD_SIZE"},  // Open MPI
+      {"MV2_COMM_WORLD_RANK", "MV2_COMM_WORLD_SIZE"},    // MVAPICH
+      {"PMI_RANK", "PMI_SIZE"},                          // MPICH, Intel MPI, and srun --mpi=pmi2
+      {"PMI_ID", "MPI_LOCALNRANKS"},                     // MPICH with -pmi-port
+      {"PMIX_RANK", "SLURM_STEP_NUM_TASKS"},             // any other srun
+  };
+  const Launcher* found = std::ranges::find_if(known, &Launcher::is_present);
+  return found != std::end(known) ? found : nullptr;
+}
+
 const Job& job() {
   static const Job once = join();
+  // An MPI that does not understand the launcher starts each process alone.
+  const Launcher* launcher = once.world != nullptr && once.world->size() == 1 ? find_launcher() : nullptr;
+  if (launcher != nullptr && launcher->has_started_several())
+    fail(
+        "by {} and {} this is one of several processes, but MPI finds no other; use the launcher of the MPI that inlay "
+        "was built with, or unset them to run alone",
+        launcher->rank, launcher->size);
   return once;
 }
 
-}  // namespace
-
 Team& world_team() {
-  static Team* const team = new Team(job().world);
+  static Team* const team = new Team(std::unique_ptr<Communicator>(job().world));
   return *team;
 }
 
-int rank_on_machine() { return job().local_rank; }
+Group world(Caller caller) {
+  const Scope scope("world", caller, untraced);
+  return Access::group(world_team());
+}
+
+int local_rank(Caller caller) {
+  const Scope scope("local_rank", caller, untraced);
+  return job().local_rank;
+}
 
 }  // namespace inlay::dist

@@ -18,8 +18,9 @@ Tensor recorded(Team& team, const Tensor& x, const Moved& moved, Adjoint adjoint
   if (!moved.needs_gradient || !thread_state.grad) return moved.tensor;
   const Tensor input = x.requires_grad() ? x : x.detach().requires_grad_();
   if (Record record{moved.tensor, {input}}) {
-    record([&team, adjoint, origin = team.traffic().checks](Backward& b) {
-      const Team::GradientOf gradient_of(team, origin);
+    // It holds the team, which the adjoint then may refer to.
+    record([held = Ref<Team>(&team), adjoint, origin = team.traffic().checks](Backward& b) {
+      const Team::GradientOf gradient_of(*held, origin);
       b.give(0, adjoint(b.grad()));
     });
   }
@@ -29,7 +30,7 @@ Tensor recorded(Team& team, const Tensor& x, const Moved& moved, Adjoint adjoint
 // A tensor on those elements of x, but with a rule of its own in place of a view's.
 template <class Adjoint>
 Tensor relabelled(Team& team, const Tensor& x, const Tensor& elements, Adjoint adjoint) {
-  return recorded(team, x, {elements.detach(), needs_gradient(x)}, adjoint);
+  return marked(Node::Among::own, recorded(team, x, {elements.detach(), needs_gradient(x)}, adjoint));
 }
 
 std::vector<Tensor> blocks_along(const Tensor& x, int axis, const Parts& parts) {
@@ -93,6 +94,11 @@ Split split_of_parts(Team& team, const Tensor& part, int64_t axis) {
   split.parts = parts_of_sizes(team.gather(part.size(split.axis)));
   split.shape[split.axis] = total_size(split.parts);
   return split;
+}
+
+Tensor marked(Node::Among kind, Tensor x) {
+  if (Node* node = edge(impl(x))) node->among_ranks = kind;
+  return x;
 }
 
 Tensor narrowed(const Tensor& x, int axis, Part part) { return x.narrow(axis, part.start, part.size); }
@@ -160,12 +166,13 @@ Tensor sum_to_common(Team& team, const Tensor& x) {
     const Unrecorded unrecorded;
     total.tensor = reduced(team, x, Reduce::sum).detach();
   }
-  return recorded(team, x, total, [&team](const Tensor& g) { return whole_to_own(team, g); });
+  const auto adjoint = [&team](const Tensor& g) { return whole_to_own(team, g); };
+  return marked(Node::Among::common, recorded(team, x, total, adjoint));
 }
 
 Tensor gather_to_common(Team& team, const Tensor& part, const Split& split) {
-  return recorded(team, part, send_parts(team, part, split),
-                  [&team, split](const Tensor& g) { return part_to_own(team, g, split.axis, split.parts); });
+  const auto adjoint = [&team, split](const Tensor& g) { return part_to_own(team, g, split.axis, split.parts); };
+  return marked(Node::Among::common, recorded(team, part, send_parts(team, part, split), adjoint));
 }
 
 Tensor whole_to_own(Team& team, const Tensor& whole) {

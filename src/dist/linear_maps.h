@@ -3,11 +3,13 @@
 // Note [Two kinds of tensor]. A rank's *own* tensor is a variable of its own, and the loss is the sum of every rank's.
 // The arguments of collectives and the parts of a Sharded are such. A *common* tensor is one variable, of which every
 // rank holds a copy, and each copy gets the whole gradient. A replicated Sharded is such, and so is a plain operand of
-// a sharded op. Every crossing from one kind to the other must be one of the four functions here that say so.
+// a sharded op. Every crossing from one kind to the other must be one of the four functions here that say so. They
+// mark their nodes, by which OwnSources finds a crossing that the user has made without them.
 //
 // Backward passes stay in step because every rank records these in the same order, even for an empty part.
 #pragma once
 
+#include "autograd/node.h"
 #include "dist/parts.h"
 #include "dist/team.h"
 
@@ -26,6 +28,9 @@ struct Split {
 std::string described(const Split& split);
 // Collective: the split that has these parts, in the order of the ranks.
 Split split_of_parts(Team& team, const Tensor& part, int64_t axis);
+
+// Says that x, if it has a node, is the result of a crossing to that kind.
+Tensor marked(core::Node::Among kind, Tensor x);
 
 Tensor narrowed(const Tensor& x, int axis, Part part);
 

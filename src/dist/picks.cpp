@@ -205,11 +205,11 @@ void write(const Spread& view, std::optional<Arithmetic> arithmetic, Value value
   }
 }
 
-Sharded Sharded::masked_fill_(ShardedOperand mask, ShardedOperand value) const {
+Sharded Sharded::masked_fill_(ShardedOperand mask, ShardedOperand value) const& {
   const Scope scope("masked_fill_", mask.caller());
   const Spread& target = spread_of(*this);
   ShardedOperand operands[] = {std::move(mask), std::move(value)};
-  std::vector<Value> values = admit(operands, target.team);
+  std::vector<Value> values = admit(operands, target.team.get());
   for (const Value& operand : values) {
     if (!broadcasts_to(operand.shape(), shape()))
       fail("an operand of shape {} does not broadcast to the target's, {}", operand.shape(), shape());

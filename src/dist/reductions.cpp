@@ -1,9 +1,12 @@
 // Reductions of sharded tensors. Over the split axis, each rank reduces its part, and the result is replicated.
+#include <cfloat>
 #include <cmath>
 
 #include "autograd/record.h"
 #include "dist/spread.h"
+#include "inlay/creation.h"
 #include "inlay/elementwise.h"
+#include "ops/reduction/reducing.h"
 #include "tensor/dtypes.h"
 
 namespace inlay::dist {
@@ -15,7 +18,22 @@ namespace {
 // The ordinary op, over the axes that the user named.
 using Reduction = std::function<Tensor(const Tensor& x, bool keepdim)>;
 
-// A reduction that takes in the split axis. Its steps keep every axis, and do not round to a half type.
+// Plain sums and products are carried in this, so partial results are too.
+DType wide(DType dtype) { return promote_types(dtype, float64); }
+
+// It waits for a GPU. Every rank gets the same answer for a common tensor.
+bool has_any(const Tensor& mask) { return !is_meta(mask.device()) && mask.any().item<bool>(); }
+
+// x.sum(axes, true) / divisor, with no rounding to x's dtype. Only the CPU adds up in float64 unasked.
+Tensor wide_sum(const Tensor& x, const Axes& axes, double divisor) {
+  const Tensor terms = is_cpu(x.device()) ? x : x.detach().to(wide(x.dtype()));
+  Tensor out = Reducing(x, axes, true).sum(terms, wide(x.dtype()), divisor);
+  if (Record record{out, {x}})
+    record([divisor](Backward& b) { b.give(0, (b.grad() / divisor).to(b.dtype_of(0)).expand(b.shape_of(0))); });
+  return out;
+}
+
+// A reduction that takes in the split axis. Its steps keep every axis, and only its result is rounded.
 struct Across {
   // What `reduce` gives on each rank that has elements, side by side along the split axis. It is common.
   Tensor partials(const Reduction& reduce) const {
@@ -31,11 +49,25 @@ struct Across {
     shares.shape[split.axis] = total_size(shares.parts);
     return gather_to_common(team, share, shares);
   }
-  Tensor total(const Tensor& terms) const { return sum_to_common(team, terms.sum(axes, true)); }
-  int64_t count() const {
+  // The sum over the whole, divided. It is infinite only if a term is, or the quotient does not fit.
+  Tensor total(const Tensor& terms, double divisor = 1) const {
+    if (!is_differentiable(terms.dtype())) return sum_to_common(team, terms.sum(axes, true));
+    Tensor plain = sum_to_common(team, wide_sum(terms, axes, 1)) / divisor;
+    if (!is_wide() || !has_any(~plain.isfinite())) return plain;
+    constexpr double room = 0x1p64;  // not from the start, since it would lose the digits of tiny terms
+    return where(plain.isfinite(), plain, sum_to_common(team, wide_sum(terms, axes, room)) / divisor * room);
+  }
+  // With no history.
+  Tensor largest(const Tensor& x) const {
+    const Reduction amax = [&](const Tensor& values, bool keepdim) { return values.amax(axes, keepdim); };
+    return amax(of(x.detach()).partials(amax), true);
+  }
+  Across of(const Tensor& other) const { return {team, other, split, axes}; }
+  bool is_wide() const { return part.dtype() == wide(part.dtype()); }
+  double count() const {
     int64_t elements = 1;
     for (const int64_t axis : axes) elements *= split.shape[axis];
-    return elements;
+    return static_cast<double>(elements);
   }
 
   Team& team;
@@ -77,17 +109,16 @@ Tensor is_extreme(const Tensor& x, const Tensor& extreme) { return (x == extreme
 
 // Ties share the gradient equally, whichever ranks have them.
 Tensor extreme_of(const Across& across, const Tensor& x, const Reduction& ordinary) {
-  Across detached = across;
-  detached.part = x.detach();
+  const Across detached = across.of(x.detach());
   Tensor extreme = ordinary(detached.partials(ordinary), true);
   if (Record record{extreme, {x}}) {
     const Tensor ties = is_extreme(detached.part, extreme);
     const Tensor count = across.total(ties);
-    record([&team = across.team, ties = record.hold(ties), count](Backward& b) {
-      b.give(0, where(ties, whole_to_own(team, b.grad()) / count, 0));
+    record([team = Ref<Team>(&across.team), ties = record.hold(ties), count](Backward& b) {
+      b.give(0, where(ties, whole_to_own(*team, b.grad()) / count, 0));
     });
   }
-  return extreme;
+  return marked(Node::Among::common, extreme);
 }
 
 // A row-major position within the reduced axes of this rank's part, as one within those of the whole.
@@ -108,10 +139,65 @@ Tensor first_extreme(const Across& across, const Reduction& values, const Reduct
   return where(is_extreme(extremes, values(extremes, true)), places, INT64_MAX).amin(across.split.axis, true);
 }
 
-Tensor variance_of(const Across& across, int64_t correction) {
-  const Tensor mean = across.total(across.part) / across.count();
-  const Tensor deviation = across.part - whole_to_own(across.team, mean);
-  return across.total(real(deviation * conj(deviation))) / std::max<int64_t>(across.count() - correction, 0);
+double divisor_of(const Across& across, const VarOptions& options) {
+  return std::max(across.count() - static_cast<double>(options.correction), 0.0);
+}
+
+// From the mean, in a wide dtype, and times a power of two.
+Tensor deviations_of(const Across& across, double unit) {
+  const auto own_mean = [&](const Tensor& x) { return whole_to_own(across.team, across.total(x, across.count())); };
+  const Tensor mean = own_mean(across.part);
+  Tensor rough = across.part.to(mean.dtype()) * unit - mean * unit;
+  if (!across.is_wide()) return rough;
+  return rough - own_mean(rough);  // what rounding the first mean left behind
+}
+
+Tensor squares_of(const Tensor& x) { return is_complex(x.dtype()) ? real(x).square() + imag(x).square() : x * x; }
+
+Tensor variance_of(const Across& across, double divisor) {
+  // In this unit the squares add up to about the variance, so none overflows unless that does.
+  const double unit = std::ldexp(0.5, -std::ilogb(std::max(divisor, 1.0)) / 2);
+  return across.total(squares_of(deviations_of(across, unit)), divisor * unit * unit);
+}
+
+// sqrt(the sum of the squares / divisor), of what `terms` makes of the part. Not a norm of the ranks' norms, whose
+// second derivative is wrong where one of those is zero.
+Tensor root_of_squares(const Across& across, const Combination& terms, double divisor) {
+  const auto root = [&](const Across& scaled) {
+    const Tensor total = scaled.total(squares_of(terms(scaled)), divisor);
+    return where(total == 0, 0, sqrt(where(total == 0, 1, total)));
+  };
+  if (!across.is_wide()) return root(across);
+  const Tensor largest = across.largest(abs(across.part.detach()));
+  const Tensor unit = where(largest > 0x1p400, 0x1p-600, where(largest < 0x1p-400, 0x1p600, ones_like(largest)));
+  return root(across.of(across.part * unit)) / unit;
+}
+
+// All ranks use one shift. A partial result would round away the logarithm that decides each rank's share.
+Tensor log_sum_exp_of(const Across& across) {
+  const Tensor x = across.part.to(inexact_dtype(across.part.dtype()));
+  const double limit = real_dtype(x.dtype()) == float32 ? FLT_MAX : DBL_MAX;
+  const Tensor shift = clamp(across.largest(real(x)), -limit, limit);
+  return log(across.total(exp(x - shift))) + shift;
+}
+
+Tensor is_normal(const Tensor& x) { return x.isfinite() & (abs(x) >= DBL_MIN); }
+
+Tensor product_of(const Across& across, const Reduction& ordinary) {
+  if (!is_differentiable(across.part.dtype())) return ordinary(across.partials(ordinary), true);
+  const Tensor x = across.part.to(wide(across.part.dtype()));
+  const Tensor partials = across.of(x).partials(ordinary);
+  Tensor product = ordinary(partials, true);
+  const Tensor may_be_lost = ~(is_normal(partials).all(across.split.axis, true) & is_normal(product));
+  if (!has_any(may_be_lost)) return product;
+
+  // Where only a partial product is out of range, logarithms give the size.
+  const auto size_of_product = [&](const Tensor& factors) { return exp(across.total(log(abs(factors)))); };
+  const Tensor is_lost = may_be_lost & is_normal(size_of_product(x.detach()));
+  if (!has_any(is_lost)) return product;
+  const Tensor factors = where(is_lost, x, 1);
+  const Tensor sizes = size_of_product(factors);
+  return sizes * ordinary(across.of(where(is_lost, factors / abs(factors), x)).partials(ordinary), true);
 }
 
 }  // namespace
@@ -124,7 +210,7 @@ Sharded Sharded::sum(const Axes& axes, bool keepdim, Caller caller) const {
 
 Sharded Sharded::mean(const Axes& axes, bool keepdim, Caller caller) const {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.mean(axes, keep); };
-  const auto combine = [](const Across& across) { return across.total(across.part) / across.count(); };
+  const auto combine = [](const Across& across) { return across.total(across.part, across.count()); };
   return reduce("mean", *this, axes, keepdim, ordinary, combine, caller);
 }
 
@@ -135,16 +221,15 @@ Sharded Sharded::count_nonzero(const Axes& axes, Caller caller) const {
 
 Sharded Sharded::var(const Axes& axes, const VarOptions& options, Caller caller) const {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.var(axes, {options.correction, keep}); };
-  const auto combine = [&](const Across& across) { return variance_of(across, options.correction); };
+  const auto combine = [&](const Across& across) { return variance_of(across, divisor_of(across, options)); };
   return reduce("var", *this, axes, options.keepdim, ordinary, combine, caller);
 }
 
 Sharded Sharded::std(const Axes& axes, const VarOptions& options, Caller caller) const {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.std(axes, {options.correction, keep}); };
   const auto combine = [&](const Across& across) {
-    const Tensor variance = variance_of(across, options.correction);
-    const Tensor is_zero = variance == 0;
-    return inlay::where(is_zero, 0, inlay::sqrt(inlay::where(is_zero, 1, variance)));
+    const auto deviations = [](const Across& scaled) { return deviations_of(scaled, 1); };
+    return root_of_squares(across, deviations, divisor_of(across, options));
   };
   return reduce("std", *this, axes, options.keepdim, ordinary, combine, caller);
 }
@@ -153,6 +238,8 @@ Sharded Sharded::norm(double p, const Axes& axes, bool keepdim, Caller caller) c
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.norm(p, axes, keep); };
   const auto combine = [&](const Across& across) {
     if (std::isinf(p)) return extreme_of(across, inlay::abs(across.part), ordinary);
+    const auto elements = [](const Across& scaled) { return scaled.part.to(wide(scaled.part.dtype())); };
+    if (p == 2) return root_of_squares(across, elements, 1);
     const Tensor partials = across.partials(ordinary);
     return p == 0 ? partials.sum(across.split.axis, true) : ordinary(partials, true);
   };
@@ -161,12 +248,13 @@ Sharded Sharded::norm(double p, const Axes& axes, bool keepdim, Caller caller) c
 
 Sharded Sharded::prod(const Axes& axes, bool keepdim, Caller caller) const {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.prod(axes, keep); };
-  return reduce_twice("prod", *this, axes, keepdim, ordinary, caller);
+  const auto combine = [&](const Across& across) { return product_of(across, ordinary); };
+  return reduce("prod", *this, axes, keepdim, ordinary, combine, caller);
 }
 
 Sharded Sharded::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.logsumexp(axes, keep); };
-  return reduce_twice("logsumexp", *this, axes, keepdim, ordinary, caller);
+  return reduce("logsumexp", *this, axes, keepdim, ordinary, log_sum_exp_of, caller);
 }
 
 Sharded Sharded::any(const Axes& axes, bool keepdim, Caller caller) const {

@@ -1,8 +1,7 @@
-// A data-parallel run in one file. It is nn::save_run's. If the ranks' generators differ, those of every rank follow
-// the run's own in its list of generators: for each rank, its thread's and then the run's.
+// The runs of all ranks in one file. It is nn::save_run's for rank 0, with more entries where the ranks differ.
 #include "dist/access.h"
+#include "dist/linear_maps.h"
 #include "inlay/dist/data_parallel.h"
-#include "inlay/io.h"
 #include "nn/loading.h"
 #include "tensor/scope.h"
 
@@ -12,55 +11,43 @@ using namespace core;
 
 namespace {
 
-// This rank's, as pairs of numbers.
-std::vector<int64_t> generator_states(const nn::Run& run) {
-  std::vector<int64_t> numbers;
-  const auto add = [&](const Generator& generator) {
-    numbers.push_back(static_cast<int64_t>(generator.seed));
-    numbers.push_back(static_cast<int64_t>(generator.draws));
-  };
-  add(random_state());
-  for (size_t i = 0; i < run.generators.size(); ++i) {
-    if (run.generators[i] == nullptr) fail("generator {} is null", i);
-    add(*run.generators[i]);
-  }
-  return numbers;
-}
-
-// Empty if every rank has the same.
-std::vector<Generator> generators_of_all(Team& team, const std::vector<int64_t>& own) {
-  const std::vector<int64_t> numbers = team.gather(own);
-  std::vector<Generator> all;
-  bool differ = false;
-  for (size_t i = 0; i < numbers.size(); ++i) differ = differ || numbers[i] != own[i % own.size()];
-  for (size_t i = 0; differ && i < numbers.size(); i += 2)
-    all.push_back({static_cast<uint64_t>(numbers[i]), static_cast<uint64_t>(numbers[i + 1])});
+std::string forms_of(const nn::State& entries) {
+  std::string all;
+  for (const auto& [name, values] : entries) all += name + described(values.dtype(), values.shape(), {});
   return all;
 }
 
-nn::Run with_generators(nn::Run run, std::vector<Generator>& more) {
-  for (Generator& generator : more) run.generators.push_back(&generator);
-  return run;
+// On rank 0, the values of all ranks, stacked.
+Tensor stacked_on_first_rank(Team& team, const Tensor& values) {
+  Parts sent(team.size());
+  sent[0].size = 1;
+  const Parts received = even_parts(team.rank() == 0 ? team.size() : 0, team.size());
+  Tensor own;
+  team.check([&] {
+    own = values.detach().to(Device()).unsqueeze(0);
+    return "an entry in which the ranks differ";
+  });
+  return dealt(team, own, 0, sent, received);
 }
 
-size_t generators_in_file(const std::string& path) {
-  const nn::State entries = inlay::load_safetensors(path, "meta");
+// Files may instead list the generators of every rank after the run's own: for each, its thread's and then the run's.
+void keep_own_listed_generators(nn::State& entries, const nn::Run& run, const Team& team) {
+  const auto listed = [](size_t index) { return fmt::format("generators.{}", index); };
+  const size_t first = run.generators.size();
+  const size_t per_rank = 1 + first;
   size_t count = 0;
-  while (entries.contains(fmt::format("generators.{}.seed", count))) ++count;
-  return count;
-}
-
-// Each rank has one check: when it is ready to change the run, or else when it has failed to get that far.
-int64_t load_on_all(Team& team, const std::string& path, const nn::Run& run) {
-  bool has_checked = false;
-  try {
-    return nn::load_into(run, path, [&] {
-      has_checked = true;
-      team.check([] { return "a file that fits"; });
-    });
-  } catch (...) {
-    if (!has_checked) team.check([]() -> std::string { throw; });
-    throw;
+  while (entries.contains(listed(first + count) + ".seed")) ++count;
+  if (count == 0) return;
+  if (count != per_rank * team.size())
+    fail("the file has generators for each of {} ranks, but there are {}", count / per_rank, team.size());
+  for (size_t index = 0; index < count; ++index) {
+    for (const char* field : {".seed", ".draws"}) {
+      auto entry = entries.extract(listed(first + index) + field);
+      if (!entry) fail(R"(the file lacks "{}{}")", listed(first + index), field);
+      if (index / per_rank != static_cast<size_t>(team.rank())) continue;
+      const size_t place = index % per_rank;
+      entries[(place == 0 ? "random" : listed(place - 1)) + field] = entry.mapped();
+    }
   }
 }
 
@@ -69,14 +56,27 @@ int64_t load_on_all(Team& team, const std::string& path, const nn::Run& run) {
 void save_run(const std::string& path, const nn::Run& run, int64_t step, const Group& group, Caller caller) {
   const Scope scope("save_run", caller);
   Team& team = Access::team(group);
-  std::vector<int64_t> own;
+  nn::State entries;
+  std::vector<int64_t> own_hashes;
   team.check([&] {
-    own = generator_states(run);
-    return fmt::format("step {} and {} generators", step, run.generators.size());
+    entries = nn::entries_of(run, step);
+    for (const auto& [name, values] : entries) own_hashes.push_back(team.size() > 1 ? hash_of_values(values) : 0);
+    return fmt::format("step {} and {} entries, whose names, dtypes and shapes have hash {:x}", step, entries.size(),
+                       std::hash<std::string>()(forms_of(entries)));
   });
-  std::vector<Generator> all = generators_of_all(team, own);
+
+  const std::vector<int64_t> hashes = team.gather(own_hashes);
+  nn::State differing;
+  size_t index = 0;
+  for (const auto& [name, values] : entries) {
+    bool differs = false;
+    for (int rank = 1; rank < team.size(); ++rank) differs |= hashes[rank * entries.size() + index] != hashes[index];
+    if (differs) differing[std::string(nn::of_each_rank) + name] = stacked_on_first_rank(team, values);
+    ++index;
+  }
+  entries.merge(differing);
   team.check([&] {
-    if (team.rank() == 0) nn::save_run(path, with_generators(run, all), step);
+    if (team.rank() == 0) nn::write_run(path, run, entries);
     return "the file complete";
   });
 }
@@ -84,21 +84,29 @@ void save_run(const std::string& path, const nn::Run& run, int64_t step, const G
 int64_t load_run(const std::string& path, const nn::Run& run, const Group& group, Caller caller) {
   const Scope scope("load_run", caller);
   Team& team = Access::team(group);
-  const size_t per_rank = 1 + run.generators.size();
-  std::vector<Generator> all;
+  nn::State entries;
   team.check([&] {
-    const size_t extra = std::max(generators_in_file(path), run.generators.size()) - run.generators.size();
-    if (extra != 0 && extra != per_rank * team.size())
-      fail("the file has generators for each of {} ranks, but there are {}", extra / per_rank, team.size());
-    all.resize(extra);
-    return fmt::format("{} generators", extra);
+    entries = nn::read_run(path, run);
+    std::string all = forms_of(entries);
+    for (const auto& [name, values] : entries) all += std::to_string(team.size() > 1 ? hash_of_values(values) : 0);
+    const bool has_step = entries.contains("step") && entries["step"].numel() == 1;
+    return fmt::format("a file of step {} and hash {:x}", has_step ? entries["step"].item<int64_t>() : -1,
+                       std::hash<std::string>()(all));
   });
-  const int64_t step = load_on_all(team, path, with_generators(run, all));
-  if (all.empty()) return step;
-  const Generator* own = &all[per_rank * team.rank()];
-  set_random_state(own[0]);
-  for (size_t i = 0; i < run.generators.size(); ++i) *run.generators[i] = own[1 + i];
-  return step;
+
+  // Each rank has one more check: when it is ready to change the run, or else when it has failed to get that far.
+  bool has_checked = false;
+  try {
+    keep_own_listed_generators(entries, run, team);
+    nn::keep_own_entries(entries, run, team.rank(), team.size());
+    return nn::load_into(run, std::move(entries), [&] {
+      has_checked = true;
+      team.check([] { return "a file that fits"; });
+    });
+  } catch (...) {
+    if (!has_checked) team.check([]() -> std::string { throw; });
+    throw;
+  }
 }
 
 }  // namespace inlay::dist

@@ -1,6 +1,7 @@
 // Making sharded tensors, their properties, and their gradients.
 #include <ostream>
 
+#include "dist/own_sources.h"
 #include "dist/spread.h"
 #include "inlay/autograd.h"
 #include "inlay/print.h"
@@ -72,11 +73,17 @@ Sharded from_local(const Tensor& part, int64_t axis, const Group& group, Caller 
   const Scope scope("from_local", caller);
   Team& team = Access::team(group);
   // A write that sends nothing has no check, so every rank must refuse it or none.
-  team.check([&] {
+  std::optional<OwnSources> sources;
+  bool is_in_doubt = false;
+  const auto prepare = [&] {
+    declare_own(part);
+    if (team.size() > 1) is_in_doubt = sources.emplace(part).are_in_doubt();
     const bool can_be_written = is_writable(impl(part)) && !impl(part).layout.may_overlap_itself();
     return fmt::format("a part that {} and {}", can_be_written ? "can be written" : "is read-only or expanded",
                        history_of(part));
-  });
+  };
+  const bool is_any_in_doubt = team.check(prepare, is_in_doubt);
+  if (sources) sources->require(team, is_any_in_doubt);
   return as_sharded({&team, part, split_of_parts(team, part, axis)});
 }
 
@@ -85,8 +92,13 @@ int64_t Sharded::numel(Caller caller) const { return product(shape(caller)); }
 DType Sharded::dtype(Caller caller) const { return property("dtype", *this, caller).local.dtype(); }
 Device Sharded::device(Caller caller) const { return property("device", *this, caller).local.device(); }
 Group Sharded::group(Caller caller) const { return Access::group(*property("group", *this, caller).team); }
-Tensor Sharded::local(Caller caller) const { return property("local", *this, caller).local; }
 bool Sharded::requires_grad(Caller caller) const { return local(caller).requires_grad(); }
+
+Tensor Sharded::local(Caller caller) const {
+  const Spread& spread = property("local", *this, caller);
+  if (!spread.is_common()) declare_own(spread.local);
+  return spread.local;
+}
 
 int64_t Sharded::size(int64_t axis, Caller caller) const {
   const Scope scope("size", caller, untraced);

@@ -1,5 +1,6 @@
 #include "dist/spread.h"
 
+#include "dist/own_sources.h"
 #include "dist/picks.h"
 #include "dist/transfers.h"
 #include "inlay/creation.h"
@@ -59,12 +60,14 @@ const Spread& spread_of(const Sharded& t) {
 
 Tensor as_common(const Spread& spread) {
   if (spread.is_common()) return spread.local;
+  require_own_sources(*spread.team, spread.local);
   const Tensor whole = gather_to_common(*spread.team, spread.local, spread.split);
   return spread.is_held ? whole.squeeze(0) : whole;
 }
 
 Spread readable(Spread spread) {
   if (spread.is_held) return Spread::common(*spread.team, as_common(spread));
+  if (!spread.is_common()) require_own_sources(*spread.team, spread.local);
   return spread;
 }
 
@@ -75,7 +78,7 @@ Tensor stand_in(const Spread& spread) {
 std::vector<Value> admit(std::span<ShardedOperand> operands, Team* team) {
   for (ShardedOperand& operand : operands) {
     if (Access::plain(operand)) continue;
-    Team* own = spread_of(Access::sharded(operand)).team;
+    Team* own = spread_of(Access::sharded(operand)).team.get();
     if (team != nullptr && team != own) fail("the operands are sharded over different groups");
     team = own;
   }

@@ -24,7 +24,7 @@ struct Spread {
   Part own_part() const { return split.parts[team->rank()]; }
   Shape visible_shape() const;
 
-  Team* team = nullptr;
+  core::Ref<Team> team;
   Tensor local;
   Split split;
   bool is_held = false;

@@ -172,19 +172,19 @@ const Sharded& Sharded::operator/=(ShardedOperand value) const& {
   return *this;
 }
 
-Sharded Sharded::copy_(ShardedOperand value) const {
+Sharded Sharded::copy_(ShardedOperand value) const& {
   const Scope scope("copy_", value.caller());
   write_whole(*this, std::nullopt, value);
   return *this;
 }
 
-Sharded Sharded::add_(ShardedOperand value) const { return *this += std::move(value); }
-Sharded Sharded::sub_(ShardedOperand value) const { return *this -= std::move(value); }
-Sharded Sharded::mul_(ShardedOperand value) const { return *this *= std::move(value); }
-Sharded Sharded::div_(ShardedOperand value) const { return *this /= std::move(value); }
-Sharded Sharded::zero_(Caller caller) const { return fill_({0, caller}); }
+Sharded Sharded::add_(ShardedOperand value) const& { return *this += std::move(value); }
+Sharded Sharded::sub_(ShardedOperand value) const& { return *this -= std::move(value); }
+Sharded Sharded::mul_(ShardedOperand value) const& { return *this *= std::move(value); }
+Sharded Sharded::div_(ShardedOperand value) const& { return *this /= std::move(value); }
+Sharded Sharded::zero_(Caller caller) const& { return fill_({0, caller}); }
 
-Sharded Sharded::fill_(ShardedOperand value) const {
+Sharded Sharded::fill_(ShardedOperand value) const& {
   const Scope scope("fill_", value.caller());
   return copy_(std::move(value));
 }

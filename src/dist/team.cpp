@@ -4,8 +4,11 @@
 
 #include <algorithm>
 #include <climits>
+#include <map>
 #include <set>
 
+#include "dist/job.h"
+#include "io/elements.h"
 #include "tensor/backends.h"
 #include "tensor/dtypes.h"
 #include "tensor/impl.h"
@@ -16,12 +19,16 @@ using namespace core;
 
 namespace {
 
-// Never destroyed, like their communicators, so that a Group may outlive main.
-Team& keep(Communicator* ranks, Team* payer) {
-  static auto* const teams = new std::vector<std::unique_ptr<Team>>;
-  static std::mutex mutex;
-  const std::lock_guard lock(mutex);
-  return *teams->emplace_back(std::make_unique<Team>(ranks, payer));
+// Freeing a communicator is collective, and ranks let go of a group at different times. So this holds each team that
+// has one, by a number that is the same on all its ranks. It is never destroyed, so that a Group may outlive main.
+std::map<int64_t, Ref<Team>>& split_teams() {
+  static auto* const teams = new std::map<int64_t, Ref<Team>>;
+  return *teams;
+}
+
+int64_t number_unique_in_job() {
+  static int64_t made = 0;
+  return ++made * world_team().size() + world_team().rank();
 }
 
 std::byte* address_of(const Tensor& t) { return view_of(t).data; }
@@ -44,11 +51,16 @@ std::string described(DType dtype, const Shape& shape, Device device) {
 
 std::string described(const Tensor& x) { return described(x.dtype(), x.shape(), x.device()); }
 
-Team::Team(Communicator* ranks, Team* payer)
-    : ranks_(ranks), traffic_(payer != nullptr ? payer->traffic_ : own_traffic_) {
-  if (ranks == nullptr) return;
-  rank_ = ranks->rank();
-  size_ = ranks->size();
+int64_t hash_of_values(const Tensor& x) {
+  return static_cast<int64_t>(std::hash<std::string_view>()(io::Elements(x).bytes()));
+}
+
+size_t held_team_count() { return split_teams().size(); }
+
+Team::Team(std::unique_ptr<Communicator> ranks) : ranks_(std::move(ranks)) {
+  if (!ranks_) return;
+  rank_ = ranks_->rank();
+  size_ = ranks_->size();
 }
 
 std::vector<int64_t> Team::gather(std::span<const int64_t> mine) {
@@ -75,15 +87,32 @@ std::vector<std::string> Team::gather_text(const std::string& mine) {
   return texts;
 }
 
-Team& Team::split(int color, int key) {
-  if (size_ == 1) return keep(nullptr, nullptr);
+Ref<Team> Team::split(int color, int key) {
+  if (size_ == 1) return make_ref<Team>(nullptr);
+  free_dropped_teams();
   // MPI takes no negative color, so each is replaced by the first rank that has it.
   const std::vector<int64_t> colors = gather(color);
   const auto first = static_cast<int>(std::ranges::find(colors, color) - colors.begin());
-  return keep(&ranks_->split(first, key), nullptr);
+  const int64_t number = gather(number_unique_in_job())[first];
+  return split_teams()[number] = make_ref<Team>(ranks_->split(first, key));
 }
 
-Team& Team::twin() { return keep(size_ == 1 ? nullptr : &ranks_->split(0, 0), this); }
+// Those whose ranks are all here, and have all let go. They go in the order of their numbers.
+void Team::free_dropped_teams() {
+  std::vector<int64_t> dropped;
+  for (const auto& [number, team] : split_teams()) {
+    if (!team->is_shared()) dropped.push_back(number);
+  }
+  const int64_t most = std::ranges::max(gather(std::ssize(dropped)));
+  if (most == 0) return;
+  std::vector<int64_t> padded = dropped;
+  padded.resize(most, -1);
+  std::map<int64_t, int> ranks_that_dropped;
+  for (const int64_t number : gather(padded)) ++ranks_that_dropped[number];
+  for (const int64_t number : dropped) {
+    if (ranks_that_dropped[number] == split_teams()[number]->size()) split_teams().erase(number);
+  }
+}
 
 Device Team::carrier_for(Device device) {
   if (size_ == 1 || !is_gpu(device)) return device;
@@ -112,20 +141,15 @@ void Team::connect_gpus(Device device) {
       if (rank_ == 0) id = gpu.new_wire_id();
       return "NCCL to start";
     });
-    id = gather_text(id)[0];
-    std::unique_ptr<kernels::Wire> wire;
-    check([&] {
-      wire = gpu.open_wire(id, size_, rank_);
-      return "NCCL to connect";
-    });
-    gpu_wire_ = std::move(wire);
+    gpu_wire_ = gpu.open_wire(gather_text(id)[0], size_, rank_);
+    settle_first_at_exit();
   }
   gpu_ = device;
 }
 
 kernels::Wire* Team::wire_for(const Tensor& carried) {
   if (size_ == 1 || !carried.defined() || carried.numel() == 0 || is_meta(carried.device())) return nullptr;
-  return is_cpu(carried.device()) ? ranks_ : gpu_wire_.get();
+  return is_cpu(carried.device()) ? ranks_.get() : gpu_wire_.get();
 }
 
 void Team::count_message(int64_t bytes) {

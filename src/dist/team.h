@@ -16,14 +16,17 @@
 
 #include "dist/communicator.h"
 #include "inlay/dist/group.h"
+#include "tensor/ref.h"
 
 namespace inlay::dist {
 
 // "float32 [2, 3] on cpu", for a check. It leaves out which GPU, since each rank has its own.
 std::string described(const Tensor& x);
 std::string described(DType dtype, const Shape& shape, Device device);
+// By which ranks compare values without sending them.
+int64_t hash_of_values(const Tensor& x);
 
-class Team {
+class Team final : public core::Counted {
  public:
   // While it lives, checks also say which forward transfer they belong to, by how many checks came before that. So
   // ranks whose backward passes differ are found out even where the shapes happen to match.
@@ -38,10 +41,8 @@ class Team {
     Team& team_;
   };
 
-  // Null stands for a team of this process alone. Its traffic is counted as that of `payer`, if there is one.
-  explicit Team(Communicator* ranks, Team* payer = nullptr);
-  Team(const Team&) = delete;
-  Team& operator=(const Team&) = delete;
+  // Null stands for a team of this process alone.
+  explicit Team(std::unique_ptr<Communicator> ranks);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -56,9 +57,7 @@ class Team {
   std::vector<int64_t> gather(std::span<const int64_t> mine);
   std::vector<int64_t> gather(int64_t mine) { return gather({&mine, 1}); }
   std::vector<std::string> gather_text(const std::string& mine);
-  Team& split(int color, int key);
-  // The same ranks, for transfers that need not be in any order with this team's.
-  Team& twin();
+  core::Ref<Team> split(int color, int key);
 
   // Where memory on that device must be to travel: on the CPU if ranks share a GPU, which NCCL refuses. The first call
   // for a GPU is collective, and has checks of its own, so call it before the transfer's check.
@@ -75,23 +74,24 @@ class Team {
 
  private:
   [[noreturn]] void fail_check(const Vote& result, const std::string& description, const std::exception_ptr& error);
+  void free_dropped_teams();
   void connect_gpus(Device device);
   kernels::Wire* wire_for(const Tensor& carried);
   void count_message(int64_t bytes);
 
-  Communicator* ranks_;
+  std::unique_ptr<Communicator> ranks_;
   int rank_ = 0;
   int size_ = 1;
-  Traffic own_traffic_;
-  Traffic& traffic_;
+  Traffic traffic_;
   int64_t failed_checks_ = 0;
   std::optional<int64_t> origin_;
   std::optional<Device> gpu_;
   std::unique_ptr<kernels::Wire> gpu_wire_;  // null if ranks share a GPU
 };
 
-// The whole job, and this process's number on its machine.
+// The whole job.
 Team& world_team();
-int rank_on_machine();
+// For tests: how many teams from splits have not been freed.
+size_t held_team_count();
 
 }  // namespace inlay::dist

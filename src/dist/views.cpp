@@ -80,12 +80,12 @@ Spread permuted(const Spread& x, const Shape& axes) {
   return view;
 }
 
-Sharded Sharded::permute(const Shape& axes, Caller caller) const {
+Sharded Sharded::permute(const Shape& axes, Caller caller) const& {
   const Scope scope("permute", caller);
   return as_sharded(permuted(spread_of(*this), axes));
 }
 
-Sharded Sharded::transpose(int64_t a, int64_t b, Caller caller) const {
+Sharded Sharded::transpose(int64_t a, int64_t b, Caller caller) const& {
   const Scope scope("transpose", caller);
   const int rank = rank_of(stand_in(spread_of(*this)).transpose(a, b).shape());
   Shape axes = identity(rank);
@@ -93,7 +93,7 @@ Sharded Sharded::transpose(int64_t a, int64_t b, Caller caller) const {
   return as_sharded(permuted(spread_of(*this), axes));
 }
 
-Sharded Sharded::unsqueeze(int64_t axis, Caller caller) const {
+Sharded Sharded::unsqueeze(int64_t axis, Caller caller) const& {
   const Scope scope("unsqueeze", caller);
   const int rank = rank_of(shape()) + 1;
   std::vector<Index> indices(rank, Slice());

@@ -1,5 +1,6 @@
 // How the ranks of a group move memory of one kind: MPI for the CPU's, and NCCL for a GPU's. Every rank makes the same
-// calls in the same order, with sizes that match. Counts may be of any size.
+// calls in the same order, with sizes that match. Counts may be of any size. Destroying a wire is collective too,
+// and a failure of one ends the job, since the other ranks would wait for ever.
 #pragma once
 
 #include <cstddef>
@@ -26,7 +27,8 @@ class Wire {
   virtual void broadcast(std::byte* data, int64_t bytes, int root) = 0;
   virtual void exchange(std::span<const Parcel> sends, std::span<const Parcel> receives) = 0;
 
-  // A sum in place that goes on beside other work. The memory is the wire's until finish_sums.
+  // A sum in place that goes on beside other work. The memory is the wire's until finish_sums, and before that
+  // nothing but more such sums may be started, on this wire or any other.
   virtual void start_sum(std::byte* data, int64_t count, DType dtype) = 0;
   // Gives those sums a turn, if they need one.
   virtual void advance() {}

@@ -1,5 +1,6 @@
 #include "nn/listing.h"
 
+#include <algorithm>
 #include <set>
 #include <unordered_map>
 
@@ -58,6 +59,13 @@ std::vector<std::vector<const Listing::Entry*>> Listing::by_tensor() const {
     if (is_new) groups.emplace_back();
     groups[place->second].push_back(&entry);
   }
+  return groups;
+}
+
+std::vector<std::vector<const Listing::Entry*>> Listing::bases_first() const {
+  std::vector<std::vector<const Entry*>> groups = by_tensor();
+  std::stable_partition(groups.begin(), groups.end(),
+                        [](const auto& names) { return !impl(*names[0]->tensor).history.base; });
   return groups;
 }
 

@@ -25,6 +25,8 @@ struct Listing {
 
   // The entries of each distinct tensor.
   std::vector<std::vector<const Entry*>> by_tensor() const;
+  // The same, with each view after any tensor that it may be a view of.
+  std::vector<std::vector<const Entry*>> bases_first() const;
 
   std::vector<Entry> entries;
   std::vector<Node> nodes;  // each before those within it

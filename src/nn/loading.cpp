@@ -7,7 +7,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "autograd/element_swap.h"
 #include "autograd/gradients.h"
+#include "autograd/record.h"
 #include "inlay/autograd.h"
 #include "inlay/elementwise.h"
 #include "inlay/io.h"
@@ -44,8 +46,8 @@ std::map<std::string, std::string> read_index(const fs::path& path) {
 
 // One of a module's tensors, and what is to become its values.
 struct Match {
-  std::vector<const Listing::Entry*> names;
-  Tensor values;
+  const Listing::Entry* member;
+  Tensor values;  // undefined if there is nothing to copy
 };
 
 // Takes from the state what it has for a tensor of these names.
@@ -113,35 +115,37 @@ Unmatched load_into(Module& module, State state, const LoadOptions& options, con
   const Listing listing(module);
   Unmatched unmatched;
   std::vector<Match> matches;
-  for (const auto& names : listing.by_tensor()) {
-    matches.push_back({names, take_values(state, names)});
-    if (matches.back().values.defined()) continue;
-    matches.pop_back();
-    unmatched.missing.push_back(names[0]->name);
+  for (const auto& names : listing.bases_first()) {
+    matches.push_back({names[0], take_values(state, names)});
+    if (!matches.back().values.defined()) unmatched.missing.push_back(names[0]->name);
   }
   for (const auto& [name, tensor] : state) unmatched.unexpected.push_back(name);
   if (options.strict) require_matched(unmatched);
 
   // All that needs memory comes first. Each entry is let go as soon as it is converted.
+  ElementSwap from_meta;
   for (Match& match : matches) {
-    const Tensor& member = *match.names[0]->tensor;
-    const bool is_adopted = is_meta(member.device());
-    match.values = match.values.to(is_adopted ? options.device : member.device());
+    const Tensor& member = *match.member->tensor;
+    const bool follows_its_base = from_meta.add_if_view(member);
+    if (!match.values.defined()) continue;
+    const bool is_on_meta = is_meta(member.device());
+    match.values = match.values.to(is_on_meta ? options.device : member.device());
+    const bool is_adopted = is_on_meta && !follows_its_base;
     const bool may_be_a_member = impl(match.values).storage->is_shared();
     if (is_adopted || may_be_a_member) match.values = own_copy(std::move(match.values), member.dtype());
-    if (is_adopted) match.values.requires_grad_(member.requires_grad());
-    require_writable(impl(member));
     if (impl(member).layout.may_overlap_itself())
-      fail(R"("{}" overlaps itself, as an expanded tensor does; clone() it first)", match.names[0]->name);
-    impl(member).prepare_write();
+      fail(R"("{}" overlaps itself, as an expanded tensor does; clone() it first)", match.member->name);
+    if (is_adopted) {
+      from_meta.add(member, std::exchange(match.values, Tensor()), {});
+    } else {
+      const Write would_be(member, {});  // which refuses what cannot be written
+      impl(member).prepare_write();
+    }
   }
   before_changes();
+  from_meta.commit();
   for (const Match& match : matches) {
-    if (const Tensor& member = *match.names[0]->tensor; !is_meta(member.device())) {
-      member.copy_(match.values);
-    } else {
-      for (const Listing::Entry* entry : match.names) *entry->tensor = match.values;
-    }
+    if (match.values.defined()) match.member->tensor->copy_(match.values);
   }
   return unmatched;
 }

@@ -5,9 +5,14 @@
 #include <memory>
 #include <ostream>
 #include <typeinfo>
+#include <unordered_map>
 #include <unordered_set>
 
+#include "autograd/element_swap.h"
+#include "autograd/views.h"
+#include "inlay/autograd.h"
 #include "nn/listing.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::nn {
 
@@ -24,26 +29,33 @@ NamedTensors distinct(const Module& module, bool parameters) {
   return found;
 }
 
-// Gives the module change(t) for each tensor t, and for its gradient. All are made first, so a failure changes nothing.
+// Gives each tensor t the elements change(t), and its gradient likewise. A failure changes nothing.
 template <class Change>
-void replace_tensors(Module& module, const Change& change) {
+void change_elements(const Module& module, const Change& change) {
   const Listing listing(module);
-  const auto groups = listing.by_tensor();
-  std::vector<Tensor> made;
-  for (const auto& names : groups) {
-    const Tensor& old = *names[0]->tensor;
-    const Tensor values = old.detach();
+  ElementSwap swap;
+  for (const auto& names : listing.bases_first()) {
+    const Tensor& member = *names[0]->tensor;
+    if (swap.add_if_view(member)) continue;
+    const Tensor values = member.detach();
     const Tensor changed = change(values);
-    if (&impl(changed) == &impl(values)) {
-      made.push_back(old);
-      continue;
-    }
-    made.push_back(changed.requires_grad_(old.requires_grad()));
-    if (old.requires_grad() && old.is_leaf() && old.grad().defined()) changed.set_grad(change(old.grad().detach()));
+    if (&impl(changed) == &impl(values)) continue;
+    swap.add(member, changed, member.grad().defined() ? change(member.grad().detach()) : Tensor());
   }
-  for (size_t i = 0; i < groups.size(); ++i) {
-    for (const Listing::Entry* entry : groups[i]) *entry->tensor = made[i];
+  swap.commit();
+}
+
+// A view of a tensor that has been copied becomes the same view of the copy.
+Tensor copy_of_member(const Tensor& member, const std::unordered_map<const Impl*, Tensor>& copies) {
+  const Impl& original = impl(member);
+  const auto base = copies.find(original.history.base.get());
+  if (base != copies.end() && !is_left_behind(original)) {
+    const detail::ModeGuard as_it_was_made(detail::Mode::grad, member.requires_grad());
+    return view_window(base->second, window_in_base(original));
   }
+  Tensor copy = member.detach().clone().requires_grad_(member.requires_grad());
+  if (member.grad().defined()) copy.set_grad(member.grad().detach().clone());
+  return copy;
 }
 
 std::string with_commas(int64_t count) {
@@ -91,24 +103,41 @@ State Module::state_dict() const {
 
 void Module::to(Device device, Caller caller) {
   const Scope scope("Module::to", caller);
-  replace_tensors(*this, [&](const Tensor& t) { return t.to(device); });
+  change_elements(*this, [&](const Tensor& t) { return t.to(device); });
 }
 
 void Module::to(DType dtype, Caller caller) {
   const Scope scope("Module::to", caller);
   if (!is_differentiable(dtype)) fail("a module's dtype must be floating or complex, not {}", dtype);
-  replace_tensors(*this, [&](const Tensor& t) { return is_differentiable(t.dtype()) ? t.to(dtype) : t; });
+  change_elements(*this, [&](const Tensor& t) { return is_differentiable(t.dtype()) ? t.to(dtype) : t; });
 }
 
+// In a dry run the new tensors would have no values, and the module may outlive the run.
 void Module::unshare(Caller caller) {
+  if (!is_dry_run()) take_own_tensors(caller);
+}
+
+void Module::take_own_tensors(Caller caller) {
   const Scope scope("Module::unshare", caller);
-  replace_tensors(*this, [](const Tensor& t) { return t.clone(); });
+  const Listing listing(*this);
+  const auto groups = listing.bases_first();
+  std::unordered_map<const Impl*, Tensor> copies;
+  std::vector<Tensor> in_order;
+  for (const auto& names : groups) {
+    in_order.push_back(copy_of_member(*names[0]->tensor, copies));
+    copies[&impl(*names[0]->tensor)] = in_order.back();
+  }
+  for (size_t i = 0; i < groups.size(); ++i) {
+    for (const Listing::Entry* entry : groups[i]) *entry->tensor = in_order[i];
+  }
 }
 
 void Module::train(bool is_on) {
   const Listing listing(*this);
-  for (const Listing::Node& node : listing.nodes) node.module->is_training_ = is_on;
+  for (const Listing::Node& node : listing.nodes) actual_state(node.module->is_training_) = is_on;
 }
+
+bool Module::is_training() const { return actual_state(is_training_); }
 
 void Module::requires_grad_(bool wanted, Caller caller) const {
   for (const Tensor& parameter : parameters()) parameter.requires_grad_(wanted, caller);

@@ -6,7 +6,7 @@
 #include <cstdio>
 
 #include "inlay/training.h"
-#include "tensor/scope.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::nn {
 
@@ -43,6 +43,7 @@ Progress::~Progress() {
 }
 
 void Progress::show(int64_t steps_done, std::string_view note) {
+  if (is_dry_run()) return;
   const int64_t done = std::clamp<int64_t>(steps_done, 0, steps_);
   const double now = seconds_now();
   const auto parts_of = [&](int64_t count, int whole) {

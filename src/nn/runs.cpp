@@ -1,4 +1,6 @@
 // A training run in one file. docs/training.md has the format.
+#include <cmath>
+#include <set>
 #include <unordered_map>
 
 #include "inlay/creation.h"
@@ -7,16 +9,13 @@
 #include "io/source.h"
 #include "nn/listing.h"
 #include "nn/loading.h"
+#include "ops/optimizers/access.h"
+#include "tensor/dry_run.h"
 
-namespace inlay {
-
-struct detail::OptimizerAccess {
-  static std::vector<OptimizedParameter>& parameters(Optimizer& optimizer) { return optimizer.parameters_; }
-};
-
-namespace nn {
+namespace inlay::nn {
 
 using namespace core;
+using detail::OptimizerAccess;
 
 namespace {
 
@@ -29,76 +28,85 @@ const char* method_of(Optimizer& optimizer) { return dynamic_cast<SGD*>(&optimiz
 
 }  // namespace
 
-// Names each part of a run but the model. One list serves to save them, to check a file, and to restore them.
+// A copy of each part of a run but the model. One list of their names serves to save them and to read them from a file.
 class RunEntries {
  public:
-  explicit RunEntries(const Run& run) : random_(random_state()) {
-    add_generator("random", random_);
+  explicit RunEntries(const Run& run) : run_(run), parameters_(OptimizerAccess::parameters(run.optimizer)) {
+    if (is_dry_run()) fail("infer_shape has no values to save, and may not load any");
+    copy_groups();
+    generators_.push_back(random_state());
     for (size_t i = 0; i < run.generators.size(); ++i) {
       if (run.generators[i] == nullptr) fail("generator {} is null", i);
-      add_generator(fmt::format("generators.{}", i), *run.generators[i]);
+      generators_.push_back(*run.generators[i]);
     }
-    add("step", step);
-    add_options(run.optimizer);
-    add_parameters(run);
-    if (run.schedule != nullptr) {
-      add("schedule.steps", run.schedule->steps_);
-      for (size_t group = 0; group < run.schedule->first_rates_.size(); ++group)
-        add(fmt::format("schedule.first_lr.{}", group), run.schedule->first_rates_[group]);
-    }
-    if (run.batches != nullptr) add_batches(*run.batches);
+    if (run.batches != nullptr) batches_taken_ = run.batches->taken_;
+    find_names();
   }
-  RunEntries(const RunEntries&) = delete;
-  RunEntries& operator=(const RunEntries&) = delete;
 
-  void save_to(State& state) const {
-    for (const Number& number : numbers_) state[number.name] = number.value;
-    for (const Moment& moment : moments_) {
-      if (moment.place->defined()) state[moment.name] = *moment.place;
+  State save(int64_t step) {
+    step_ = step;
+    State state;
+    for (size_t index = 0; index < parameters_.size(); ++index) {
+      detail::OptimizedParameter& parameter = parameters_[index];
+      // SGD's momentum was turned on after this parameter's last step. Steps with no moment would look like damage.
+      if (has_momentum(parameter) && !parameter.first_moment.defined()) parameter.steps = 0;
+      for (const auto& [name, moment] : moments_of(index)) {
+        if (moment->defined()) state[name] = moment_for(parameter.value, *moment);
+      }
     }
+    const auto write = [&]<class T>(const std::string& name, const T& number, Kind /*kind*/) {
+      state[name] = full({}, number, {detail::dtype_of<T>()});
+    };
+    for_each_number(write);
+    return state;
   }
 
   // Takes its entries out of the state and checks them. It changes nothing of the run.
   void take_from(State& state) {
-    for (Number& number : numbers_) {
-      const Tensor found = take(state, number.name, {}, number.value.dtype());
-      if (!found.defined()) fail(R"(the file lacks "{}", so it is of another kind of run)", number.name);
-      if (!number.restore && !found.equal(number.value))
-        fail(R"("{}" is {} in the file, but {} in this run)", number.name, found.item<int64_t>(),
-             number.value.item<int64_t>());
-      if (number.is_count && found.item<int64_t>() < 0) fail(R"("{}" is negative)", number.name);
-      number.value = found;
-    }
-    for (Moment& moment : moments_) {
-      const Tensor found = take(state, moment.name, moment.like.shape(), computed(moment.like.dtype()));
-      moment.loaded = found.defined() ? found.to(moment.like.device()) : found;
-    }
+    const auto read = [&]<class T>(const std::string& name, T& number, Kind kind) {
+      const Tensor entry = take(state, name, {}, detail::dtype_of<T>());
+      if (!entry.defined()) fail(R"(the file lacks "{}", so it is of another kind of run)", name);
+      const T found = entry.item<T>();
+      if (kind == Kind::fixed && found != number)
+        fail(R"("{}" is {} in the file, but {} in this run)", name, found, number);
+      const auto size = static_cast<double>(found);
+      if (kind == Kind::amount && (size < 0 || !std::isfinite(size))) fail(R"("{}" cannot be {})", name, found);
+      number = found;
+    };
+    for_each_number(read);
+    for (const SGDOptions& options : sgd_) require_valid(options);
+    for (const AdamWOptions& options : adamw_) require_valid(options);
+    for (size_t index = 0; index < parameters_.size(); ++index) take_moments(state, index);
+    if (run_.schedule != nullptr) factor_ = run_.schedule->factor_at(schedule_steps_);
   }
 
-  void restore() {
-    for (const Number& number : numbers_) {
-      if (number.restore) number.restore(number.value);
+  // Gives the step.
+  int64_t restore() {
+    set_random_state(generators_[0]);
+    for (size_t i = 0; i < run_.generators.size(); ++i) *run_.generators[i] = generators_[i + 1];
+    for (size_t group = 0; group < sgd_.size(); ++group) static_cast<SGD&>(run_.optimizer).options(group) = sgd_[group];
+    for (size_t group = 0; group < adamw_.size(); ++group)
+      static_cast<AdamW&>(run_.optimizer).options(group) = adamw_[group];
+    OptimizerAccess::parameters(run_.optimizer) = std::move(parameters_);
+    OptimizerAccess::note_schedule(run_.optimizer, factor_);
+    if (run_.schedule != nullptr) {
+      run_.schedule->steps_ = schedule_steps_;
+      run_.schedule->first_rates_ = std::move(first_rates_);
     }
-    for (const Moment& moment : moments_) *moment.place = moment.loaded;
-    set_random_state(random_);
+    if (run_.batches != nullptr) {
+      run_.batches->taken_ = batches_taken_;
+      run_.batches->order_ = Tensor();
+    }
+    return step_;
   }
-
-  int64_t step = 0;
 
  private:
-  struct Number {
-    std::string name;
-    Tensor value;
-    std::function<void(const Tensor&)> restore;  // empty for one that must be as it is
-    bool is_count = false;
+  enum class Kind {
+    amount,  // finite, and not negative
+    bits,
+    fixed,  // the file must agree with the run
   };
-  // Undefined until its parameter has had a gradient.
-  struct Moment {
-    std::string name;
-    Tensor* place;
-    Tensor like;
-    Tensor loaded = {};
-  };
+  using NamedMoment = std::pair<std::string, Tensor*>;
 
   static Tensor take(State& state, const std::string& name, const Shape& shape, DType dtype) {
     const auto taken = state.extract(name);
@@ -109,95 +117,140 @@ class RunEntries {
     return taken.mapped();
   }
 
-  template <class T>
-  void add(const std::string& name, T& field) {
-    const auto restore = [&field](const Tensor& saved) { field = saved.item<T>(); };
-    numbers_.push_back({name, full({}, field, {detail::dtype_of<T>()}), restore, std::is_same_v<T, int64_t>});
-  }
-  void add_fixed(const std::string& name, int64_t value) { numbers_.push_back({name, tensor(value), {}}); }
-
-  void add_generator(const std::string& name, Generator& generator) {
-    for (const auto& [field, place] : {std::pair{".seed", &generator.seed}, {".draws", &generator.draws}}) {
-      const auto restore = [to = place](const Tensor& saved) { *to = static_cast<uint64_t>(saved.item<int64_t>()); };
-      numbers_.push_back({name + field, tensor(static_cast<int64_t>(*place)), restore});
+  // A group that the schedule has not seen yet is copied as it will be when it has joined.
+  void copy_groups() {
+    Optimizer& optimizer = run_.optimizer;
+    if (run_.schedule != nullptr) {
+      run_.schedule->require_groups(optimizer);
+      schedule_steps_ = run_.schedule->steps_;
+      first_rates_ = run_.schedule->first_rates_;
+      while (first_rates_.size() < optimizer.group_count()) first_rates_.push_back(optimizer.lr(first_rates_.size()));
     }
-  }
-
-  void add_options(Optimizer& optimizer) {
     for (size_t group = 0; group < optimizer.group_count(); ++group) {
-      const std::string prefix = fmt::format("optimizer.groups.{}.", group);
-      add(prefix + "lr", optimizer.lr(group));
+      const double factor = OptimizerAccess::factor_due(optimizer, group);
       if (auto* sgd = dynamic_cast<SGD*>(&optimizer)) {
-        add(prefix + "momentum", sgd->options(group).momentum);
-        add(prefix + "dampening", sgd->options(group).dampening);
-        add(prefix + "weight_decay", sgd->options(group).weight_decay);
-        add(prefix + "nesterov", sgd->options(group).nesterov);
+        sgd_.emplace_back(sgd->options(group)).lr *= factor;
       } else {
-        AdamWOptions& options = dynamic_cast<AdamW&>(optimizer).options(group);
-        add(prefix + "beta1", options.beta1);
-        add(prefix + "beta2", options.beta2);
-        add(prefix + "eps", options.eps);
-        add(prefix + "weight_decay", options.weight_decay);
+        adamw_.emplace_back(dynamic_cast<AdamW&>(optimizer).options(group)).lr *= factor;
       }
     }
   }
 
-  void add_parameters(const Run& run) {
+  void find_names() {
     std::unordered_map<const Impl*, std::string> name_of;
-    for (const auto& [name, parameter] : run.model.named_parameters()) name_of[&impl(parameter)] = name;
-    std::vector<detail::OptimizedParameter>& parameters = detail::OptimizerAccess::parameters(run.optimizer);
-    for (size_t index = 0; index < parameters.size(); ++index) {
-      detail::OptimizedParameter& parameter = parameters[index];
+    for (const auto& [name, parameter] : run_.model.named_parameters()) name_of[&impl(parameter)] = name;
+    for (const detail::OptimizedParameter& parameter : parameters_) {
       const auto named = name_of.find(&impl(parameter.value));
       if (named == name_of.end())
-        fail(
-            "parameter {} of the optimizer is not one of the model's; list it there, and make the optimizer after to()",
-            index);
-      if (is_meta(parameter.value.device()))
-        fail(R"("{}" is on meta; make a model that is to be trained without ShapesOnly)", named->second);
-      const std::string prefix = fmt::format("optimizer.state.{}.", named->second);
-      add_fixed(prefix + "group", static_cast<int64_t>(parameter.group));
-      add(prefix + "steps", parameter.steps);
-      moments_.push_back({prefix + "first_moment", &parameter.first_moment, parameter.value});
-      moments_.push_back({prefix + "second_moment", &parameter.second_moment, parameter.value});
+        fail("parameter {} of the optimizer is not one of the model's; list it there", prefixes_.size());
+      prefixes_.push_back(fmt::format("optimizer.state.{}.", named->second));
     }
   }
 
-  void add_batches(Batches& batches) {
-    add_fixed("batches.items", batches.items_);
-    add_fixed("batches.size", batches.batch_size_);
-    add_fixed("batches.seed", static_cast<int64_t>(batches.options_.seed));
-    add_fixed("batches.shuffle", batches.options_.shuffle ? 1 : 0);
-    add_fixed("batches.drop_last", batches.options_.drop_last ? 1 : 0);
-    const auto restore = [&batches](const Tensor& saved) {
-      batches.taken_ = saved.item<int64_t>();
-      batches.order_ = Tensor();
-    };
-    numbers_.push_back({"batches.taken", tensor(batches.taken_), restore, true});
+  bool has_momentum(const detail::OptimizedParameter& parameter) const {
+    return sgd_.empty() || sgd_[parameter.group].momentum != 0;
   }
 
-  Generator random_;
-  std::vector<Number> numbers_;
-  std::vector<Moment> moments_;
+  std::vector<NamedMoment> moments_of(size_t index) {
+    std::vector<NamedMoment> moments = {{prefixes_[index] + "first_moment", &parameters_[index].first_moment}};
+    if (!adamw_.empty()) moments.emplace_back(prefixes_[index] + "second_moment", &parameters_[index].second_moment);
+    return moments;
+  }
+
+  void take_moments(State& state, size_t index) {
+    const detail::OptimizedParameter& parameter = parameters_[index];
+    const Tensor& value = parameter.value;
+    for (const auto& [name, moment] : moments_of(index)) {
+      const Tensor found = take(state, name, value.shape(), computed(value.dtype()));
+      if (!found.defined() && parameter.steps > 0 && has_momentum(parameter))
+        fail(R"(the file lacks "{}", though that parameter has taken {} steps)", name, parameter.steps);
+      if (found.defined() && parameter.steps == 0)
+        fail(R"(the file has "{}", though that parameter has taken no step)", name);
+      const bool is_of_squares = found.defined() && moment == &parameter.second_moment;
+      if (is_of_squares && (found.real() < 0).any().item<bool>()) fail(R"("{}" has a negative element)", name);
+      *moment = is_meta(value.device()) ? found : moment_for(value, found);
+    }
+  }
+
+  // Calls visit(name, number, kind), where the number is a bool, an int64_t or a double that it may change.
+  template <class Visit>
+  void for_each_number(const Visit& visit) {
+    const auto fixed = [&](const std::string& name, auto number) {
+      auto copy = static_cast<int64_t>(number);
+      visit(name, copy, Kind::fixed);
+    };
+    const auto bits = [&](const std::string& name, uint64_t& number) {
+      auto copy = static_cast<int64_t>(number);
+      visit(name, copy, Kind::bits);
+      number = static_cast<uint64_t>(copy);
+    };
+    for (size_t i = 0; i < generators_.size(); ++i) {
+      const std::string name = i == 0 ? "random" : fmt::format("generators.{}", i - 1);
+      bits(name + ".seed", generators_[i].seed);
+      bits(name + ".draws", generators_[i].draws);
+    }
+    visit("step", step_, Kind::amount);
+    for (size_t group = 0; group < run_.optimizer.group_count(); ++group) {
+      const auto option = [&](const char* name, auto& number) {
+        visit(fmt::format("optimizer.groups.{}.{}", group, name), number, Kind::amount);
+      };
+      if (adamw_.empty()) {
+        option("lr", sgd_[group].lr);
+        option("momentum", sgd_[group].momentum);
+        option("dampening", sgd_[group].dampening);
+        option("weight_decay", sgd_[group].weight_decay);
+        option("nesterov", sgd_[group].nesterov);
+      } else {
+        option("lr", adamw_[group].lr);
+        option("beta1", adamw_[group].beta1);
+        option("beta2", adamw_[group].beta2);
+        option("eps", adamw_[group].eps);
+        option("weight_decay", adamw_[group].weight_decay);
+      }
+    }
+    for (size_t index = 0; index < parameters_.size(); ++index) {
+      fixed(prefixes_[index] + "group", parameters_[index].group);
+      visit(prefixes_[index] + "steps", parameters_[index].steps, Kind::amount);
+    }
+    if (run_.schedule != nullptr) visit("schedule.steps", schedule_steps_, Kind::amount);
+    for (size_t group = 0; group < first_rates_.size(); ++group)
+      visit(fmt::format("schedule.first_lr.{}", group), first_rates_[group], Kind::amount);
+    if (const Batches* batches = run_.batches) {
+      fixed("batches.items", batches->items_);
+      fixed("batches.size", batches->batch_size_);
+      fixed("batches.seed", batches->options_.seed);
+      fixed("batches.shuffle", batches->options_.shuffle);
+      fixed("batches.drop_last", batches->options_.drop_last);
+      visit("batches.taken", batches_taken_, Kind::amount);
+    }
+  }
+
+  const Run& run_;
+  int64_t step_ = 0;
+  std::vector<Generator> generators_;  // the thread's, and then the run's
+  std::vector<SGDOptions> sgd_;        // by group; one of these two is empty
+  std::vector<AdamWOptions> adamw_;
+  std::vector<detail::OptimizedParameter> parameters_;
+  std::vector<std::string> prefixes_;  // of their entries
+  int64_t schedule_steps_ = 0;
+  std::vector<double> first_rates_;
+  double factor_ = 1;
+  int64_t batches_taken_ = 0;
 };
 
-void save_run(const std::string& path, const Run& run, int64_t step, Caller caller) {
-  const Scope scope("save_run", caller);
+State entries_of(const Run& run, int64_t step) {
   if (step < 0) fail("the step cannot be negative, but is {}", step);
-  State state;
-  RunEntries(run).save_to(state);
-  state["step"] = tensor(step);
+  State entries = RunEntries(run).save(step);
   const Listing listing(run.model);
-  for (const auto& names : listing.by_tensor()) state[std::string(of_model) + names[0]->name] = *names[0]->tensor;
-  save_safetensors(path, state, {{version_key, std::string(version)}, {method_key, method_of(run.optimizer)}});
+  for (const auto& names : listing.by_tensor()) entries[std::string(of_model) + names[0]->name] = *names[0]->tensor;
+  return entries;
 }
 
-int64_t load_run(const std::string& path, const Run& run, Caller caller) {
-  const Scope scope("load_run", caller);
-  return load_into(run, path, [] {});
+void write_run(const std::string& path, const Run& run, const State& entries) {
+  save_safetensors(path, entries, {{version_key, std::string(version)}, {method_key, method_of(run.optimizer)}});
 }
 
-int64_t load_into(const Run& run, const std::string& path, const BeforeChanges& before_changes) {
+State read_run(const std::string& path, const Run& run) {
   std::map<std::string, std::string> metadata = load_safetensors_metadata(path);
   if (!metadata.contains(version_key))
     fail<FileError>("{}: save_run did not write it; for weights alone, use the module's load()", path);
@@ -207,13 +260,36 @@ int64_t load_into(const Run& run, const std::string& path, const BeforeChanges& 
   if (metadata[method_key] != method_of(run.optimizer))
     fail("the file's optimizer is {}, but this run's is {}", io::excerpt(metadata[method_key]),
          method_of(run.optimizer));
+  return load_safetensors(path);
+}
 
-  State state = load_safetensors(path);
-  RunEntries entries(run);
-  entries.take_from(state);
+// Rank 0's buffers serve any number of ranks, since they hold such things as the statistics of batches.
+void keep_own_entries(State& entries, const Run& run, int rank, int ranks) {
+  std::set<std::string> buffers;
+  for (const auto& [name, buffer] : run.model.named_buffers()) buffers.insert(std::string(of_model) + name);
+  State own;
+  for (const auto& [name, values] : entries) {
+    if (!name.starts_with(of_each_rank)) {
+      own.emplace(name, values);
+      continue;
+    }
+    const std::string of_one = name.substr(of_each_rank.size());
+    const int64_t saved_ranks = values.dim() > 0 ? values.size(0) : 0;
+    if (saved_ranks == ranks) {
+      own[of_one] = values[rank].clone();
+    } else if (!buffers.contains(of_one)) {
+      fail("the file has {} for each of {} ranks, but there are {}", io::excerpt(of_one), saved_ranks, ranks);
+    }
+  }
+  entries = std::move(own);
+}
+
+int64_t load_into(const Run& run, State entries, const BeforeChanges& before_changes) {
+  RunEntries parts(run);
+  parts.take_from(entries);
   State weights;
   std::vector<std::string> others;
-  for (auto& [name, values] : state) {
+  for (auto& [name, values] : entries) {
     if (name.starts_with(of_model)) {
       weights[name.substr(of_model.size())] = std::exchange(values, Tensor());
     } else {
@@ -227,9 +303,19 @@ int64_t load_into(const Run& run, const std::string& path, const BeforeChanges& 
   }
   load_into(run.model, std::move(weights), {}, before_changes);
   run.model.zero_grad();
-  entries.restore();
-  return entries.step;
+  return parts.restore();
 }
 
-}  // namespace nn
-}  // namespace inlay
+void save_run(const std::string& path, const Run& run, int64_t step, Caller caller) {
+  const Scope scope("save_run", caller);
+  write_run(path, run, entries_of(run, step));
+}
+
+int64_t load_run(const std::string& path, const Run& run, Caller caller) {
+  const Scope scope("load_run", caller);
+  State entries = read_run(path, run);
+  keep_own_entries(entries, run, 0, 1);
+  return load_into(run, std::move(entries), [] {});
+}
+
+}  // namespace inlay::nn

@@ -3,7 +3,8 @@
 #include <numbers>
 
 #include "inlay/training.h"
-#include "tensor/scope.h"
+#include "ops/optimizers/access.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::nn {
 
@@ -47,22 +48,35 @@ Curve step_decay(int64_t period, double gamma, Caller caller) {
 Schedule::Schedule(Optimizer& optimizer, Curve curve, Caller caller) : curve_(std::move(curve)) {
   const Scope scope("Schedule", caller, untraced);
   if (!curve_) fail("needs a curve");
-  for (size_t group = 0; group < optimizer.group_count(); ++group) first_rates_.push_back(optimizer.lr(group));
   apply(optimizer, 0);
 }
 
 void Schedule::step(Optimizer& optimizer, Caller caller) {
   const Scope scope("Schedule::step", caller, untraced);
-  apply(optimizer, steps_ + 1);
+  apply(optimizer, steps() + 1);
+}
+
+int64_t Schedule::steps() const { return actual_state(steps_); }
+
+double Schedule::factor_at(int64_t steps) const {
+  const double factor = curve_(steps);
+  if (!(factor >= 0)) fail("the curve gives {} at step {}", factor, steps);
+  return factor;
+}
+
+void Schedule::require_groups(const Optimizer& optimizer) const {
+  if (optimizer.group_count() < first_rates_.size())
+    fail("the schedule has {} groups, but the optimizer only {}", first_rates_.size(), optimizer.group_count());
 }
 
 void Schedule::apply(Optimizer& optimizer, int64_t steps) {
-  if (optimizer.group_count() != first_rates_.size())
-    fail("the schedule was made for {} groups, but the optimizer has {}", first_rates_.size(), optimizer.group_count());
-  const double factor = curve_(steps);
-  if (!(factor >= 0)) fail("the curve gives {} at step {}", factor, steps);
+  require_groups(optimizer);
+  const double factor = factor_at(steps);
+  actual_state(steps_) = steps;
+  if (is_dry_run()) return;  // no shape depends on a rate
+  while (first_rates_.size() < optimizer.group_count()) first_rates_.push_back(optimizer.lr(first_rates_.size()));
   for (size_t group = 0; group < first_rates_.size(); ++group) optimizer.lr(group) = first_rates_[group] * factor;
-  steps_ = steps;
+  detail::OptimizerAccess::note_schedule(optimizer, factor);
 }
 
 }  // namespace inlay::nn

@@ -4,6 +4,9 @@
 // read or changed. An op whose result has a size that only data can tell asks the dry run for one.
 #pragma once
 
+#include <any>
+#include <map>
+
 #include "tensor/impl.h"
 
 namespace inlay::core {
@@ -20,8 +23,18 @@ class DryRun {
   // The function has asked for an element, on which anything may depend.
   virtual void note_need_of_values() = 0;
 
+  // The stand-in for state that is not a tensor: a copy, which lasts until the run ends.
+  template <class T>
+  T& copy_of(const T& state) {
+    std::any& copy = copies_[&state];
+    return copy.type() == typeid(T) ? std::any_cast<T&>(copy) : copy.emplace<T>(state);
+  }
+
  protected:
   ~DryRun() = default;
+
+ private:
+  std::map<const void*, std::any> copies_;
 };
 
 // While it lives, this thread is in that dry run, or in none.
@@ -37,6 +50,11 @@ class InDryRun {
 };
 
 inline bool is_dry_run() { return thread_state.dry_run != nullptr; }
+// What to read and write in place of a count, an option or a generator that the user's function may have captured.
+template <class T>
+T& actual_state(T& state) {
+  return is_dry_run() ? thread_state.dry_run->copy_of(state) : state;
+}
 // Where a tensor goes that is asked for on this device.
 inline Device actual_device(Device asked) { return is_dry_run() ? Device("meta") : asked; }
 

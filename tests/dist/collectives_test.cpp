@@ -1,4 +1,5 @@
 #include "dist/ranks.h"
+#include "dist/team.h"
 
 using namespace inlay;
 using namespace testing;
@@ -144,6 +145,26 @@ TEST_CASE("a group splits by color, in the order of the keys", "[dist]") {
   const dist::Sharded t = dist::shard(numbers({5}, 1), 0, half);
   CHECK_SAME(t.sum(), numbers({5}, 1).sum(), 1e-15);
   CHECK_ERROR(t + dist::shard(numbers({5}, 1)), "different groups");
+}
+
+TEST_CASE("a group lasts while any rank has a use for it, and no longer", "[dist]") {
+  const Tensor x = ones({2}, on()).requires_grad_();
+  const Tensor total = dist::all_reduce(x, dist::world().split(0));
+  const dist::Sharded t = dist::shard(x.detach(), 0, dist::world().split(0));
+  std::optional<dist::Group> kept;
+  const auto round = [&] {
+    const dist::Group group = dist::world().split(0);
+    dist::all_reduce(x.detach(), group);
+    nn::Linear model(1, 1);
+    model.to(device());
+    const dist::DataParallel parallels[] = {dist::DataParallel(model, group), dist::DataParallel(nn::clone(model))};
+    if (is_last_rank()) kept = group;
+  };
+  for (int count = 0; count < 40; ++count) round();
+  total.sum().backward();
+  CHECK_SAME(x.grad(), full_like(x, ranks()));
+  CHECK_SAME(t.full(), x);
+  CHECK(dist::held_team_count() <= 4);
 }
 
 TEST_CASE("an error on one rank of a collective is thrown on all", "[dist]") {

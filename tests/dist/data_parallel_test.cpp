@@ -113,6 +113,92 @@ TEST_CASE("ranks may use different parameters around a collective, and two modul
   CHECK_SAME(second.first.bias.grad(), ones({5}, on(float64)), 1e-15);
 }
 
+TEST_CASE("a pass with a collective in it averages every gradient, and from then on sends each once", "[dist]") {
+  const Net alone(0);
+  const Net model(0);
+  const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
+  const dist::Group twin = dist::world().split(0);
+  dist::all_reduce(batch(0), twin);
+  for (int step = 0; step < 3; ++step) {
+    for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other, step), other == 0) / ranks()).backward();
+    const Tensor hidden = tanh(model.first(batch(rank(), step)));
+    hidden.register_hook([&](const Tensor& g) { dist::all_reduce(g, twin); });
+    const Tensor y = model.second(hidden);
+    const dist::Traffic sent = traffic_of([&] { (rank() == 0 ? model.branch(y) : y).square().mean().backward(); });
+    check_same_gradients(model, alone);
+    if (step > 0 && ranks() > 1) CHECK(sent.messages == 6);
+  }
+}
+
+TEST_CASE("a DataParallel follows loading, to(), unfreezing and freezing", "[dist]") {
+  Net alone(0, float32);
+  Net model(0, float32);
+  model.to("meta");
+  model.first.requires_grad_(false);
+  const dist::DataParallel parallel(model);
+  model.load_state_dict(alone.state_dict(), {.device = device()});
+  alone.first.requires_grad_(false);
+  const auto check_pass = [&](double tolerance) {
+    for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other)) / ranks()).backward();
+    model.loss(batch(rank())).backward();
+    check_same_gradients(model, alone, tolerance);
+    for (const Net* net : {&alone, &model}) net->zero_grad();
+  };
+  check_pass(1e-6);
+  for (const Net* net : {&alone, &model}) net->first.requires_grad_();
+  check_pass(1e-6);
+  for (Net* net : {&alone, &model}) net->to(float64);
+  check_pass(1e-13);
+
+  for (int other = 0; other < ranks(); ++other) (alone.loss(batch(other, 1)) / ranks()).backward();
+  {
+    const auto quiet = parallel.no_sync();
+    model.loss(batch(rank(), 1)).backward();
+  }
+  for (const Net* net : {&alone, &model}) net->second.requires_grad_(false);
+  check_pass(1e-13);
+
+  if (ranks() == 1) return;
+  check_pass(1e-13);
+  if (is_last_rank()) model.second.requires_grad_();
+  CHECK_ERROR(model.loss(batch(rank())).backward(), "disagree", "trained parameters");
+}
+
+TEST_CASE("modules that share a frozen part each have a DataParallel", "[dist]") {
+  const Net one(0);
+  Net other(1);
+  one.first.requires_grad_(false);
+  other.first = one.first;
+  std::optional<dist::DataParallel> earlier(std::in_place, one);
+  const dist::DataParallel later(other);
+  earlier.reset();
+  other.first.requires_grad_();
+  (other.first.bias.sum() * rank() + other.second.bias.sum()).backward();
+  CHECK_SAME(other.first.bias.grad(), full({5}, (ranks() - 1) / 2.0, on(float64)), 1e-15);
+}
+
+TEST_CASE("data-parallel ranks drop different units, and draw all else alike", "[dist]") {
+  const Tensor x = ones({1, 256}, on()).requires_grad_();
+  const auto dropped = [&] {
+    manual_seed(5);
+    return dropout(x.detach());
+  };
+  const Tensor of_one_process = dropped();
+  Tensor recomputed;
+  {
+    const Net model(0);
+    const dist::DataParallel parallel(model);
+    const Tensor all = dist::all_gather(dropped());
+    CHECK_SAME(all[":1"], of_one_process);
+    for (int other = 0; other < ranks(); ++other) CHECK(equal(all[other], all[rank()]) == (other == rank()));
+    const Tensor data = randn({8}, on());
+    CHECK_SAME(data, dist::broadcast(data));
+    recomputed = nn::recompute([](const Tensor& t) { return dropout(t); }, x);
+  }
+  CHECK_SAME(grad(recomputed.sum(), {x})[0], recomputed);
+  CHECK_SAME(dropped(), of_one_process);
+}
+
 TEST_CASE("gradients add up over passes, with and without no_sync", "[dist]") {
   const Net alone(0);
   const Net model(0);
@@ -222,4 +308,65 @@ TEST_CASE("a saved run gives each rank its own generators back", "[dist]") {
               "count");
   CHECK_SAME(changed.first.weight, Net(1).first.weight);
   CHECK_THROWS_AS(dist::save_run(folder / "absent/run", run, 5), FileError);
+}
+
+TEST_CASE("a saved run gives each rank its own buffers, weights and batches back", "[dist]") {
+  const SharedScratch folder;
+  const dist::Group alone = dist::world().split(rank());
+  Net model(0);
+  SGD optimizer(model.parameters());
+  model.count.fill_(rank());
+  dist::save_run(folder / "buffers", {model, optimizer}, 1);
+  model.count.fill_(-1);
+  dist::load_run(folder / "buffers", {model, optimizer});
+  CHECK(model.count.item<int>() == rank());
+  nn::load_run(folder / "buffers", {model, optimizer});
+  CHECK(model.count.item<int>() == 0);
+
+  nn::Batches batches(9, 2, {.seed = static_cast<uint64_t>(rank())});
+  model.load_state_dict(Net(rank()).state_dict());
+  dist::save_run(folder / "all", {model, optimizer, nullptr, &batches}, 2);
+  model.load_state_dict(Net(99).state_dict());
+  dist::load_run(folder / "all", {model, optimizer, nullptr, &batches});
+  check_same_state(model, Net(rank()), 0);
+  if (ranks() > 1) CHECK_ERROR(dist::load_run(folder / "all", {model, optimizer, nullptr, &batches}, alone), "are 1");
+  dist::barrier();
+}
+
+TEST_CASE("a run that lists each rank's generator after its own still loads", "[dist]") {
+  const SharedScratch folder;
+  Net model(0);
+  SGD optimizer(model.parameters());
+  Generator noise;
+  std::vector<Generator> listed(1 + 2 * ranks());
+  nn::Run longer = {model, optimizer};
+  for (Generator& generator : listed) {
+    generator.seed = longer.generators.size();
+    longer.generators.push_back(&generator);
+  }
+  SharedScratch::on_first_rank([&] { nn::save_run(folder / "run", longer, 1); });
+  dist::load_run(folder / "run", {.model = model, .optimizer = optimizer, .generators = {&noise}});
+  CHECK(random_state() == listed[1 + 2 * rank()]);
+  CHECK(noise == listed[2 + 2 * rank()]);
+}
+
+TEST_CASE("ranks that resume from different steps or weights all throw, and change nothing", "[dist]") {
+  if (ranks() == 1) return;
+  const SharedScratch folder;
+  Net model(0);
+  SGD optimizer(model.parameters());
+  const nn::Run run = {model, optimizer};
+  dist::save_run(folder / "first", run, 1);
+  dist::save_run(folder / "copy", run, 1);
+  dist::save_run(folder / "later", run, 2);
+  model.load_state_dict({{"branch.bias", ones({2}, {float64})}}, {.strict = false});
+  dist::save_run(folder / "other", run, 1);
+  const auto load_beside_first = [&](const char* name) {
+    dist::load_run(folder / (is_last_rank() ? name : "first"), run);
+  };
+  CHECK_ERROR(load_beside_first("later"), "disagree", "step 1", "step 2");
+  CHECK_ERROR(load_beside_first("other"), "disagree");
+  CHECK_VALUES(model.branch.bias, {1, 1});
+  load_beside_first("copy");
+  check_same_state(model, Net(0), 0);
 }

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <iostream>
@@ -33,6 +34,38 @@ void train(const std::string& saved, int64_t fatal) {
   }
 }
 
+// Rank 1 ends when some sums have started and others have not.
+void exit_in_pass(Device device) {
+  nn::Sequential model = {nn::Linear(4, 4), nn::Linear(4, 1)};
+  model.to(device);
+  const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
+  const Tensor hidden = model.at<nn::Linear>(0)(ones({1, 4}, {.device = device}));
+  hidden.register_hook([](const Tensor&) {
+    if (dist::world().rank() == 1) std::exit(0);
+  });
+  try {
+    model.at<nn::Linear>(1)(hidden).sum().backward();
+  } catch (const Error& error) {
+    print(error.what());
+  }
+}
+
+// Uses NCCL on both of its streams.
+void use_gpus() {
+  nn::Linear model(4, 1);
+  model.to("cuda");
+  const dist::DataParallel parallel(model);
+  model(ones({1, 4}, {.device = "cuda"})).sum().backward();
+  std::cout << "averaged " << model.bias.grad().item<float>() << std::endl;
+  const auto total = dist::all_gather(model.bias.grad()).sum().item<float>();
+  std::cout << "went on with " << total << std::endl;
+}
+
+bool is_rank_one_by_launcher() {
+  const char* rank = std::getenv("OMPI_COMM_WORLD_RANK");
+  return rank != nullptr && std::string(rank) == "1";
+}
+
 bool has_loaded_mpi() {
   std::ostringstream maps;
   maps << std::ifstream("/proc/self/maps").rdbuf();
@@ -46,7 +79,16 @@ int main(int argc, char** argv) {
   const std::vector<std::string> words(argv + 1, argv + argc);
   const std::string& fault = words.at(0);
   if (fault == "unused") return has_loaded_mpi() || ones({2}).sum().item<int>() != 2 ? 1 : 0;
+  if (fault == "return_at_once" && is_rank_one_by_launcher()) return 0;
+  if (fault == "return_at_once") sleep(1);  // by when the launcher has seen no fault in that
   const dist::Group world = dist::world();
+  if (fault == "exit_in_pass") {
+    exit_in_pass(words.size() > 1 ? words[1] : "cpu");
+    return 0;
+  }
+  if (fault == "gpu") use_gpus();
+  // It inherits the launcher's variables, but must not join the job when it ends.
+  if (fault == "child" && std::system((std::string(argv[0]) + " unused").c_str()) != 0) return 1;
   if (fault == "none") print(world.size(), "rank, and MPI is", has_loaded_mpi() ? "loaded" : "not loaded");
   if (fault == "train") train(words.at(1), std::stoi(words.at(2)));
 

@@ -2,6 +2,8 @@
 #include <inlay/distributed.h>
 #include <mpi.h>
 
+#include <thread>
+
 using namespace inlay;
 
 int main(int argc, char** argv) try {
@@ -13,6 +15,13 @@ int main(int argc, char** argv) try {
   MPI_Irecv(&received, 1, MPI_INT, MPI_ANY_SOURCE, MPI_ANY_TAG, MPI_COMM_WORLD, &request);
 
   const Tensor ranks = dist::all_gather(tensor(rank + 10));
+  std::thread([rank] {
+    try {
+      dist::barrier();
+    } catch (const Error& error) {
+      if (rank == 0) print(error.what());
+    }
+  }).join();
 
   MPI_Send(&rank, 1, MPI_INT, 1 - rank, 0, MPI_COMM_WORLD);
   MPI_Wait(&request, MPI_STATUS_IGNORE);

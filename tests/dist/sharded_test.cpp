@@ -65,6 +65,71 @@ TEST_CASE("reductions and products have the dtypes and special values of one pro
   CHECK_ERROR(t[":0"].amax(0), "amax");
 }
 
+TEST_CASE("reductions overflow, vanish and cancel no more than those of one process", "[dist]") {
+  const auto check_close = [](const Tensor& found, const Tensor& wanted) {
+    INFO(to_string(found) << " against " << to_string(wanted));
+    const double tolerance = wanted.dtype() == float64 ? 1e-12 : 1e-6;
+    CHECK(found.dtype() == wanted.dtype());
+    CHECK(allclose(found, wanted, {.rtol = tolerance, .atol = 0}));
+  };
+  const std::vector<Tensor> cases = {
+      full({100}, 1.7e9, on()),
+      full({100}, 1e15 + 0.125, on(float64)),
+      make({1e9, 1e9 + 64, 1e9 + 192}),
+      make({1e17, 1e17 + 16, 1e17 + 48}, float64),
+      make({3e38, 3e38, 3e38, 3e38}),
+      make({3e38, 3e38, -3e38}),
+      make({1e8, 1.0, -1e8}),
+      make({1e19, -1e19, 1e19, -1e19, 1e19, -1e19}),
+      make({1e-30, 3e-30, 5e-30}),
+      make({1.5e308, 1.5e308, -1.5e308}, float64),
+      make({1e154, -1e154, 1e154, -1e154}, float64),
+      make({1e-200, 3e-200, 5e-200}, float64),
+      make({5e-324, 1e-323, 1.5e-323}, float64),
+      make({3e38, 3e38, -3e38}).to(complex64),
+      make({6e4, 6e4, -6e4}, float16),
+  };
+  for (const Tensor& whole : cases) {
+    INFO(to_string(whole));
+    const Sharded t = dist::shard(whole);
+    check_close(t.sum(), whole.sum());
+    check_close(t.mean(), whole.mean());
+    check_close(t.var(), whole.var());
+    check_close(t.std(), whole.std());
+    check_close(t.norm(), whole.norm());
+    check_close(t.norm(3), whole.norm(3));
+  }
+  check_close(dist::shard(make({1e30, 1e30, 1e-30, -1e-30})).prod(), make(-1.0));
+  const Tensor factors = make({{1e-200, 2.0}, {1e-200, 0.0}, {-1e200, 3.0}, {1e200, 4.0}}, float64);
+  const Sharded split = dist::shard(factors).requires_grad_();
+  check_close(split.prod(0), make({-1.0, 0.0}, float64));
+  check_close(grad(split.prod(0).sum(), {split})[0].full(),
+              make({{-1e200, 0.0}, {-1e200, 24.0}, {1e-200, 0.0}, {-1e-200, 0.0}}, float64));
+
+  const Sharded large = dist::shard(full({3}, 1e8, on())).requires_grad_();
+  check_close(grad(large.logsumexp(), {large})[0].full(), full({3}, 1.0 / 3, on()));
+  const Tensor whole = make({0.0, 0.0, 3.0, 4.0}, float64).requires_grad_();
+  const auto curvature = [](const auto& x) {
+    return grad(grad(x.norm(), {x}, {.create_graph = true})[0].sum(), {x})[0];
+  };
+  check_close(curvature(dist::shard(whole.detach()).requires_grad_()).full(), curvature(whole));
+}
+
+TEST_CASE("each part draws numbers of its own, and the ranks' generators stay in step", "[dist]") {
+  const Sharded t = dist::shard(ones({ranks(), 128}, on()));
+  manual_seed(3);
+  for (const auto draw :
+       {+[](const Tensor& x) { return dropout(x); }, +[](const Tensor& x) { return randn_like(x); }}) {
+    const Tensor all = dist::elementwise(draw, t).full();
+    for (int other = 0; other < ranks(); ++other) CHECK(equal(all[other], all[rank()]) == (other == rank()));
+    const Tensor replicated = dist::elementwise(draw, t.sum(0));
+    CHECK_SAME(replicated, dist::broadcast(replicated));
+  }
+  const Tensor scaled = dist::elementwise([](const Tensor& x) { return x * rand({}); }, t).full();
+  CHECK_SAME(scaled.min(), scaled.max());
+  CHECK(random_state() == Generator{3, 5});
+}
+
 TEST_CASE("each elementwise function is that of the parts", "[dist]") {
   const Tensor whole = numbers({5, 2}, 5);
   const Sharded t = dist::shard(whole);
@@ -151,6 +216,25 @@ TEST_CASE("a tensor that all ranks have gets its whole gradient beside local par
   CHECK_SAME(x.grad().full(), 2 * whole * whole);
 }
 
+TEST_CASE("a part may depend on a rank's own tensors, but not directly on one that all ranks have", "[dist]") {
+  if (ranks() == 1) return;
+  const Tensor w = leaf(2.0);
+  const Sharded x = dist::shard(ones({ranks()}, on(float64))).requires_grad_();
+  CHECK_ERROR(dist::from_local(x.local() * w), "for_local", "float64 []");
+  CHECK_ERROR(dist::from_local(x.local() * dist::for_local(w) + w.exp()), "for_local");
+  CHECK_ERROR(dist::from_local(x.local() - x.mean().full()), "for_local", "replicated");
+  CHECK_ERROR(dist::from_local(x.local() - x.max().full()), "for_local", "replicated");
+  const Sharded written = x * 1;
+  written.local().mul_(w);
+  CHECK_ERROR(written.sum(), "for_local");
+
+  const Tensor differs = full({1}, rank(), on(float64)).requires_grad_();
+  const Tensor declared = dist::from_local(ones({1}, on(float64))).local().requires_grad_();
+  dist::from_local(x.local() * differs * declared).sum().backward();
+  CHECK_VALUES(differs.grad(), {1});
+  CHECK_VALUES(declared.grad(), {static_cast<double>(rank())});
+}
+
 TEST_CASE("methods that work in place, and writes to one element or a replicated tensor, are as in one process",
           "[dist]") {
   const auto program = [](const auto& x) {
@@ -175,6 +259,12 @@ TEST_CASE("what a sharded tensor lacks is an error that names the remedy", "[dis
   CHECK_ERROR(softmax(t), "split along axis 0", "full()");
   CHECK_ERROR(t.sum(0) += t.reshard(1).sum(0), "replicated", "full()");
   CHECK_ERROR(t[t > 0][0] = 1, "lost");
+  CHECK_ERROR(t[t > 0].add_(1), "add_", "lost");
+  CHECK_ERROR(t[t > 0]["1:"].zero_(), "lost");
+  CHECK_ERROR(t[t > 0].unsqueeze(0).transpose().fill_(1), "lost");
+  const Sharded named = t[t > 0];
+  named.unsqueeze(0).zero_();
+  CHECK(!named.any().item<bool>());
   CHECK_ERROR(exp(t) = 1, "lost");
   CHECK_ERROR(t.item<double>(), "[4, 3]");
   CHECK_ERROR(Sharded().sum(), "undefined");

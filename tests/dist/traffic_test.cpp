@@ -80,6 +80,12 @@ TEST_CASE_METHOD(Square, "moves, reductions and products cost what the manual sa
   CHECK(cost_of([&] { rows.reshard(1); }) == cost(2, n - 1, bytes * (n - 1) / (n * n)));
   CHECK(cost_of([&] { rows.sum(1); }) == cost(0, 0, 0));
   CHECK(cost_of([&] { rows.mean(0); }) == cost(1, 1, side * 8));
+  CHECK(cost_of([&] { rows.to(float32).sum(0); }) == cost(1, 1, side * 8));
+  CHECK(cost_of([&] { rows.to(float32).var(0); }) == cost(2, 2, 2 * side * 8));
+  CHECK(cost_of([&] { rows.var(0); }) == cost(3, 3, 3 * side * 8));
+  CHECK(cost_of([&] { rows.std(0); }) == cost(4, n + 2, (n + 2) * side * 8));
+  CHECK(cost_of([&] { rows.norm(2, 0); }) == cost(2, n, n * side * 8));
+  CHECK(cost_of([&] { rows.logsumexp(0); }) == cost(2, n, n * side * 8));
   CHECK(cost_of([&] { rows.amax(0); }) == cost(1, n - 1, side * 8 * (n - 1)));
   CHECK(cost_of([&] { matmul(rows, whole); }) == cost(1, 0, 0));
   CHECK(cost_of([&] { matmul(columns, rows); }) == cost(1, 1, bytes));

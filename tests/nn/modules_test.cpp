@@ -103,6 +103,77 @@ TEST_CASE("a tied tensor is listed once, and stays tied through to, clone and lo
   CHECK(deep.second.weight.is_leaf());
 }
 
+TEST_CASE("a parameter keeps its identity, hooks and gradient through to() and loading") {
+  Tied model = [] {
+    const nn::ShapesOnly shapes_only;
+    return Tied();
+  }();
+  const Tied shallow = model;
+  const Tensor weight = model.first.weight;
+  const Tensor bias = model.first.bias;
+  const int64_t hook = weight.register_hook([](const Tensor& g) { return 3 * g; });
+  bias.register_hook([](const Tensor& g) { return 5 * g; });
+  bias.requires_grad_(false);
+  model.load_state_dict({{"first.weight", eye(2)}, {"first.bias", zeros({2})}, {"count", tensor(9)}});
+  model.second.weight.sum().backward();
+  model.to(float64);
+  model.to(device());
+  CHECK(!bias.requires_grad());
+  bias.requires_grad_();
+  shallow.first(ones({1, 2}, on(float64))).sum().backward();
+  CHECK(weight.grad().dtype() == float64);
+  CHECK_VALUES(weight.grad(), {6, 6, 6, 6});
+  CHECK_VALUES(bias.grad(), {5, 5});
+  weight.remove_hook(hook);
+  CHECK_VALUES(grad(model.second.weight.sum(), {weight})[0], {1, 1, 1, 1});
+}
+
+TEST_CASE("a member that is a view of another stays one through to(), clone and loading") {
+  struct Transposed : nn::Module {
+    void members(nn::Members& m) override {
+      m.buffer("column", column);
+      m.module("layer", layer);
+    }
+    nn::Linear layer{2, 2, false};
+    Tensor column = layer.weight.t()[1];
+  };
+  Transposed model = [] {
+    const nn::ShapesOnly shapes_only;
+    return Transposed();
+  }();
+  model.load_state_dict({{"layer.weight", tensor({{1, 2}, {3, 4}}, {float32})}}, {.strict = false});
+  model.to(float64);
+  model.to(device());
+  for (const Transposed& one : {nn::clone(model), model}) {
+    one.column.square().sum().backward();
+    SGD(one.layer.parameters(), {.lr = 1}).step();
+    CHECK_VALUES(one.column, {-2, -4});
+    CHECK(one.column.dtype() == float64);
+  }
+}
+
+TEST_CASE("views and graphs from before to() keep their values, and lose no write or gradient in silence") {
+  for (const bool is_frozen : {false, true}) {
+    nn::Linear layer(3, 2, false);
+    layer.weight = arange(12.0).reshape({4, 3})["2:"].detach().requires_grad_(!is_frozen);
+    const Tensor x = ones({3}).requires_grad_();
+    const Tensor row = layer.weight[1];
+    const Tensor picked = layer.weight[tensor({0})];
+    const Tensor loss = layer(x).sum();
+    layer.to(float64);
+    CHECK_VALUES(row, {9, 10, 11});
+    CHECK_VALUES(picked, {6, 7, 8});
+    CHECK_VALUES(grad(loss, {x}, {.retain_graph = true})[0], {15, 17, 19});
+    CHECK_ERROR(row.add_(x), "before its module's to()");
+    CHECK_ERROR(row["1:"] = 0, "before its module's to()");
+    if (is_frozen) continue;
+    CHECK_ERROR(loss.backward(), "before its module's to()");
+    CHECK_ERROR(row["1:"].sum().backward(), "before its module's to()");
+    CHECK(!x.grad().defined());
+    CHECK(!layer.weight.grad().defined());
+  }
+}
+
 TEST_CASE("a missing, extra or misshapen entry is named, and changes nothing") {
   Tied model;
   const Tensor before = model.first.weight.clone();

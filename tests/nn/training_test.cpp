@@ -135,11 +135,143 @@ TEST_CASE("a file of another run is refused, and changes nothing") {
   CHECK(have_same_bits(training.model.state_dict(), before));
   CHECK(training.schedule.steps() == 2);
 
-  training.model.to(float64);
-  CHECK_ERROR(nn::save_run(path, training.run(), 2), "make the optimizer after to()");
-  const nn::ShapesOnly shapes_only;
-  Training<AdamW> empty("meta");
-  CHECK_ERROR(nn::load_run(path, empty.run()), "without ShapesOnly");
+  training.model.unshare();
+  CHECK_ERROR(nn::save_run(path, training.run(), 2), "not one of the model's");
+}
+
+TEST_CASE("a run that lacks any one entry, or contradicts itself, is refused and changes nothing") {
+  const Scratch scratch;
+  const auto check_for = [&]<class Method>(Training<Method> training) {
+    training.train(3);
+    nn::save_run(scratch / "run", training.run(), 3);
+    training.train(1);
+    nn::save_run(scratch / "before", training.run(), 4);
+    const nn::State whole = load_safetensors(scratch / "run");
+    const auto load_with = [&](const std::string& name, const Tensor& entry) {
+      nn::State entries = whole;
+      entries[name] = entry;
+      if (!entry.defined()) entries.erase(name);
+      save_safetensors(scratch / "changed", entries, load_safetensors_metadata(scratch / "run"));
+      nn::load_run(scratch / "changed", training.run());
+    };
+    for (const auto& entry : whole) {
+      INFO(entry.first);
+      CHECK_ERROR(load_with(entry.first, {}), "lacks");
+    }
+    CHECK_ERROR(load_with("optimizer.state.0.bias.steps", tensor(0)), "taken no step");
+    CHECK_ERROR(load_with("optimizer.groups.1.lr", full({}, NAN, {float64})), "groups.1.lr");
+    CHECK_ERROR(load_with("schedule.first_lr.0", full({}, -1, {float64})), "first_lr.0");
+    CHECK_ERROR(load_with("optimizer.state.0.bias.second_moment", -ones({8})), "second_moment");
+    if constexpr (std::is_same_v<Method, AdamW>)
+      CHECK_ERROR(load_with("optimizer.groups.0.beta2", ones({}, {float64})), "beta2");
+    nn::save_run(scratch / "after", training.run(), 4);
+    CHECK(contents(scratch / "after") == contents(scratch / "before"));
+  };
+  check_for(Training<AdamW>());
+  check_for(Training<SGD>());
+
+  Training<SGD> late;
+  late.train(1);
+  late.optimizer.options(1).momentum = 0.5;  // so there are steps, but no moment yet
+  nn::save_run(scratch / "run", late.run(), 1);
+  CHECK(nn::load_run(scratch / "run", late.run()) == 1);
+}
+
+TEST_CASE("an optimizer follows its module through to(), and through loading from meta") {
+  const Scratch scratch;
+  manual_seed(1);
+  Training<AdamW> stays("cpu");
+  stays.train(3);
+  nn::save_run(scratch / "run", stays.run(), 3);
+  stays.train(3);
+
+  Training<AdamW> moves = [] {
+    const nn::ShapesOnly shapes_only;
+    return Training<AdamW>("meta");
+  }();
+  moves.model(moves.items).sum().backward();
+  moves.optimizer.step();
+  nn::load_run(scratch / "run", moves.run());
+  moves.model.to(device());
+  moves.items = stays.items.to(device());
+  moves.train(2);
+  moves.model.to(float64);
+  nn::save_run(scratch / "wide", moves.run(), 5);
+  nn::load_run(scratch / "wide", moves.run());
+  moves.model.to(float32);
+  moves.train(1);
+  const Tensor& found = moves.model.at<nn::Linear>(4).weight;
+  CHECK(allclose(found.to("cpu"), stays.model.at<nn::Linear>(4).weight, {.rtol = 1e-4, .atol = 1e-5}));
+
+  nn::Linear layer(1, 1, false);
+  AdamW optimizer(layer.parameters(), {.lr = 0.125, .eps = 0, .weight_decay = 0});
+  layer.load_state_dict({{"weight", ones({1, 1})}});
+  for (const DType dtype : {float32, bfloat16, float64}) {
+    optimizer.zero_grad();
+    layer.weight.sum().backward();
+    layer.to(dtype);
+    layer.to(dtype == bfloat16 ? device() : Device());
+    optimizer.step();
+  }
+  CHECK_VALUES(layer.weight, {0.625}, 1e-6);
+}
+
+TEST_CASE("a group that joins a schedule late is on the curve from its first step, and through a saved run") {
+  const Scratch scratch;
+  for (const bool resumes : {false, true}) {
+    nn::Linear model(1, 1);
+    model.load_state_dict({{"weight", zeros({1, 1})}, {"bias", zeros({1})}});
+    SGD optimizer({model.weight}, {.lr = 1});
+    nn::Schedule schedule(optimizer, nn::step_decay(1, 0.5));
+    const auto step = [&] {
+      model.zero_grad();
+      model(ones({1, 1})).sum().backward();
+      optimizer.step();
+      schedule.step(optimizer);
+    };
+    step();
+    optimizer.add_group({model.bias}, {.lr = 8});
+    if (resumes) {
+      nn::save_run(scratch / "run", {model, optimizer, &schedule}, 1);
+      step();
+      nn::load_run(scratch / "run", {model, optimizer, &schedule});
+    }
+    step();
+    step();
+    CHECK_VALUES(model.weight, {-1.75});
+    CHECK_VALUES(model.bias, {-6});
+    CHECK(optimizer.lr(1) == 1);
+  }
+}
+
+TEST_CASE("inferring the shapes of a training step changes nothing that it captures") {
+  const Scratch scratch;
+  for (const int steps_before : {0, 2}) {
+    Training<AdamW> training;
+    training.train(steps_before);
+    nn::save_run(scratch / "before", training.run(), 0);
+    const auto step = [&](const Tensor& x) {
+      for (const int64_t epoch = training.batches.epoch(); training.batches.epoch() == epoch;) training.train(1);
+      training.optimizer.lr(1) *= 2;
+      training.optimizer.options().eps = 1;
+      manual_seed(99);
+      training.model.unshare();
+      training.model.to(float64);
+      training.model.eval();
+      return training.model.is_training() ? x : training.model(x.to(float64));
+    };
+    CHECK(to_string(infer_shape(step, {{"[n, 3]"}})) == "[n, 1]");
+    const auto add_group = [&](const Tensor& x) {
+      training.optimizer.add_group({x}, {});
+      return x;
+    };
+    CHECK_ERROR(infer_shape(add_group, {{"[n]"}}), "may not change an optimizer");
+    nn::save_run(scratch / "after", training.run(), 0);
+    CHECK(contents(scratch / "after") == contents(scratch / "before"));
+    CHECK(training.model.is_training());
+    training.train(1);
+    CHECK(training.schedule.steps() == steps_before + 1);
+  }
 }
 
 TEST_CASE("a kill during a save leaves the last file whole") {

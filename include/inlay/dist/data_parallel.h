@@ -17,7 +17,8 @@ struct DataParallelOptions {
 
 /// Gives the module rank 0's parameters and buffers. Then, for as long as it lives, a backward() that reaches the
 /// module is collective, and leaves in each grad() the mean over the ranks. A rank that did not use a parameter counts
-/// as zero. Make it after the module's to() and requires_grad_().
+/// as zero, and each rank's dropout is its own. It follows to(), loading and requires_grad_(), if all ranks do the
+/// same.
 class DataParallel {
  public:
   /// While it lives, backward() only adds to this rank's gradients. The next one without it averages those too.
@@ -41,9 +42,10 @@ class DataParallel {
   detail::CountedHandle state_;  // null for one rank
 };
 
-/// nn::save_run for a run that is the same on every rank, but for its generators. Rank 0 writes the file.
+/// nn::save_run for every rank's run, in one file, which rank 0 writes. What they have in common is stored once.
 void save_run(const std::string& path, const nn::Run& run, int64_t step, const Group& group = world(), Caller = {});
-/// nn::load_run on every rank. Their number may have changed only if all had the same generators.
+/// nn::load_run on every rank, from files that must be the same. The number of ranks may have changed only if they
+/// differed in nothing but buffers.
 int64_t load_run(const std::string& path, const nn::Run& run, const Group& group = world(), Caller = {});
 
 }  // namespace inlay::dist

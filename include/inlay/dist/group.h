@@ -7,12 +7,12 @@
 #include <cstdint>
 #include <vector>
 
+#include "inlay/dist/counted_handle.h"
 #include "inlay/tensor.h"
 
 #pragma GCC visibility push(default)
 namespace inlay::dist {
 
-class Team;
 struct Access;
 
 /// What one rank has handed to MPI and NCCL.
@@ -27,22 +27,28 @@ struct Traffic {
   int64_t bytes = 0;     ///< in those messages
 };
 
-/// Some of a job's processes, numbered from 0. A handle: the group itself lasts until the process ends.
+/// Some of a job's processes, numbered from 0. A handle. Once all its ranks have let go of a group, the next
+/// split that they all take part in frees it.
 class Group {
  public:
+  // With no moves, so that a group is never empty.
+  Group(const Group&) = default;
+  Group& operator=(const Group&) = default;
+  ~Group() = default;
+
   int rank() const;
   int size() const;
   /// Collective. The ranks that give one color form a group, in the order of their keys and then of their ranks.
   Group split(int color, int key = 0, Caller = {}) const;
   /// Since the group was made.
   Traffic traffic() const;
-  bool operator==(const Group&) const = default;
+  bool operator==(const Group& other) const { return team_.get() == other.team_.get(); }
 
  private:
   friend Access;
-  explicit Group(Team* team) : team_(team) {}
+  explicit Group(detail::CountedHandle team) : team_(std::move(team)) {}
 
-  Team* team_;
+  detail::CountedHandle team_;
 };
 
 /// All the job's processes. Under a launcher the first call starts MPI, unless the program has; otherwise there is one

@@ -137,19 +137,31 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
   Sharded to(Device device, Caller = {}) const;
   Sharded clone(Caller = {}) const;
   Sharded contiguous(Caller = {}) const;
-  Sharded permute(const Shape& axes, Caller = {}) const;
-  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const;
-  Sharded unsqueeze(int64_t axis, Caller = {}) const;
+  Sharded permute(const Shape& axes, Caller = {}) const&;
+  Sharded permute(const Shape& axes, Caller = {}) &&;
+  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const&;
+  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) &&;
+  Sharded unsqueeze(int64_t axis, Caller = {}) const&;
+  Sharded unsqueeze(int64_t axis, Caller = {}) &&;
 
   Sharded masked_fill(detail::ShardedOperand mask, detail::ShardedOperand value) const;
-  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) const;
-  Sharded copy_(detail::ShardedOperand value) const;
-  Sharded fill_(detail::ShardedOperand value) const;
-  Sharded zero_(Caller = {}) const;
-  Sharded add_(detail::ShardedOperand value) const;
-  Sharded sub_(detail::ShardedOperand value) const;
-  Sharded mul_(detail::ShardedOperand value) const;
-  Sharded div_(detail::ShardedOperand value) const;
+  /// A write to the copy that t[mask] reads, or to a view of that, would be lost, and is refused.
+  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) const&;
+  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) &&;
+  Sharded copy_(detail::ShardedOperand value) const&;
+  Sharded copy_(detail::ShardedOperand value) &&;
+  Sharded fill_(detail::ShardedOperand value) const&;
+  Sharded fill_(detail::ShardedOperand value) &&;
+  Sharded zero_(Caller = {}) const&;
+  Sharded zero_(Caller = {}) &&;
+  Sharded add_(detail::ShardedOperand value) const&;
+  Sharded add_(detail::ShardedOperand value) &&;
+  Sharded sub_(detail::ShardedOperand value) const&;
+  Sharded sub_(detail::ShardedOperand value) &&;
+  Sharded mul_(detail::ShardedOperand value) const&;
+  Sharded mul_(detail::ShardedOperand value) &&;
+  Sharded div_(detail::ShardedOperand value) const&;
+  Sharded div_(detail::ShardedOperand value) &&;
   Sharded matmul(const detail::ShardedOperand& other) const;
 
   Sharded sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
@@ -233,7 +245,8 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
 Sharded shard(const Tensor& whole, int64_t axis = 0, const Group& group = world(), Caller = {});
 Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& sizes, const Group& group = world(),
               Caller = {});
-/// The tensor whose parts these are, in the order of the ranks. It shares their elements.
+/// The tensor whose parts these are, in the order of the ranks. It shares their elements. It refuses a part whose
+/// gradient would reach, other than through for_local, a tensor that is the same on every rank.
 Sharded from_local(const Tensor& part, int64_t axis = 0, const Group& group = world(), Caller = {});
 
 /// For using a tensor that is the same on every rank, such as a weight or t.mean(), beside a local() part. Its gradient

@@ -40,6 +40,7 @@ namespace dist {
 
 /// Applies any function of each element to sharded and plain tensors, which broadcast:
 /// elementwise([](Tensor x, Tensor y) { return x.hypot(y); }, a, b). It must capture no tensor that needs a gradient.
+/// Each part draws random numbers of its own.
 template <class F, class... T>
 requires detail::AnySharded<T...> Sharded elementwise(const F& f, T&&... tensors) {
   const auto call = [&f]<size_t... I>(std::vector<Operand> & parts, std::index_sequence<I...>) {

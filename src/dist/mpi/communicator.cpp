@@ -44,14 +44,27 @@ std::recursive_timed_mutex& mpi_lock() {
   return *lock;
 }
 
+const char* refusal_of_this_thread() {
+  int level = 0;
+  int is_main = 0;
+  MPI_Query_thread(&level);
+  MPI_Is_thread_main(&is_main);
+  if (level >= MPI_THREAD_SERIALIZED || is_main != 0) return nullptr;
+  return "MPI may be called only by the thread that started it; call from there, or start it with MPI_Init_thread and "
+         "MPI_THREAD_SERIALIZED";
+}
+
 MpiCommunicator::MpiCommunicator(MPI_Comm handle) : handle_(handle) {
   MPI_Comm_set_errhandler(handle_, MPI_ERRORS_ARE_FATAL);
   MPI_Comm_rank(handle_, &rank_);
   MPI_Comm_size(handle_, &size_);
+  all_groups().push_back(this);
 }
 
-MpiCommunicator& MpiCommunicator::adopt(MPI_Comm handle) {
-  return *all_groups().emplace_back(new MpiCommunicator(handle));
+MpiCommunicator::~MpiCommunicator() {
+  const std::lock_guard lock(mpi_lock());
+  std::erase(all_groups(), this);
+  MPI_Comm_free(&handle_);
 }
 
 void MpiCommunicator::leave_all() {
@@ -87,6 +100,7 @@ void MpiCommunicator::start_vote(Vote& vote, MPI_Request& request) {
 Vote MpiCommunicator::count_votes(const Vote& mine) {
   const std::lock_guard lock(mpi_lock());
   if (has_left) throw Error("MPI has been finalized, so the ranks can no longer work together");
+  if (const char* refusal = refusal_of_this_thread()) throw Error(refusal);
   Vote vote = mine;
   MPI_Request request = MPI_REQUEST_NULL;
   start_vote(vote, request);
@@ -99,11 +113,11 @@ void MpiCommunicator::gather(std::byte* all, const std::byte* mine, int bytes) {
   MPI_Allgather(mine, bytes, MPI_BYTE, all, bytes, MPI_BYTE, handle_);
 }
 
-Communicator& MpiCommunicator::split(int color, int key) {
+std::unique_ptr<Communicator> MpiCommunicator::split(int color, int key) {
   const std::lock_guard lock(mpi_lock());
   MPI_Comm part = MPI_COMM_NULL;
   MPI_Comm_split(handle_, color, key, &part);
-  return adopt(part);
+  return std::make_unique<MpiCommunicator>(part);
 }
 
 void MpiCommunicator::sum(std::byte* out, const std::byte* in, int64_t count, DType dtype) {

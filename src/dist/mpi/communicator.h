@@ -12,11 +12,17 @@ namespace inlay::dist::mpi {
 
 // Held for every call of MPI, which is started for one thread at a time.
 std::recursive_timed_mutex& mpi_lock();
+// Null if this thread may call MPI, and else why not. A program that starts MPI may have asked for less than we do.
+const char* refusal_of_this_thread();
 
 class MpiCommunicator final : public Communicator {
  public:
   // Takes over the handle.
-  static MpiCommunicator& adopt(MPI_Comm handle);
+  explicit MpiCommunicator(MPI_Comm handle);
+  MpiCommunicator(const MpiCommunicator&) = delete;
+  MpiCommunicator& operator=(const MpiCommunicator&) = delete;
+  ~MpiCommunicator() override;
+
   // Answers every check of every group with "this rank has ended", until all ranks say so. Then none waits for this
   // one.
   static void leave_all();
@@ -25,7 +31,7 @@ class MpiCommunicator final : public Communicator {
   int size() const override { return size_; }
   Vote count_votes(const Vote& mine) override;
   void gather(std::byte* all, const std::byte* mine, int bytes) override;
-  Communicator& split(int color, int key) override;
+  std::unique_ptr<Communicator> split(int color, int key) override;
 
   void sum(std::byte* out, const std::byte* in, int64_t count, DType dtype) override;
   void broadcast(std::byte* data, int64_t bytes, int root) override;
@@ -35,7 +41,6 @@ class MpiCommunicator final : public Communicator {
   void finish_sums() override;
 
  private:
-  explicit MpiCommunicator(MPI_Comm handle);
   void start_vote(Vote& vote, MPI_Request& request);
 
   MPI_Comm handle_;

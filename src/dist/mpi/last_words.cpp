@@ -63,7 +63,7 @@ std::string cause() {
   int is_finalized = 0;
   MPI_Finalized(&is_finalized);
   // Another thread may be waiting inside MPI. The launcher then ends the others, when it sees this one's status.
-  const bool can_call_mpi = is_finalized == 0 && mpi_lock().try_lock_for(100ms);
+  const bool can_call_mpi = is_finalized == 0 && refusal_of_this_thread() == nullptr && mpi_lock().try_lock_for(100ms);
   if (can_call_mpi && !wins_the_floor()) std::this_thread::sleep_for(10s);  // the winner ends the job before then
   std::fprintf(stderr, "error on rank %d of %d: %s\n", own_rank, rank_count, cause().c_str());
   if (can_call_mpi) MPI_Abort(MPI_COMM_WORLD, 1);

@@ -17,6 +17,7 @@ bool is_finalized() {
 }
 
 pid_t rank_process = 0;
+void (*before_leaving)() = nullptr;
 
 // A rank that fails does not wait for the others: the launcher sees its status, and ends them. A child of fork is no
 // rank.
@@ -29,6 +30,7 @@ void finalize_on_success(int status, void* /*argument*/) {
 // MPI_Finalize, whoever calls it, first deletes the attributes of MPI_COMM_SELF.
 void leave_before_finalize() {
   const auto leave = [](MPI_Comm /*self*/, int /*key*/, void* /*value*/, void* /*state*/) {
+    before_leaving();
     MpiCommunicator::leave_all();
     return MPI_SUCCESS;
   };
@@ -60,10 +62,13 @@ extern "C" [[gnu::visibility("default")]] const char* inlay_mpi_join(Job* job) {
     rank_process = getpid();
     on_exit(finalize_on_success, nullptr);
   }
+  if (const char* refusal = refusal_of_this_thread()) return refusal;
   // A copy, so that our messages never meet the program's own.
   MPI_Comm world = MPI_COMM_NULL;
   MPI_Comm_dup(MPI_COMM_WORLD, &world);
-  *job = {&MpiCommunicator::adopt(world), rank_on_this_machine()};
+  job->world = new MpiCommunicator(world);
+  job->local_rank = rank_on_this_machine();
+  before_leaving = job->before_leaving;
   leave_before_finalize();
   end_job_on_terminate();
   return nullptr;

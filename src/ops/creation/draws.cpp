@@ -3,6 +3,7 @@
 #include <mutex>
 
 #include "inlay/random.h"
+#include "tensor/dry_run.h"
 
 namespace inlay {
 
@@ -12,25 +13,55 @@ namespace {
 
 constinit std::mutex shared_mutex;
 constinit Generator shared_generator;
+constinit DrawsForReplica* newest_replica = nullptr;  // guarded by that mutex too
+constinit thread_local const DrawsForPart* present_part = nullptr;
 
 // Calls use(the generator that this thread draws from).
 template <class Use>
 auto with_generator(const Use& use) {
-  if (thread_state.generator != nullptr) return use(*thread_state.generator);
+  if (thread_state.generator != nullptr) return use(actual_state(*thread_state.generator));
   const std::scoped_lock lock(shared_mutex);
-  return use(shared_generator);
+  return use(actual_state(shared_generator));
 }
 
-Generator fresh_draw() {
-  return with_generator([](Generator& generator) { return Generator{generator.seed, generator.draws++}; });
+int present_replica() {
+  const std::scoped_lock lock(shared_mutex);
+  return newest_replica != nullptr ? newest_replica->replica : 0;
+}
+
+Generator fresh_draw(Draw kind) {
+  Generator drawn = with_generator([](Generator& generator) { return Generator{generator.seed, generator.draws++}; });
+  if (present_part != nullptr && !present_part->part) return drawn;
+  // Large odd steps, so as never to meet the seeds that programs choose, such as seed + rank.
+  if (present_part != nullptr && kind != Draw::one_number) drawn.seed += 0x9e3779b97f4a7c15 * *present_part->part;
+  if (kind == Draw::dropout) drawn.seed += 0xd1b54a32d192ed03 * present_replica();
+  return drawn;
 }
 
 }  // namespace
 
-Generator core::next_draw() { return thread_state.draw_log != nullptr ? thread_state.draw_log->next() : fresh_draw(); }
+Generator core::next_draw(Draw kind) {
+  return thread_state.draw_log != nullptr ? thread_state.draw_log->next(kind) : fresh_draw(kind);
+}
 
-Generator DrawLog::next() {
-  if (!replays_) return draws_.emplace_back(outer_ != nullptr ? outer_->next() : fresh_draw());
+DrawsForPart::DrawsForPart(std::optional<int> number) : part(number), outer_(std::exchange(present_part, this)) {}
+DrawsForPart::~DrawsForPart() { present_part = outer_; }
+
+DrawsForReplica::DrawsForReplica(int number) : replica(number) {
+  const std::scoped_lock lock(shared_mutex);
+  older_ = std::exchange(newest_replica, this);
+}
+
+// They may end in any order.
+DrawsForReplica::~DrawsForReplica() {
+  const std::scoped_lock lock(shared_mutex);
+  DrawsForReplica** link = &newest_replica;
+  while (*link != this) link = &(*link)->older_;
+  *link = older_;
+}
+
+Generator DrawLog::next(Draw kind) {
+  if (!replays_) return draws_.emplace_back(outer_ != nullptr ? outer_->next(kind) : fresh_draw(kind));
   if (replayed_ == draws_.size()) fail("a function that is being run again draws more random numbers than at first");
   return draws_[replayed_++];
 }

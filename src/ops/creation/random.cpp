@@ -23,7 +23,8 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
   Tensor out = allocate(shape, dtype, device_in(options));
   const Impl& array = impl(out);
   if (!is_meta(array.device())) {
-    const Generator drawn = next_draw();
+    const Draw by_shape = shape.empty() ? Draw::one_number : Draw::elements;
+    const Generator drawn = next_draw(sequence.kind == Sequence::Kind::bernoulli ? Draw::dropout : by_shape);
     sequence.seed = drawn.seed;
     sequence.stream = drawn.draws;
   }

@@ -8,6 +8,8 @@
 #include "inlay/autograd.h"
 #include "inlay/creation.h"
 #include "kernels/optimizers.h"
+#include "ops/optimizers/access.h"
+#include "tensor/dry_run.h"
 
 namespace inlay {
 
@@ -20,7 +22,9 @@ void require_range(const char* name, double value, double below = INFINITY) {
   if (!(value >= 0 && value < below)) fail("{} must be at least 0 and below {}, not {}", name, below, value);
 }
 
-void check(const SGDOptions& options) {
+}  // namespace
+
+void core::require_valid(const SGDOptions& options) {
   require_range("lr", options.lr);
   require_range("momentum", options.momentum);
   require_range("dampening", options.dampening);
@@ -29,7 +33,7 @@ void check(const SGDOptions& options) {
     fail("nesterov needs a momentum and no dampening; got {} and {}", options.momentum, options.dampening);
 }
 
-void check(const AdamWOptions& options) {
+void core::require_valid(const AdamWOptions& options) {
   require_range("lr", options.lr);
   require_range("beta1", options.beta1, 1);
   require_range("beta2", options.beta2, 1);
@@ -37,12 +41,23 @@ void check(const AdamWOptions& options) {
   require_range("weight_decay", options.weight_decay);
 }
 
+Tensor core::moment_for(const Tensor& parameter, const Tensor& moment) {
+  if (!moment.defined()) return moment;
+  Tensor moved = moment.to(computed(parameter.dtype())).to(parameter.device());
+  impl(moved).storage->complete();
+  return moved;
+}
+
+namespace {
+
 // One parameter's part in a step, with all the memory that it will need. A step prepares every part before it runs
 // any, so that running out of memory moves no parameter.
 class Update {
  public:
   Update(detail::OptimizedParameter& parameter, const Tensor& grad, int moments)
-      : parameter_(parameter), first_moment_(parameter.first_moment), second_moment_(parameter.second_moment) {
+      : parameter_(parameter),
+        first_moment_(moment_for(parameter.value, parameter.first_moment)),
+        second_moment_(moment_for(parameter.value, parameter.second_moment)) {
     require_writable(impl(parameter.value));
     value_ = parameter.value.contiguous();
     grad_ = impl(grad).may_overlap(impl(value_)) ? grad.clone() : grad.contiguous();
@@ -110,14 +125,22 @@ int moments_for(const AdamWOptions& /*options*/) { return 2; }
 
 template <class Method>
 void take_step(Method& optimizer, std::vector<detail::OptimizedParameter>& parameters) {
-  for (size_t group = 0; group < optimizer.group_count(); ++group) check(optimizer.options(group));
+  for (size_t group = 0; group < optimizer.group_count(); ++group) require_valid(optimizer.options(group));
+  if (is_dry_run()) return;
   const NoGrad no_grad;
   std::vector<Update> updates;
   for (detail::OptimizedParameter& parameter : parameters) {
     const Tensor grad = parameter.value.grad();
-    if (grad.defined()) updates.emplace_back(parameter, grad, moments_for(optimizer.options(parameter.group)));
+    // On meta there is nothing to move, and the moments must stay fit for the values that loading may bring.
+    if (!grad.defined() || is_meta(grad.device())) continue;
+    updates.emplace_back(parameter, grad, moments_for(optimizer.options(parameter.group)));
   }
-  for (Update& update : updates) update.run(optimizer.options(update.group()));
+  for (Update& update : updates) {
+    auto options = optimizer.options(update.group());
+    options.lr *= detail::OptimizerAccess::factor_due(optimizer, update.group());
+    update.run(options);
+  }
+  detail::OptimizerAccess::note_schedule(optimizer, 1);
 }
 
 void require_group(const detail::Optimizer& optimizer, size_t group, Caller caller) {
@@ -128,12 +151,14 @@ void require_group(const detail::Optimizer& optimizer, size_t group, Caller call
 
 }  // namespace
 
-detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller) {
+detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller)
+    : is_of_dry_run_(is_dry_run()) {
   const Scope scope(name, caller, untraced);
   add_parameters(parameters);
 }
 
 void detail::Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
+  if (is_dry_run() && !is_of_dry_run_) fail("infer_shape may not change an optimizer; add the group outside it");
   if (parameters.empty()) fail("there are no parameters to optimize");
   std::unordered_set<const Impl*> seen;
   for (const OptimizedParameter& earlier : parameters_) seen.insert(&impl(earlier.value));
@@ -159,19 +184,19 @@ void detail::Optimizer::zero_grad(Caller caller) const {
 SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller caller)
     : Optimizer("SGD", parameters, caller), options_(options) {
   const Scope scope("SGD", caller, untraced);
-  check(options_);
+  require_valid(options_);
 }
 
 void SGD::add_group(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller caller) {
   const Scope scope("SGD::add_group", caller, untraced);
-  check(options);
+  require_valid(options);
   add_parameters(parameters);
   later_options_.push_back(options);
 }
 
 SGDOptions& SGD::options(size_t group, Caller caller) {
   require_group(*this, group, caller);
-  return group == 0 ? options_ : later_options_[group - 1];
+  return actual_state(group == 0 ? options_ : later_options_[group - 1]);
 }
 
 void SGD::step(Caller caller) {
@@ -182,19 +207,19 @@ void SGD::step(Caller caller) {
 AdamW::AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller caller)
     : Optimizer("AdamW", parameters, caller), options_(options) {
   const Scope scope("AdamW", caller, untraced);
-  check(options_);
+  require_valid(options_);
 }
 
 void AdamW::add_group(const std::vector<Tensor>& parameters, const AdamWOptions& options, Caller caller) {
   const Scope scope("AdamW::add_group", caller, untraced);
-  check(options);
+  require_valid(options);
   add_parameters(parameters);
   later_options_.push_back(options);
 }
 
 AdamWOptions& AdamW::options(size_t group, Caller caller) {
   require_group(*this, group, caller);
-  return group == 0 ? options_ : later_options_[group - 1];
+  return actual_state(group == 0 ? options_ : later_options_[group - 1]);
 }
 
 void AdamW::step(Caller caller) {

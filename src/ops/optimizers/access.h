@@ -1,0 +1,32 @@
+// What schedules and saved runs need of an optimizer.
+#pragma once
+
+#include "inlay/optim.h"
+
+namespace inlay::detail {
+
+struct OptimizerAccess {
+  static std::vector<OptimizedParameter>& parameters(Optimizer& optimizer) { return optimizer.parameters_; }
+
+  // A schedule has scaled the rates of all the present groups. One that is added before the next step gets the same
+  // factor in that step, by when the schedule has not seen it.
+  static void note_schedule(Optimizer& optimizer, double factor) {
+    optimizer.scheduled_groups_ = optimizer.groups_;
+    optimizer.scheduled_factor_ = factor;
+  }
+  static double factor_due(const Optimizer& optimizer, size_t group) {
+    return group < optimizer.scheduled_groups_ ? 1 : optimizer.scheduled_factor_;
+  }
+};
+
+}  // namespace inlay::detail
+
+namespace inlay::core {
+
+void require_valid(const SGDOptions& options);
+void require_valid(const AdamWOptions& options);
+
+// A moment, in the dtype and on the device that suit the parameter as it is now. It may be undefined.
+Tensor moment_for(const Tensor& parameter, const Tensor& moment);
+
+}  // namespace inlay::core
