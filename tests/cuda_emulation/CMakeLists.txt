@@ -61,3 +61,8 @@ add_custom_target(test_cuda_ranks VERBATIM USES_TERMINAL
                   COMMAND ${emulated} INLAY_PROGRAMS=20 ${on_ranks} 2 ${dist_tests}
                   COMMAND ${emulated} INLAY_PROGRAMS=20 INLAY_EMULATION_PRETEND=own_gpus ${on_ranks} 3 ${dist_tests})
 add_dependencies(test_cuda_ranks inlay_cuda_emulation inlay_tests)
+if(TARGET faulty_job)
+  add_custom_command(TARGET test_cuda_ranks POST_BUILD VERBATIM USES_TERMINAL
+                     COMMAND ${emulated} ${PROJECT_SOURCE_DIR}/tests/dist/nccl_faults_test.sh $<TARGET_FILE:faulty_job>)
+  add_dependencies(test_cuda_ranks faulty_job)
+endif()

@@ -169,6 +169,8 @@ cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned
   return give(&counts().last_stream_wait, emulation::StreamWait{stream, event->stream, event->launches});
 }
 
+cudaError_t cudaStreamDestroy(cudaStream_t /*stream*/) { return cudaSuccess; }
+
 cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
   std::snprintf(text, length, "%d:%d", emulation::pretends("own_gpus") ? getpid() : 0, device);
   return cudaSuccess;
