@@ -16,7 +16,6 @@ constexpr std::pair<std::string_view, DType> descriptions[] = {
 
 // NumPy's other dtypes, by how their codes start.
 constexpr std::pair<std::string_view, std::string_view> lacking[] = {
-
     {"f", "longdouble"}, {"c", "clongdouble"}, {"O", "object (a pickle)"},
     {"U", "str"},        {"S", "bytes"},       {"V", "void (as bfloat16 is saved)"},
     {"M", "datetime64"}, {"m", "timedelta64"}};
@@ -27,8 +26,13 @@ DType dtype_of_descr(std::string_view descr) {
     if (code == known) return dtype;
   for (const auto& [start, name] : lacking)
     if (code.starts_with(start))
-      refuse("inlay has no dtype for NumPy's {} ({}); convert the array with astype", name, excerpt(descr));
+      throw NoSuchDType(
+          fmt::format("inlay has no dtype for NumPy's {} ({}); convert the array with astype", name, excerpt(descr)));
   refuse("the dtype {} is unknown", excerpt(descr));
+}
+
+[[noreturn]] void refuse_structured() {
+  throw NoSuchDType("inlay has no structured dtypes; save each field as an array of its own");
 }
 
 // Reads the few Python literals that a header holds. None of them nests, so neither does this.
@@ -107,7 +111,7 @@ NpyHeader parse_dictionary(std::string_view text) {
     if (missing.erase(key) == 0) refuse("the header has an unknown or repeated key {}", excerpt(key));
     in.expect(":");
     if (key == "descr") {
-      if (in.skip("[")) refuse("inlay has no structured dtypes; save each field as an array of its own");
+      if (in.skip("[")) refuse_structured();
       const std::string_view descr = in.string();
       header.block.dtype = dtype_of_descr(descr);
       header.big_endian = descr.starts_with('>');
@@ -124,14 +128,18 @@ NpyHeader parse_dictionary(std::string_view text) {
 
 }  // namespace
 
+bool starts_as_npy(const Source& file) { return file.text(0, magic.size()) == magic; }
+
 NpyHeader read_npy_header(const Source& file) {
-  if (file.text(0, magic.size()) != magic) file.refuse_format("a .npy file");
+  if (!starts_as_npy(file)) file.refuse_format("a .npy file");
   const uint64_t major = file.number(6, 1);
   const uint64_t minor = file.number(7, 1);
   if (major < 1 || major > 3 || minor != 0)
     refuse("version {}.{} of .npy is unknown; 1.0 to 3.0 are read", major, minor);
   const int64_t length_width = major == 1 ? 2 : 4;
   const int64_t start = 8 + length_width;
+  constexpr std::string_view fields = "{'descr': [";  // many of them make a header that is over the limit
+  if (file.text(start, fields.size()) == fields) refuse_structured();
   const std::string text = file.header(start, file.number(8, length_width), max_npy_header_bytes);
 
   NpyHeader header = parse_dictionary(text);

@@ -13,6 +13,12 @@ struct NpyHeader {
   bool big_endian = false;
 };
 
+// The file is sound, but holds strings, objects or the like.
+struct NoSuchDType : FileError {
+  using FileError::FileError;
+};
+
+bool starts_as_npy(const Source& file);
 // The block of the result lies within the file.
 NpyHeader read_npy_header(const Source& file);
 // All that comes before the elements of a row-major, little-endian array.

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <deque>
 #include <memory>
+#include <set>
 
 #include "io/elements.h"
 #include "io/file.h"
@@ -95,23 +96,95 @@ void require_possible_size(const zip_stat_t& facts, uint64_t archive_bytes) {
     refuse("its stated size of {} bytes is more than its {} packed ones can hold", facts.size, packed);
 }
 
-Tensor read_member(zip_t* archive, const zip_stat_t& facts, uint64_t archive_bytes, Device device) try {
-  if (std::string_view(facts.name).ends_with(".pkl"))
-    refuse("this is a torch.save checkpoint; convert it to safetensors");
-  require_possible_size(facts, archive_bytes);
-  Member member(archive, facts);
-  Tensor tensor;
-  try {
-    tensor = read_npy(member, device);
-  } catch (const FileError&) {
-    member.require_sound_end();  // damage to the archive is the deeper cause
-    throw;
+class ArchiveReader {
+ public:
+  explicit ArchiveReader(const std::string& path) : archive_(open_archive(path)), bytes_(InputFile(path).size) {
+    std::string other_file;
+    for (zip_int64_t index = 0; index < zip_.get_num_entries(archive_.get(), 0); ++index) {
+      zip_stat_t facts;
+      if (zip_.stat_index(archive_.get(), index, 0, &facts) != 0)
+        refuse("the archive is broken: {}", zip_.strerror(archive_.get()));
+      const std::string_view file = facts.name;
+      if (is_array(facts)) {
+        const std::string name(file.substr(0, file.size() - (file.ends_with(npy_suffix) ? npy_suffix.size() : 0)));
+        if (!arrays_.emplace(name, facts).second) refuse("the archive has the name {} twice", excerpt(name));
+      } else if (!file.ends_with('/') && !other_file.ends_with(".pkl")) {
+        other_file = file;
+      }
+    }
+    if (!arrays_.empty() || other_file.empty()) return;
+    if (other_file.ends_with(".pkl")) refuse("this is a torch.save checkpoint; convert it to safetensors");
+    refuse("the archive holds no .npy file, but others such as {}; unzip it", excerpt(other_file));
   }
-  if (device.type() != Device::Type::meta) member.require_sound_end();
-  return tensor;
-} catch (const FileError& error) {
-  refuse("member {}: {}", excerpt(facts.name), error.what());
-}
+
+  std::map<std::string, Tensor> read_all(Device device) const {
+    std::map<std::string, Tensor> tensors;
+    for (const auto& [name, facts] : arrays_) {
+      const Tensor tensor = read(facts, device, IfNoDType::skip);
+      if (tensor.defined()) tensors[name] = tensor;
+    }
+    return tensors;
+  }
+
+  std::map<std::string, Tensor> read_named(const std::set<std::string>& names, Device device) const {
+    for (const std::string& name : names) {
+      if (!arrays_.contains(name)) refuse("the archive has no array named {}; it has [{}]", excerpt(name), listing());
+    }
+    std::map<std::string, Tensor> tensors;
+    for (const std::string& name : names) tensors[name] = read(arrays_.at(name), device, IfNoDType::refuse);
+    return tensors;
+  }
+
+ private:
+  enum class IfNoDType { skip, refuse };
+
+  // Zip programs add folders and stray files, and macOS one named ._NAME for each. NumPy goes by the first bytes.
+  bool is_array(const zip_stat_t& facts) const {
+    const std::filesystem::path file = facts.name;
+    const bool may_be_apples = file.filename().native().starts_with("._");
+    if (file.native().ends_with(npy_suffix) && !may_be_apples) return true;
+    try {
+      require_possible_size(facts, bytes_);
+      return starts_as_npy(Member(archive_.get(), facts));
+    } catch (const FileError&) {
+      return false;
+    }
+  }
+
+  Tensor read(const zip_stat_t& facts, Device device, IfNoDType if_no_dtype) const try {
+    require_possible_size(facts, bytes_);
+    Member member(archive_.get(), facts);
+    Tensor tensor;
+    try {
+      tensor = read_npy(member, device);
+    } catch (const NoSuchDType&) {
+      if (if_no_dtype == IfNoDType::refuse) throw;
+    } catch (const FileError&) {
+      member.require_sound_end();  // damage to the archive is the deeper cause
+      throw;
+    }
+    // Also for one that is skipped, since damage can make a dtype look like another.
+    if (device.type() != Device::Type::meta) member.require_sound_end();
+    return tensor;
+  } catch (const FileError& error) {
+    refuse("member {}: {}", excerpt(facts.name), error.what());
+  }
+
+  std::string listing() const {
+    constexpr size_t most = 8;
+    std::vector<std::string> names;
+    for (const auto& [name, facts] : arrays_) {
+      names.push_back(names.size() < most ? excerpt(name) : "...");
+      if (names.size() > most) break;
+    }
+    return fmt::to_string(fmt::join(names, ", "));
+  }
+
+  const Libzip& zip_ = Libzip::get();
+  Archive archive_;
+  uint64_t bytes_;
+  std::map<std::string, zip_stat_t> arrays_;
+};
 
 std::string header_for(const std::string& name, const Tensor& tensor) try {
   return npy_header_bytes(block_for(tensor, "the tensor"));
@@ -184,21 +257,15 @@ class ArchiveInMemory {
 
 std::map<std::string, Tensor> load_npz(const std::string& path, Device device, Caller caller) {
   std::map<std::string, Tensor> tensors;
-  with_file("load_npz", path, caller, [&] {
-    const Archive archive = open_archive(path);
-    const Libzip& zip = Libzip::get();
-    const int64_t archive_bytes = InputFile(path).size;
-    for (zip_int64_t index = 0; index < zip.get_num_entries(archive.get(), 0); ++index) {
-      zip_stat_t facts;
-      if (zip.stat_index(archive.get(), index, 0, &facts) != 0)
-        refuse("the archive is broken: {}", zip.strerror(archive.get()));
-      std::string name = facts.name;
-      if (name.ends_with('/')) continue;  // a folder, which zip programs list
-      if (name.ends_with(npy_suffix)) name.resize(name.size() - npy_suffix.size());
-      if (tensors.contains(name)) refuse("the archive has the name {} twice", excerpt(name));
-      tensors[name] = read_member(archive.get(), facts, archive_bytes, device);
-    }
-  });
+  with_file("load_npz", path, caller, [&] { tensors = ArchiveReader(path).read_all(device); });
+  return tensors;
+}
+
+std::map<std::string, Tensor> load_npz(const std::string& path, const std::vector<std::string>& names, Device device,
+                                       Caller caller) {
+  std::map<std::string, Tensor> tensors;
+  const std::set<std::string> distinct(names.begin(), names.end());
+  with_file("load_npz", path, caller, [&] { tensors = ArchiveReader(path).read_named(distinct, device); });
   return tensors;
 }
 

@@ -32,6 +32,12 @@ save("structured", np.zeros(2, [("x", "f4"), ("y", "i8")]))
 np.savez(HERE / "archive.npz", grid=GRID)
 members = {"arr_0": np.zeros((300, 300), "float32"), "naïve/columns": GRID.astype("int16").T, "empty": np.zeros((0, 3))}
 np.savez_compressed(HERE / "compressed.npz", **members)
+# Strings and the like beside the numbers, and what macOS adds to a folder that it zips.
+mixed = {"format": b"csr", "note": "naïve", "options": {}, "day": np.datetime64("2001-01-01"), "data": GRID}
+np.savez_compressed(HERE / "mixed.npz", **mixed, table=np.zeros(1, "f4,i8"), indices=np.arange(2))
+with zipfile.ZipFile(HERE / "mixed.npz", "a") as archive:
+    for stray in ["__MACOSX/", "__MACOSX/._data.npy", "._indices.npy", ".DS_Store", "labels.pkl"]:
+        archive.writestr(zipfile.ZipInfo(stray), b"\0\5\26\7")
 zipfile.ZIP64_LIMIT = 0  # gives a small archive the records of one over 4 GiB
 np.savez_compressed(HERE / "zip64.npz", **members)
 

@@ -32,6 +32,37 @@ TEST_CASE("load_npz reads what NumPy saves, plain and compressed") {
   }
 }
 
+TEST_CASE("an archive gives its numbers, and refuses another member only by name") {
+  const std::string path = "tests/data/mixed.npz";
+  const auto arrays = load_npz(path, device());
+  CHECK(arrays.size() == 2);
+  CHECK_VALUES(arrays.at("data"), {0, 1, 2, 3, 4, 5});
+  CHECK_VALUES(arrays.at("indices"), {0, 1});
+
+  const std::string name = "data";
+  CHECK(load_npz(path, {"data"}).size() == 1);
+  CHECK(load_npz(path, {name}).size() == 1);
+  CHECK(load_npz(path, {"data", "indices"}).size() == 2);
+  CHECK(load_npz(path, {name, "data"}, "meta").at(name).device() == Device("meta"));
+  CHECK(load_npz(path, std::vector<std::string>()).empty());
+  CHECK(load_npz(path, {}).size() == 2);
+  CHECK_ERROR(load_npz(path, {"format"}), "\"format.npy\"", "bytes", "npz_test.cpp:");
+  CHECK_ERROR(load_npz(path, {"data", "table"}), "\"table.npy\"", "structured");
+  CHECK_ERROR(load_npz(path, {"date"}), "no array named \"date\"", "\"data\", \"day\"");
+}
+
+TEST_CASE("a zip archive with no array is refused by what it is") {
+  const Scratch scratch;
+  const auto with_suffix = [&](const char* suffix) {
+    std::string archive = contents("tests/data/archive.npz");
+    archive[archive.find("NUMPY")] = 'n';
+    for (size_t at = 0; (at = archive.find(".npy")) != std::string::npos;) archive.replace(at, 4, suffix);
+    return scratch.file(archive);
+  };
+  CHECK_ERROR(load_npz(with_suffix(".pkl")), "torch.save");
+  CHECK_ERROR(load_npz(with_suffix(".csv")), "no .npy file", "grid.csv");
+}
+
 TEST_CASE("what save_npz writes is read back") {
   const Scratch scratch;
   const Tensor large = arange(400'000, on(int32)).reshape({400, 1000}).t();
