@@ -9,6 +9,7 @@
 #include <random>
 #include <system_error>
 
+#include "io/permissions.h"
 #include "tensor/scope.h"
 
 namespace inlay::io {
@@ -36,6 +37,30 @@ std::filesystem::path link_target(std::filesystem::path path) {
   return path;
 }
 
+// As in a copy of a folder of Hugging Face's cache, whose files are links to another folder.
+void require_no_dangling_link(const std::string& path) {
+  std::error_code error;
+  if (std::filesystem::status(path, error).type() != std::filesystem::file_type::not_found) return;
+  const std::filesystem::path target = std::filesystem::read_symlink(path, error);
+  if (!error)
+    refuse("it is a link to {}, which does not exist; download it again, or copy its folder with cp -rL",
+           excerpt(target.native()));
+}
+
+std::filesystem::path folder_of(const std::filesystem::path& file) { return file.parent_path() / "."; }
+
+std::filesystem::path new_name_beside(const std::filesystem::path& file) {
+  std::random_device random;
+  return file.parent_path() / fmt::format(".inlay-{:08x}{:08x}.tmp", random(), random());
+}
+
+// Until then a power cut could undo a rename. Some file systems cannot, and a folder may be closed to reading.
+void sync_folder(const std::filesystem::path& folder) {
+  Descriptor opened;
+  if (opened.try_open(folder, O_RDONLY | O_DIRECTORY) && fsync(opened.get()) != 0 && errno != EINVAL)
+    refuse_system("flush its folder to disk");
+}
+
 }  // namespace
 
 void with_file(const char* op, const std::string& path, Caller caller, const std::function<void()>& work) {
@@ -51,9 +76,13 @@ Descriptor::~Descriptor() {
   if (number_ >= 0) close(number_);
 }
 
+bool Descriptor::try_open(const std::filesystem::path& path, int flags, mode_t mode) {
+  number_ = ::open(path.c_str(), flags | O_CLOEXEC, mode);
+  return number_ >= 0;
+}
+
 void Descriptor::open(const std::filesystem::path& path, int flags, const char* purpose) {
-  number_ = ::open(path.c_str(), flags | O_CLOEXEC, 0666);
-  if (number_ < 0) refuse_system(purpose);
+  if (!try_open(path, flags)) refuse_system(purpose);
 }
 
 void Descriptor::share(int number, const char* purpose) {
@@ -62,6 +91,7 @@ void Descriptor::share(int number, const char* purpose) {
 }
 
 InputFile::InputFile(const std::string& path) {
+  require_no_dangling_link(path);
   file_.open(path, O_RDONLY | O_NONBLOCK, "open it");  // a pipe with no writer would block the open
   struct stat status = {};
   if (fstat(file_.get(), &status) != 0) refuse_system("open it");
@@ -97,13 +127,30 @@ OutputFile::OutputFile(const std::string& path) {
   }
   // Renaming would replace a read-only file too.
   if (exists && faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0) refuse_system("write it");
-  std::random_device random;
-  draft_ = target_.parent_path() / fmt::format(".inlay-{:08x}{:08x}.tmp", random(), random());
-  file_.open(draft_, O_WRONLY | O_CREAT | O_EXCL, "create a file in its folder");
-  if (!exists) return;
-  // As far as this user and this file system allow: only root may give a file away.
-  if (fchown(file_.get(), old.st_uid, old.st_gid) != 0) std::ignore = fchown(file_.get(), -1, old.st_gid);
-  fchmod(file_.get(), old.st_mode & ACCESSPERMS);
+  open_draft(exists ? S_IRUSR | S_IWUSR : DEFFILEMODE);  // whoever opened it now could read it later
+  if (exists && !copy_permissions(target_, old, file_.get())) {
+    const int cause = errno;
+    if (!draft_.empty()) unlink(draft_.c_str());
+    refuse("cannot give the new file the ACL of the old one: {}", std::generic_category().message(cause));
+  }
+}
+
+// A file with no name vanishes if the process is killed. It can be given one only through /proc.
+void OutputFile::open_draft(mode_t mode) {
+  has_draft_ = true;
+  if (access("/proc/self/fd", X_OK) == 0 && file_.try_open(folder_of(target_), O_WRONLY | O_TMPFILE, mode)) return;
+  draft_ = new_name_beside(target_);
+  if (!file_.try_open(draft_, O_WRONLY | O_CREAT | O_EXCL, mode)) refuse_system("create a file in its folder");
+}
+
+const std::filesystem::path& OutputFile::draft() {
+  if (!has_draft_ || !draft_.empty()) return draft_;
+  const std::filesystem::path name = new_name_beside(target_);
+  const std::string unnamed = fmt::format("/proc/self/fd/{}", file_.get());
+  if (linkat(AT_FDCWD, unnamed.c_str(), AT_FDCWD, name.c_str(), AT_SYMLINK_FOLLOW) != 0)
+    refuse_system("create a file in its folder");
+  draft_ = name;
+  return draft_;
 }
 
 OutputFile::~OutputFile() {
@@ -119,10 +166,12 @@ void OutputFile::write(std::string_view bytes) {
 }
 
 void OutputFile::commit() {
-  if (draft_.empty()) return;
+  if (!has_draft_) return;
   // A full disk may show only at fsync; and without it a power cut could keep the new name but not the new data.
-  if (fsync(file_.get()) != 0 || rename(draft_.c_str(), target_.c_str()) != 0) refuse_system("write it");
+  if (fsync(file_.get()) != 0 || rename(draft().c_str(), target_.c_str()) != 0) refuse_system("write it");
   draft_.clear();
+  has_draft_ = false;
+  sync_folder(folder_of(target_));
 }
 
 PatchedFile::PatchedFile(const std::filesystem::path& path, const char* purpose) {

@@ -1,6 +1,8 @@
 // Reading and replacing files.
 #pragma once
 
+#include <sys/types.h>
+
 #include <filesystem>
 
 #include "io/source.h"
@@ -17,6 +19,8 @@ class Descriptor {
   Descriptor& operator=(const Descriptor&) = delete;
   ~Descriptor();
 
+  // `mode` is that of a file that it creates.
+  bool try_open(const std::filesystem::path& path, int flags, mode_t mode = 0);
   // Refuses with the system's reason if the file does not open.
   void open(const std::filesystem::path& path, int flags, const char* purpose);
   // Another descriptor for a file that is open already, with the same position in it.
@@ -45,12 +49,15 @@ class OutputFile {
 
   void write(std::string_view bytes);
   void commit();
-  // The file that is being written; empty if that is the target itself, as a pipe is.
-  const std::filesystem::path& draft() const { return draft_; }
+  // Gives the file that is being written a name, unless it has one; empty if it is the target itself, as a pipe is.
+  const std::filesystem::path& draft();
 
  private:
+  void open_draft(mode_t mode);
+
   std::filesystem::path target_;
-  std::filesystem::path draft_;  // empty if the target is a pipe, a device or an open file, which is written directly
+  bool has_draft_ = false;  // a pipe, a device or an open file is written directly
+  std::filesystem::path draft_;
   Descriptor file_;
 };
 

@@ -1,7 +1,10 @@
 // .npy and safetensors. The files in tests/data come from NumPy and the safetensors package.
 #include <fcntl.h>
+#include <grp.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -53,6 +56,21 @@ class Limit {
   int resource_;
   rlimit before_ = {};
 };
+
+int status_of_child(const std::function<void()>& work) {
+  const pid_t child = fork();
+  if (child == 0) {
+    try {
+      work();
+    } catch (const Error&) {
+      _exit(1);
+    }
+    _exit(0);
+  }
+  int status = -1;
+  waitpid(child, &status, 0);
+  return status;
+}
 
 // The error from loading these bytes with 1 GiB of address space to spare; it must name the file.
 template <class Load>
@@ -310,4 +328,73 @@ TEST_CASE("a save keeps permissions, follows links and writes into a pipe") {
   CHECK(read(reader, received.data(), received.size()) == std::ssize(expected));
   CHECK(received == expected);
   close(reader);
+}
+
+TEST_CASE("a save keeps a file's ACL and attributes, and takes none from its folder") {
+  struct Entry {
+    uint16_t tag;
+    uint16_t rights;
+    uint32_t id = ~0U;
+  };
+  // The owner and user 12345 may read and write, and the group may not.
+  const struct {
+    uint32_t version = 2;
+    Entry entries[5] = {{1, 6}, {2, 6, 12345}, {4, 0}, {16, 6}, {32, 0}};
+  } acl;
+  const auto attribute = [](const std::string& path, const char* name) {
+    std::string value(100, '\0');
+    value.resize(std::max<ssize_t>(getxattr(path.c_str(), name, value.data(), value.size()), 0));
+    return value;
+  };
+  constexpr const char* access = "system.posix_acl_access";
+  const Scratch scratch;
+  const std::string shared = scratch.file("old", "shared"), plain = scratch.file("old", "plain");
+  if (setxattr(shared.c_str(), access, &acl, sizeof acl, 0) != 0) {
+    WARN("skipped: this file system has no ACLs");
+    return;
+  }
+  const std::string before = attribute(shared, access);
+  const bool has_note = setxattr(shared.c_str(), "user.note", "kept", 4, 0) == 0;
+  save_npy(shared, grid(int8));
+  CHECK(attribute(shared, access) == before);
+  CHECK(attribute(shared, "user.note") == (has_note ? "kept" : ""));
+
+  REQUIRE(setxattr((scratch / "").c_str(), "system.posix_acl_default", &acl, sizeof acl, 0) == 0);
+  save_npy(plain, grid(int8));
+  CHECK(attribute(plain, access).empty());
+}
+
+TEST_CASE("a save that cannot keep a file's group gives the new group nothing") {
+  if (geteuid() != 0) {
+    WARN("skipped: only root can make a file of another group");
+    return;
+  }
+  constexpr int user = 12345;
+  const Scratch scratch;
+  const std::string path = scratch.file("old");
+  fs::permissions(scratch / "", fs::perms::all);
+  REQUIRE((chown(path.c_str(), user, 0) == 0 && chmod(path.c_str(), 0660) == 0));
+  const int status = status_of_child([&] {
+    if (setgroups(0, nullptr) != 0 || setgid(user) != 0 || setuid(user) != 0) _exit(1);
+    save_npy(path, ones({1}));
+  });
+  CHECK(status == 0);
+  CHECK(fs::status(path).permissions() == (fs::perms::owner_read | fs::perms::owner_write));
+}
+
+TEST_CASE("a process that is killed during a save leaves no file behind") {
+  const Scratch scratch;
+  const int unnamed = open((scratch / "").c_str(), O_WRONLY | O_TMPFILE, 0600);
+  if (unnamed < 0) {
+    WARN("skipped: this file system has no files without names");
+    return;
+  }
+  close(unnamed);
+  const int status = status_of_child([&] {
+    std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
+    const Limit limit(RLIMIT_FSIZE, 1000);
+    save_npy(scratch / "out", zeros({1000}));
+  });
+  CHECK(WTERMSIG(status) == SIGKILL);
+  CHECK(scratch.count() == 0);
 }
