@@ -39,9 +39,9 @@ struct Block : nn::Module {
         down(up.weight.size(1), width),
         activation(config.activation("activation_function", "gelu_new")) {
     if (width % heads != 0) config.refuse("n_head");
-    if (config.get("scale_attn_weights", true))
+    if (config.flag("scale_attn_weights", true))
       scale /= std::sqrt(static_cast<double>(width) / static_cast<double>(heads));
-    if (config.get("scale_attn_by_inverse_layer_idx", false)) scale /= static_cast<double>(layer + 1);
+    if (config.flag("scale_attn_by_inverse_layer_idx", false)) scale /= static_cast<double>(layer + 1);
   }
 
   void members(nn::Members& m) override {
@@ -77,7 +77,7 @@ struct GPT2 : nn::Module {
     config.require("pruned_heads", {Config::Json::object()});
     for (int64_t layer = 0; layer < config.size("num_hidden_layers", config.size("n_layer", 12)); ++layer)
       blocks.emplace_back(config, width, layer);
-    if (config.get("tie_word_embeddings", true)) head.weight = tokens.weight;
+    if (config.flag("tie_word_embeddings", true)) head.weight = tokens.weight;
   }
 
   void members(nn::Members& m) override {

@@ -29,21 +29,28 @@ struct Sizes {
 // The angle by which each pair of a head's features turns from one place to the next.
 inline Tensor rotary_speeds(const Config& config, int64_t head_width) {
   // transformers 5 has these settings under one name, and earlier versions under another.
-  const std::string rope = config.get("rope_scaling", Config::Json()).is_null() ? "rope_parameters/" : "rope_scaling/";
+  const bool has_older_name = !config.get("rope_scaling", Config::Json::object_t()).empty();
+  const std::string rope = has_older_name ? "rope_scaling/" : "rope_parameters/";
+  config.require(rope + "full_attention", {nullptr});  // settings for each type of layer
   for (const std::string& prefix : {std::string(), rope}) config.require(prefix + "partial_rotary_factor", {1});
   for (const char* name : {"rope_type", "type"}) config.require(rope + name, {"default", "linear", "llama3"});
   const auto type = config.get(rope + "rope_type", config.get<std::string>(rope + "type", "default"));
   const double base = config.get(rope + "rope_theta", config.get("rope_theta", 1e4));
   Tensor speeds = 1 / pow(base, arange(0, head_width, 2, {.dtype = float32}) / head_width);
   if (type == "default") return speeds;
-  Tensor slowed = speeds / config.get(rope + "factor", 1.0);
+  const double factor = config.get(rope + "factor", 0.0);
+  if (factor <= 0) config.refuse(rope + "factor");
+  Tensor slowed = speeds / factor;
   if (type == "linear") return slowed;
 
   // Llama 3 slows only the pairs that made few turns over the length that it was first trained on.
+  const std::string original = "original_max_position_embeddings";
   const int64_t length =
-      config.size(rope + "original_max_position_embeddings", config.size("max_position_embeddings", 2048));
+      config.size(original, config.size(rope + original, config.size("max_position_embeddings", 2048)));
   const double few = config.get(rope + "low_freq_factor", 1.0);
   const double many = config.get(rope + "high_freq_factor", 4.0);
+  if (few <= 0) config.refuse(rope + "low_freq_factor");
+  if (many < few) config.refuse(rope + "high_freq_factor");
   const Tensor turns = speeds * length / (2 * std::numbers::pi);
   return slowed.lerp(speeds, ((turns - few) / (many - few)).clamp(0, 1));
 }
@@ -98,7 +105,7 @@ struct Attention : nn::Module {
 
 struct Layer : nn::Module {
   Layer(const Config& config, const Sizes& sizes, int64_t inner, bool mlp_has_bias)
-      : attention(sizes, config.get("attention_bias", false)),
+      : attention(sizes, config.flag("attention_bias", false)),
         first_norm(sizes.width, config.get("rms_norm_eps", 1e-6)),
         second_norm(sizes.width, first_norm.eps),
         gate(sizes.width, inner, mlp_has_bias),
@@ -135,10 +142,12 @@ struct Model : nn::Module {
         norm(sizes.width, config.get("rms_norm_eps", 1e-6)),
         head(sizes.width, tokens.weight.size(0), false) {
     config.require("rope_interleaved", {false});
-    config.require("sliding_window", {nullptr});
+    for (const std::string& type : config.get("layer_types", std::vector<std::string>())) {
+      if (type != "full_attention") config.refuse("layer_types");
+    }
     for (int64_t layer = 0; layer < config.size("num_hidden_layers", 32); ++layer)
-      layers.emplace_back(config, sizes, config.size("intermediate_size", 11008), config.get("mlp_bias", false));
-    if (config.get("tie_word_embeddings", false)) head.weight = tokens.weight;
+      layers.emplace_back(config, sizes, config.size("intermediate_size", 11008), config.flag("mlp_bias", false));
+    if (config.flag("tie_word_embeddings", false)) head.weight = tokens.weight;
   }
 
   void members(nn::Members& m) override {

@@ -32,7 +32,7 @@ struct Residual : nn::Module {
       return;
     }
     const int64_t neck = out / 4;
-    const bool strides_first = config.get("downsample_in_bottleneck", false);
+    const bool strides_first = config.flag("downsample_in_bottleneck", false);
     filters = {Filter(in, neck, 1, strides_first ? stride : 1), Filter(neck, neck, 3, strides_first ? 1 : stride),
                Filter(neck, out, 1, 1)};
   }
@@ -64,7 +64,7 @@ struct Model : nn::Module {
     if (widths.empty() || depths.size() != widths.size()) config.refuse("depths");
     int64_t width = config.size("embedding_size", 64);
     for (size_t stage = 0; stage < depths.size(); ++stage) {
-      const bool halves = stage > 0 || config.get("downsample_in_first_stage", false);
+      const bool halves = stage > 0 || config.flag("downsample_in_first_stage", false);
       stages.push_back({Residual(config, width, widths[stage], halves ? 2 : 1)});
       width = widths[stage];
       while (std::ssize(stages.back()) < depths[stage]) stages.back().emplace_back(config, width, width, 1);

@@ -1,46 +1,18 @@
-// A module's state from files, which may be shards.
+// Storing a state in a module.
 #include "nn/loading.h"
 
 #include <fmt/ranges.h>
 
-#include <filesystem>
-#include <nlohmann/json.hpp>
-#include <set>
-
 #include "autograd/gradients.h"
 #include "inlay/autograd.h"
 #include "inlay/elementwise.h"
-#include "inlay/io.h"
-#include "io/file.h"
-#include "io/safetensors_layout.h"
 #include "nn/listing.h"
 
 namespace inlay::nn {
 
 using namespace core;
-namespace fs = std::filesystem;
 
 namespace {
-
-fs::path file_in(const fs::path& folder) {
-  for (const char* name : {"model.safetensors", "model.safetensors.index.json"}) {
-    if (std::error_code ignored; fs::exists(folder / name, ignored)) return folder / name;
-  }
-  io::refuse(
-      "the folder has neither model.safetensors nor model.safetensors.index.json; convert a .bin file to safetensors");
-}
-
-// The shard that holds each name.
-std::map<std::string, std::string> read_index(const fs::path& path) {
-  const io::InputFile file(path);
-  const nlohmann::json index =
-      nlohmann::json::parse(file.header(0, file.size, io::max_safetensors_header_bytes), nullptr, false);
-  const bool is_index = index.is_object() && index.contains("weight_map") && index["weight_map"].is_object() &&
-                        std::ranges::all_of(index["weight_map"], &nlohmann::json::is_string);
-  if (!is_index)
-    io::refuse(R"(the index must be a JSON object whose "weight_map" gives a file's name for each tensor)");
-  return index["weight_map"];
-}
 
 // One of a module's tensors, and what is to become its values.
 struct Match {
@@ -81,32 +53,6 @@ Tensor own_copy(Tensor values, DType dtype) {
 }
 
 }  // namespace
-
-State load_weights(const std::string& path, Device device, Caller caller) {
-  const Scope scope("load_weights", caller);
-  fs::path file = path;
-  std::map<std::string, std::string> shard_of;
-  io::with_file("load_weights", path, caller, [&] {
-    if (std::error_code ignored; fs::is_directory(file, ignored)) file = file_in(file);
-    if (file.extension() == ".json") shard_of = read_index(file);
-  });
-  if (file.extension() != ".json") return load_safetensors(file, device);
-
-  std::set<std::string> shards;
-  for (const auto& [name, shard] : shard_of) shards.insert(shard);
-  State state;
-  for (const std::string& shard : shards) {
-    State part = load_safetensors(file.parent_path() / shard, device);
-    state.merge(part);
-    if (!part.empty())
-      fail<FileError>("{}: {} is in more than one shard", file.string(), io::excerpt(part.begin()->first));
-  }
-  for (const auto& [name, shard] : shard_of) {
-    if (!state.contains(name))
-      fail<FileError>("{}: {} is not in its shard, {}", file.string(), io::excerpt(name), io::excerpt(shard));
-  }
-  return state;
-}
 
 Unmatched load_into(Module& module, State state, const LoadOptions& options, const BeforeChanges& before_changes) {
   const NoGrad no_grad;

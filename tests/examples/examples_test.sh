@@ -50,6 +50,14 @@ if [[ -e $folder/llama.cpp ]]; then # the examples of an older release lack thes
   expect_refusal llama "$checkpoints/llama_sharded" 's/"llama3"/"yarn"/' '*rope_type is "yarn"*'
   expect_refusal llama "$checkpoints/llama_tied" 's/"silu"/"mish"/' '*hidden_act is "mish"*'
   expect_refusal llama "$checkpoints/llama_tied" 's/embeddings": true/embeddings": false/' '*lacks "lm_head.weight"*'
+  expect_refusal llama "$checkpoints/llama_tied" '1s/{/{"layer_types": ["sliding_attention"],/' '*layer_types is*'
+  # The same settings, in other places.
+  length='"original_max_position_embeddings"'
+  first_length=$(grep -o "$length: [0-9]*" "$checkpoints/llama_sharded/config.json")
+  for script in '1s/{/{"rope_scaling": {},/' "s/$first_length/$length: 999/; 1s/{/{$first_length,/"; do
+    rm -rf changed && cp -r "$checkpoints/llama_sharded" changed && sed -i "$script" changed/config.json
+    expect_as_transformers llama changed input.npy --generate 5
+  done
   for name in basic bottleneck; do expect_as_transformers resnet "$checkpoints/resnet_$name" input.npy; done
   expect_refusal resnet "$checkpoints/resnet_basic" 's/"basic"/"preactivation"/' '*layer_type is "preactivation"*'
 fi

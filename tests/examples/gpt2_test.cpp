@@ -59,7 +59,13 @@ TEST_CASE("the GPT-2 example names what it cannot run") {
       {R"({"n_head": 4})", "n_head"},
       {R"({"n_head": 3, "n_layer": 3})", "h.2."},
       {R"({"n_head": 3, "n_layer": 2, "tie_word_embeddings": false})", "lm_head"},
-      {"{", "config.json"}};
+      {R"({"is_causal": false})", "is_causal is false"},
+      {R"({"is_causal": null})", "is_causal is null"},
+      {R"({"n_head": 3.5})", "n_head is 3.5"},
+      {R"({"per_layer_config": {"0": {"n_head": 1}}})", "per_layer_config"},
+      {R"({"auto_map": {"AutoModelForCausalLM": "own.Model"}})", "own.Model"},
+      {R"({"transformers_weights": "tuned.safetensors"})", "tuned.safetensors"},
+      {"{", "config.json is not valid JSON: parse error at line 34"}};
   for (const auto& [config, cause] : configs) {
     scratch.file(usual.substr(0, usual.rfind('}')) + ',' + (config + 1), "config.json");
     CHECK(missing(run_gpt2(scratch, scratch / ""), {cause}).empty());

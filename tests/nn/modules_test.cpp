@@ -149,7 +149,28 @@ TEST_CASE("shards are read by their index, and a broken set is refused with its 
               "\"bias\" is not in its shard");
   CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "three"}})")), "three", "No such file");
   CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"weight": "one", "bias": "./one"}})")), "more than one shard");
-  CHECK_ERROR(layer.load(with_index(R"({"weight_map": [)")), "weight_map");
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": []})")), "weight_map");
+  CHECK_ERROR(layer.load(with_index(R"({"weight_map": {"bias": 2}})")), "\"bias\"", "number");
+  CHECK_ERROR(layer.load(with_index("{\n\"weight_map\": {},\n}")), "index.json", "line 3, column 1");
+}
+
+TEST_CASE("a model folder without its weights is told what it lacks") {
+  const Scratch folder;
+  const auto load = [&] { return nn::load_weights(folder / ""); };
+  CHECK_ERROR(load(), "download the weights");
+  folder.file("", "pytorch_model.bin");
+  CHECK_ERROR(load(), "convert \"pytorch_model.bin\"");
+  save_safetensors(folder / "tuned.safetensors", {{"w", ones({1})}});
+  CHECK_ERROR(load(), "\"tuned.safetensors\", name that file");
+  folder.file("", "model-00001-of-00002.safetensors");
+  CHECK_ERROR(load(), "download the index");
+  std::filesystem::create_symlink("../../blobs/1f", folder / "model.safetensors");
+  CHECK_ERROR(load(), "model.safetensors: it is a link to \"../../blobs/1f\"", "cp -rL");
+
+  folder.file(R"({"transformers_weights": "tuned.safetensors"})", "config.json");
+  CHECK_VALUES(load().at("w"), {1});
+  folder.file(R"({"transformers_weights": "a/../../tuned.safetensors"})", "config.json");
+  CHECK_ERROR(load(), "config.json", "in its folder");
 }
 
 TEST_CASE("a summary shows the tree and counts each parameter once") {
