@@ -78,6 +78,32 @@ for line in '/usr/bin/env -S inlay run' '/usr/bin/env inlay' 'bin/inlay run -lm'
   PATH=$scratch/bin:$PATH expect 0 '2 hello' ./tool hello
 done
 
+# A search that would now end elsewhere: a link has moved, or a new file hides another.
+mkdir -p one/parts two/parts early project
+for version in one two; do echo "#define VALUE \"$version\"" >$version/parts/value.h; done
+ln -s one current
+printf '%s\n' '#include "parts/value.h"' '#if __has_include(<extra.h>)' '#define EXTRA 1' '#else' '#define EXTRA 0' '#endif' \
+  'int from_archive(); int main() { inlay::print(VALUE, EXTRA, from_archive()); }' >project/search.cpp
+search=("$inlay" run -I early -I later -isystem "$scratch/current" -L early -L "my libs" -lf project/search.cpp)
+expect 0 'one 0 2' "${search[@]}"
+rm runs && touch project/output.npy early/unrelated.h
+expect 0 'one 0 2' "${search[@]}"
+expect_compiles 0
+ln -sfn two current
+expect 0 'two 0 2' "${search[@]}"
+for folder_name in later early project; do
+  mkdir -p $folder_name/parts && echo "#define VALUE \"$folder_name\"" >$folder_name/parts/value.h
+  expect 0 "$folder_name 0 2" "${search[@]}"
+done
+touch early/extra.h
+expect 0 'project 1 2' "${search[@]}"
+cp libarchived.a early/libf.a
+expect 0 'project 1 6' "${search[@]}"
+
+# What a cleaner has taken from the cache is made again.
+rm cache/*.inlay/{program,prelude.h}
+expect 0 'project 1 6' "${search[@]}"
+
 # A project may lie inside the cache folder.
 mkdir cache/project
 printf '#include "answer.h"\nint main() { inlay::print(answer); }\n' >cache/project/main.cpp

@@ -20,7 +20,11 @@ constexpr const char* extension = ".inlay";
 std::string hash(const std::string& text) { return std::to_string(std::hash<std::string>()(text)); }
 
 std::string fingerprint(const Input& input) {
-  if (!input.by_content) return stamp(input.path);
+  if (input.by == Input::By::stamp) return stamp(input.path);
+  if (input.by == Input::By::location) {
+    std::error_code absent;
+    return fs::exists(input.path, absent) ? fs::canonical(input.path, absent) : "";
+  }
   const std::optional<std::string> text = read_file(input.path);
   return text ? hash(*text) : "";
 }
@@ -79,7 +83,7 @@ void trim(const fs::path& cache) {
 
 }  // namespace
 
-CacheEntry::CacheEntry(const Words& key) {
+CacheEntry::CacheEntry(const Words& key, Words outputs) : outputs_(std::move(outputs)) {
   std::string text;
   for (const std::string& word : key) text.append(word) += '\0';
   folder_ = cache_folder() / (hash(text) + extension);
@@ -121,19 +125,31 @@ bool CacheEntry::is_fresh() {
   inputs_.clear();
   std::istringstream lines(*manifest);
   std::string recorded;
-  for (Input input; lines >> input.by_content >> std::quoted(recorded) >> std::quoted(input.path);) {
+  if (!std::getline(lines, recorded) || recorded != stamps_of_outputs()) return false;
+  std::string path;
+  for (int by = 0; lines >> by >> std::quoted(recorded) >> std::quoted(path);) {
+    const Input input = {path, static_cast<Input::By>(by)};
     if (fingerprint(input) != recorded) return false;
-    inputs_.push_back(input);
+    inputs_.insert(inputs_.end(), input);
   }
   return lines.eof() && !inputs_.empty();
 }
 
+std::string CacheEntry::stamps_of_outputs() const {
+  std::string stamps;
+  for (const std::string& name : outputs_) stamps.append(stamp(folder_ / name)) += ' ';
+  return stamps;
+}
+
 void CacheEntry::record(fs::file_time_type build_start) const {
   std::ostringstream lines;
+  lines << stamps_of_outputs() << '\n';
   for (const Input& input : inputs_) {
-    lines << input.by_content << ' ' << std::quoted(fingerprint(input)) << ' ' << std::quoted(input.path) << '\n';
-    // A header saved during the build may not be the one that was compiled, so the result serves this run alone.
+    lines << static_cast<int>(input.by) << ' ' << std::quoted(fingerprint(input)) << ' ' << std::quoted(input.path)
+          << '\n';
     std::error_code gone;
+    if (input.by == Input::By::location && !fs::is_regular_file(input.path, gone)) continue;
+    // A header saved during the build may not be the one that was compiled, so the result serves this run alone.
     const fs::file_time_type saved = fs::last_write_time(input.path, gone);
     const bool saved_during_build = saved > build_start && saved <= fs::file_time_type::clock::now();
     if (gone || saved_during_build) return;

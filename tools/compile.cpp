@@ -8,6 +8,7 @@
 #include "dependencies.h"
 #include "diagnostics.h"
 #include "launch.h"
+#include "searches.h"
 
 namespace inlay::tool {
 namespace {
@@ -31,15 +32,26 @@ Compiler find_compiler(const Words& flags) {
   return compiler;
 }
 
-// Runs the compiler with its messages in the entry's log, and gives the files outside the cache that it read.
-std::optional<Inputs> compile(const Words& command, const CacheEntry& entry, const char* output, bool by_content) {
+void add(Inputs& inputs, const Words& paths, Input::By by) {
+  for (const std::string& path : paths) inputs.insert({path, by});
+}
+
+// Runs the compiler with its messages in the entry's log, and gives the paths outside the cache that it depended on.
+std::optional<Inputs> compile(const Words& command, const CacheEntry& entry, const char* source, const char* output,
+                              Input::By by) {
   fs::remove(entry / output);  // an earlier run may still be using it
-  if (!run_logged(joined({command, {"-o", entry / output, "-MD", "-MT", "x", "-MF", entry / "rule"}}), entry / "log"))
-    return {};
+  const Words reports = {"-Wp,-v", "-MD", "-MT", "x", "-MF", entry / "rule"};
+  const bool has_compiled = run_logged(joined({command, {"-o", entry / output}, reports}), entry / "log");
+  std::string messages = read_file(entry / "log").value_or("");
+  const SearchPath search = take_search_path(messages);
+  write_file(entry / "log", messages);
+  if (!has_compiled) return {};
+
+  Words headers = included_files(entry / "rule");
+  std::erase_if(headers, [&](const std::string& file) { return entry.is_generated(file); });
   Inputs inputs;
-  for (const std::string& file : included_files(entry / "rule")) {
-    if (!entry.is_generated(file)) inputs.push_back({file, by_content});
-  }
+  add(inputs, headers, by);
+  add(inputs, places_for_headers(search, entry / source, headers), Input::By::location);
   return inputs;
 }
 
@@ -76,20 +88,22 @@ fs::path folder_of(const Script& script) {
 std::optional<Inputs> build(const Script& script, const Compiler& compiler, const CacheEntry& entry,
                             const Words& rest) {
   const fs::path prelude = installed(INLAY_SUPPORT_DIR) / "prelude.h";
-  if (!script.precompiled_header)
-    return compile(joined({compiler.command, {"-include", prelude}, rest}), entry, "program", true);
+  const auto compile_with = [&](const fs::path& first_header) {
+    const Words command = joined({compiler.command, {"-include", first_header}, rest});
+    return compile(command, entry, "inlay-script.cpp", "program", Input::By::content);
+  };
+  if (!script.precompiled_header) return compile_with(prelude);
 
-  CacheEntry header(joined({compiler.command, compiler.identity}));
+  CacheEntry header(joined({compiler.command, compiler.identity}), {"prelude.h", "prelude.h.gch"});
   const bool precompiled = header.update([&] {
     write_file(header / "prelude.h", "#include \"" + prelude.string() + "\"\n");
     // By stamp, since clang refuses a precompiled header once one of its files has been touched.
-    return compile(joined({compiler.command, {"-x", "c++-header", header / "prelude.h"}}), header, "prelude.h.gch",
-                   false);
+    return compile(joined({compiler.command, {"-x", "c++-header", header / "prelude.h"}}), header, "prelude.h",
+                   "prelude.h.gch", Input::By::stamp);
   });
   // If the header did not compile, the script will not either, and its messages will say why.
-  std::optional<Inputs> inputs =
-      compile(joined({compiler.command, {"-include", header / "prelude.h"}, rest}), entry, "program", true);
-  if (inputs && precompiled) inputs->insert(inputs->end(), header.inputs().begin(), header.inputs().end());
+  std::optional<Inputs> inputs = compile_with(header / "prelude.h");
+  if (inputs && precompiled) inputs->insert(header.inputs().begin(), header.inputs().end());
   return inputs;
 }
 
@@ -106,14 +120,17 @@ void run_script(const Script& script, const Words& arguments) {
                            compiler.command,
                            compiler.identity,
                            script.link_flags,
-                           {environment("LIBRARY_PATH")}}));
+                           {environment("LIBRARY_PATH")}}),
+                   {"program"});
   const bool usable = entry.update([&] {
     write_file(entry / "inlay-script.cpp", source);
     const Words rest =
         joined({{"-iquote", folder, entry / "inlay-script.cpp"}, link_flags(script.link_flags, entry / "linked")});
     std::optional<Inputs> inputs = build(script, compiler, entry, rest);
     if (inputs) {
-      for (const std::string& file : linked_files(entry / "linked")) inputs->push_back({file, false});
+      const Words linked = linked_files(entry / "linked");
+      add(*inputs, linked, Input::By::stamp);
+      add(*inputs, places_for_libraries(script.link_flags, linked), Input::By::location);
     }
     std::cerr << shortened(read_file(entry / "log").value_or(""), entry / "log");
     return inputs;

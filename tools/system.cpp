@@ -78,7 +78,12 @@ bool run_logged(const Words& command, const fs::path& log) {
   // If SIGCHLD is ignored, as some servers leave it, neither we nor the compiler can learn how a child ended.
   const auto inherited = std::signal(SIGCHLD, SIG_DFL);
   pid_t child = 0;
-  const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(), environ);
+  Words variables = {"LANGUAGE=C"};
+  for (char** variable = environ; *variable != nullptr; ++variable) {
+    if (!std::string_view(*variable).starts_with("LANGUAGE=")) variables.emplace_back(*variable);
+  }
+  const int error = posix_spawnp(&child, command[0].c_str(), &actions, nullptr, pointers_to(command).data(),
+                                 pointers_to(variables).data());
   posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
   int status = 0;

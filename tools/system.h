@@ -24,7 +24,7 @@ std::string stamp(const fs::path& path);
 
 // Where the shell would find a program; empty if nowhere.
 fs::path find_program(const std::string& name);
-// Runs a command with no input and its output in `log`, and says whether it succeeded.
+// Runs a command with no input and its output, untranslated, in `log`, and says whether it succeeded.
 bool run_logged(const Words& command, const fs::path& log);
 // Replaces this process.
 [[noreturn]] void execute(const fs::path& program, const Words& arguments);
