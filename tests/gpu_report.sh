@@ -1,58 +1,108 @@
 #!/usr/bin/env bash
-# What `./setup gpu` runs: every check that needs a GPU, with one report. A step that fails does not stop the others.
-# usage: gpu_report.sh BUILD_FOLDER [CMAKE_OPTION...]
-# environment: PYTHON, which may have PyTorch; INLAY_TEST_CASES, for Catch2; INLAY_BENCH_ARGUMENTS, for
-# bench/run.py; INLAY_PATIENCE, which multiplies each step's time limit
+# What `./setup gpu` runs: every check that needs a GPU, with one report, which is written again after each step.
+# usage: gpu_report.sh BUILD_FOLDER REPORT_FOLDER SECONDS [CMAKE_OPTION...]
+# environment: PYTHON, which may have PyTorch; INLAY_BENCH_ARGUMENTS, for bench/run.py; INLAY_TEST_FILTER, which narrows
+# the tests outside the sanitizers, as '~[large]' does
 set -uo pipefail
 root=$(realpath "$(dirname "$0")/..")
 build=$(realpath --canonicalize-missing "$1")
-options=("${@:2}")
-logs=$build/gpu report=$build/gpu-report.md tests=$build/tests/inlay_tests
+report=$(realpath --canonicalize-missing "$2")/gpu-report.md
+grace=5 # seconds for a step to end once it is told to
+deadline=$(($3 - grace))
+options=("${@:4}")
+logs=$build/gpu tests=("$build/tests/inlay_tests" --device cuda --filenames-as-tags) filter=${INLAY_TEST_FILTER:-}
 read -ra bench_arguments <<<"${INLAY_BENCH_ARGUMENTS:-statements main models}"
 export PATH=$PATH:/usr/local/cuda/bin OMP_WAIT_POLICY=passive CMAKE_BUILD_PARALLEL_LEVEL=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
-rm -rf "$logs" && mkdir -p "$logs" && cd "$root" || exit
+! command -v ninja >/dev/null || export CMAKE_GENERATOR=Ninja
+rm -rf "$logs" && mkdir -p "$logs" "$(dirname "$report")" && cd "$root" && touch "$logs/steps" || exit
 
-# step NAME SECONDS COMMAND...: keeps its output and its verdict. A limit of 0 is none.
+indented() { sed 's/^/    /' "$@"; }
+
+print_report() {
+  local name
+  printf '# inlay on a GPU\n\n| Step | Result | Seconds |\n|---|---|--:|\n'
+  while read -r name; do cat "$logs/$name.row"; done <"$logs/steps"
+  printf '\n## The machine\n\n'
+  indented "$logs/machine"
+  [[ ! -e $logs/configure.log ]] || grep 'inlay: ' "$logs/configure.log" | indented
+  [[ ! -e $logs/info.log ]] || indented "$logs/info.log"
+  [[ ! -e $logs/results.md ]] || { printf '\n## Benchmarks, in microseconds\n\n' && sed 's/^#/##/' "$logs/results.md"; }
+  (cd "$logs" && grep -ls FAILED -- *.row) | while read -r name; do
+    [[ -s $logs/${name%.row}.log ]] || continue
+    printf '\n## The end of %s\n\n' "${name%.row}.log"
+    tail -n 60 "$logs/${name%.row}.log" | indented
+  done
+}
+
+# note NAME RESULT [SECONDS]: gives a step its row in the report.
+note() {
+  flock 9
+  [[ -e $logs/$1.row ]] || echo "$1" >>"$logs/steps"
+  echo "| $1 | $2 | ${3:-} |" >"$logs/$1.row"
+  print_report >"$report.new"
+  mv "$report.new" "$report"
+} 9>"$logs/lock"
+
+# Its jobs are passed the signal, which `timeout` keeps from reaching them with the rest.
+stop_on_signal() { trap 'jobs -p | xargs -r kill 2>/dev/null; wait; exit 130' INT TERM; }
+
+# step NAME END COMMAND...: runs it until END, in seconds from the start, and keeps its output and its verdict.
 step() {
-  local start=$SECONDS verdict
-  timeout --kill-after=10 $(($2 * ${INLAY_PATIENCE:-1})) "${@:3}" >"$logs/$1.log" 2>&1
-  case $? in
+  local start=$SECONDS status=124 verdict
+  stop_on_signal
+  if (($2 > start)); then
+    note "$1" 'not finished'
+    timeout --kill-after=$grace $(($2 - start)) "${@:3}" >"$logs/$1.log" 2>&1 &
+    wait $!
+    status=$?
+  fi
+  case $status in
     0) verdict=passed ;;
     77) verdict='FAILED: inlay found no usable GPU' ;;
-    124 | 137) verdict='FAILED: out of time' ;;
+    124) verdict='FAILED: out of time' ;;
+    137) verdict='FAILED: killed, for time or memory' ;;
     127) verdict='FAILED: a program is missing' ;;
     *) verdict=FAILED ;;
   esac
-  echo "| $1 | $verdict | $((SECONDS - start)) |" | tee "$logs/$1.row"
+  note "$1" "$verdict" $((SECONDS - start))
+  cat "$logs/$1.row"
+  return $status
 }
 
-sanitizers=(memcheck racecheck initcheck synccheck)
-steps=(configure build info tests "${sanitizers[@]}" benchmarks)
+# The same, beside as many others as there are cores.
+start_step() {
+  while (($(jobs -pr | wc -l) >= CMAKE_BUILD_PARALLEL_LEVEL)); do wait -n; done
+  step "$@" &
+}
 
-step configure 0 cmake -S "$root" -B "$build" "${options[@]}"
-step build 0 cmake --build "$build" --target inlay_tests inlay_cuda bench
-step info 30 "$build/bin/inlay" info
-
-# These share the GPU. The benchmarks have it to themselves.
-step tests 150 "$tests" --device cuda "${INLAY_TEST_CASES:-~[.],[gpu],[large]}" &
-for tool in "${sanitizers[@]}"; do
-  step "$tool" 150 compute-sanitizer --tool "$tool" --error-exitcode 1 "$tests" --device cuda '[device]' &
-done
-wait
-step benchmarks 240 "${PYTHON:-python3}" -B bench/run.py --device cuda --peers torch --build "$build" --out "$logs" \
-  "${bench_arguments[@]}"
-
-{
-  printf '# inlay on a GPU\n\n| Step | Result | Seconds |\n|---|---|--:|\n'
-  for name in "${steps[@]}"; do cat "$logs/$name.row"; done
-  printf '\n## The machine\n\n'
-  { cat "$logs/info.log"; nvidia-smi --query-gpu=name,driver_version --format=csv; nvcc --version; } 2>&1 | sed 's/^/    /'
-  [[ ! -e $logs/results.md ]] || { printf '\n## Benchmarks, in microseconds\n\n' && sed 's/^#/##/' "$logs/results.md"; }
-  for name in "${steps[@]}"; do
-    grep -q FAILED "$logs/$name.row" || continue
-    printf '\n## The end of %s\n\n' "$logs/$name.log"
-    tail -n 60 "$logs/$name.log" | sed 's/^/    /'
+# One bad access ends a process's use of the GPU, so each file of tests has its own.
+run_tests() {
+  local file files tool kernels
+  local -A sanitized=([device]='[device]' [fused]='fused kernels*' [sorting]='[#sorting_test]' [linalg]='[#hard_matrices_test]')
+  mapfile -t files < <("${tests[@]}" --list-tags "~[.]$filter,[gpu]$filter,[large]$filter" | grep -o '\[#[^]]*\]' | tr -d '#[]')
+  ((${#files[@]})) || note tests 'FAILED: none was found'
+  for file in "${files[@]}"; do
+    start_step "$file" "$1" "${tests[@]}" "[#$file]~[.]$filter,[#$file][gpu]$filter,[#$file][large]$filter"
   done
-} >"$report"
+  for tool in memcheck initcheck synccheck racecheck; do
+    for kernels in "${!sanitized[@]}"; do
+      start_step "$tool-$kernels" "$1" compute-sanitizer --tool "$tool" --error-exitcode 1 "${tests[@]}" "${sanitized[$kernels]}"
+    done
+  done
+  wait
+}
+
+{ nvidia-smi --query-gpu=name,driver_version --format=csv; nvcc --version; } >"$logs/machine" 2>&1
+if step configure $deadline cmake -S "$root" -B "$build" "${options[@]}" &&
+  step build $deadline cmake --build "$build" --target inlay_tests inlay_installables &&
+  step info $deadline "$build/bin/inlay" info &&
+  step first_kernel $deadline "${tests[@]}" 'a device reports the first bad index*'; then
+  # The tests share the GPU. The benchmarks have it to themselves, for at least a third of the time that is left.
+  run_tests $((SECONDS + (deadline - SECONDS) * 2 / 3))
+  step benchmarks $deadline "${PYTHON:-python3}" -B bench/run.py --device cuda --peers torch --build "$build" \
+    --out "$logs" "${bench_arguments[@]}"
+fi
+
+! grep -q 'out of time' "$report" || echo 'A second run goes on with the build, and has that much longer for the rest.'
 echo "The report is in $report"
 ! grep -q FAILED "$logs"/*.row

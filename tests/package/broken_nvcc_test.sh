@@ -10,11 +10,11 @@ chmod +x bin/*
 export PATH=$scratch/bin:$PATH
 unset CUDACXX
 
-for _ in first again; do
-  expect 0 'inlay: no CUDA module, because */bin/nvcc cannot*trial.log*' \
-    cmake -S "$root" -B build -G Ninja --log-level=NOTICE -DINLAY_TESTS=OFF -Wno-dev
-done
+configure=(cmake -S "$root" -B build -G Ninja --log-level=NOTICE -DINLAY_TESTS=OFF -Wno-dev)
+expect 0 'inlay: no CUDA module, because */bin/nvcc cannot*host compiler*trial.log*' "${configure[@]}"
 expect 0 '*unsupported GNU version*' cat build/src/kernels/cuda/trial.log
+sed -i 's/unsupported GNU version/cusolverDn.h: No such file or directory/' bin/nvcc
+expect 0 'inlay: no CUDA module, because */bin/nvcc finds no cusolverDn.h*' "${configure[@]}"
 expect 1 '' grep inlay_cuda build/build.ninja
 
 expect 1 '*no GPU*' "$root/setup" gpu
