@@ -76,7 +76,7 @@ struct BlobOptions {
   std::function<void()> deleter = {};  ///< called once, when the last tensor on this memory is gone
   bool read_only = false;              ///< refuse every write; a pointer to const implies it
 };
-/// A tensor on memory that other code owns. A bool there must be 0 or 1. If it throws, the deleter is not called.
+/// A tensor on memory that other code owns. A bool there is true unless 0. If it throws, the deleter is not called.
 Tensor from_blob(void* data, const Shape& shape, const BlobOptions& options, Caller = {});
 template <detail::Element T>
 Tensor from_blob(T* data, const Shape& shape, BlobOptions options = {}, Caller caller = {}) {

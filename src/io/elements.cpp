@@ -26,7 +26,7 @@ Tensor read_block(const Source& file, const Block& block, bool big_endian, Devic
     auto* bytes = static_cast<uint8_t*>(elements);
     file.read(block.offset, count, bytes);
     if (big_endian) swap_bytes(bytes, count, block.dtype);
-    // Kernels rely on a bool being 0 or 1.
+    // So that the program may read them as C++ bools.
     if (block.dtype == bool_) std::transform(bytes, bytes + count, bytes, [](uint8_t byte) { return byte != 0; });
   });
   return tensor.to(device);

@@ -18,7 +18,10 @@ Block block_for(const Tensor& tensor, std::string_view name);
 // A tensor's elements in row-major order, on the CPU.
 class Elements {
  public:
-  explicit Elements(const Tensor& tensor) : flat_(tensor.detach().to(Device()).contiguous()) {}
+  explicit Elements(const Tensor& tensor) : flat_(tensor.detach().to(Device())) {
+    if (flat_.dtype() == bool_) flat_ = flat_.to(uint8);  // other readers take only 0 and 1: see Note [Bool bytes]
+    flat_ = flat_.contiguous();
+  }
 
   std::string_view bytes() const {
     const auto count = static_cast<size_t>(flat_.numel() * element_size(flat_.dtype()));

@@ -189,10 +189,20 @@ INLAY_HD decltype(auto) with_type(DType type, F&& f) {
   }
 }
 
-// One element of a dtype that is known only at run time.
+// One element. See Note [Bool bytes].
+template <class T>
+INLAY_HD T load_element(const void* from) {
+  if constexpr (std::is_same_v<T, bool>) {
+    return *static_cast<const uint8_t*>(from) != 0;
+  } else {
+    return *static_cast<const T*>(from);
+  }
+}
+
+// The same for a dtype that is known only at run time.
 template <class T>
 INLAY_HD T load_as(const void* from, DType type) {
-  return with_type(type, [&](auto tag) { return convert<T>(*static_cast<const decltype(tag)*>(from)); });
+  return with_type(type, [&](auto tag) { return convert<T>(load_element<decltype(tag)>(from)); });
 }
 template <class T>
 INLAY_HD void store_as(void* to, DType type, T value) {

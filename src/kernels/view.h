@@ -11,7 +11,11 @@ namespace inlay::kernels {
 
 // Borrows its shape and strides, which live on the host. `data` is the element at index (0, 0, ...), and is aligned
 // to the element size (for complex dtypes, only to that of one part). Strides count elements, and may be zero or
-// negative. A bool is a byte that is 0 or 1.
+// negative.
+//
+// Note [Bool bytes]. Any byte but 0 is true, as in NumPy: other code may write 255 into shared memory at any time. So a
+// kernel never reads an element as a C++ bool; it uses `load_element`, or compares the byte with 0. What it computes is
+// 0 or 1, and what it only moves may keep its byte.
 struct View {
   std::byte* data = nullptr;
   DType dtype = float32;

@@ -21,13 +21,23 @@ __device__ T& at(std::byte* address) {
   return *reinterpret_cast<T*>(address);
 }
 
+// Makes each byte 1 unless it is 0. The sum carries into the top bit of a byte that has any lower one.
+// See Note [Bool bytes].
+template <int N>
+__device__ Words<N> as_bools(Words<N> bytes) {
+  for (uint32_t& word : bytes.word) word = (((word & 0x7f7f7f7fU) + 0x7f7f7f7fU) | word) >> 7 & 0x01010101U;
+  return bytes;
+}
+
 // ---- For kernels that compute: V elements of a known type ----
 
 template <class T, int V>
 struct Pack {
   __device__ static Pack load(const void* from) {
     if constexpr (V == 1) {
-      return {{*static_cast<const T*>(from)}};
+      return {{load_element<T>(from)}};
+    } else if constexpr (std::is_same_v<T, bool>) {
+      return bit_cast<Pack>(as_bools(*static_cast<const Raw<V>*>(from)));
     } else {
       return bit_cast<Pack>(*static_cast<const Raw<sizeof(T) * V>*>(from));
     }
@@ -51,7 +61,7 @@ struct Pack {
 template <class T>
 inline constexpr int per_vector = vector_bytes / sizeof(T);
 
-// ---- The mask bytes of V elements, each 0 or 1 ----
+// ---- The mask bytes of V elements, each made 0 or 1 ----
 
 template <int V>
 struct Flags {
@@ -60,9 +70,9 @@ struct Flags {
 
   __device__ static Flags load(std::byte* from) {
     if constexpr (V < 4) {
-      return {{{at<Raw<V>>(from)}}};
+      return {as_bools<1>({{at<Raw<V>>(from)}})};
     } else {
-      return {at<Raw<V>>(from)};
+      return {as_bools(at<Raw<V>>(from))};
     }
   }
   // The flags of each of a thread's units; none are set in those that it lacks.
@@ -70,7 +80,7 @@ struct Flags {
   __device__ static void load(Flags (&flags)[in_flight], const Cursor<N>& cursor, int operand) {
     for (Flags& unit : flags) unit = {};
     if (V > 1 && cursor.repeats(operand)) {
-      const uint32_t word = cursor.units > 0 ? at<uint8_t>(cursor.at[operand]) * full : 0;
+      const uint32_t word = cursor.units > 0 && load_element<bool>(cursor.at[operand]) ? full : 0;
       for (int k = 0; k < in_flight; ++k)
         for (uint32_t& part : flags[k].bytes.word) part = k < cursor.units ? word : 0;
       return;

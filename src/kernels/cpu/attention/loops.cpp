@@ -63,7 +63,7 @@ void differentiate(const Softmaxes& whole, const float* centres, float* scores, 
 HWY_INLINE float added_by(const View* mask, const Head& head, int64_t query, int64_t key) {
   if (mask == nullptr) return 0;
   if (mask->dtype != bool_) return head.row(*mask, query)[key * mask->strides[4]];
-  return head.row<bool>(*mask, query)[key * mask->strides[4]] ? 0 : -INFINITY;
+  return head.row<uint8_t>(*mask, query)[key * mask->strides[4]] != 0 ? 0 : -INFINITY;
 }
 
 void attend_one(const Attention& a, const Head& head, int64_t query, float* scores) {

@@ -19,7 +19,7 @@ bool changes_nothing(uint8_t entry) { return entry != 0; }
 bool changes_nothing(float entry) { return entry == 0; }
 float masked(float score, uint8_t entry) {
   constexpr float penalties[] = {-INFINITY, 0};
-  return score + penalties[entry & 1];
+  return score + penalties[entry != 0 ? 1 : 0];
 }
 float masked(float score, float entry) { return score + entry; }
 

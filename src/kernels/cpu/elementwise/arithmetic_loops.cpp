@@ -87,7 +87,7 @@ struct Loops {
     } else if constexpr (!is_arithmetic<F, T>) {
       return nullptr;
     } else if constexpr (std::is_same_v<T, bool>) {
-      return run<std::conditional_t<std::is_same_v<F, op::Add>, op::Or, F>, uint8_t>;
+      return run<OfBytes<std::conditional_t<std::is_same_v<F, op::Add>, op::Or, F>>, uint8_t>;
     } else if constexpr (std::is_same_v<T, int8_t> && signless) {
       return run<F, uint8_t>;
     } else {

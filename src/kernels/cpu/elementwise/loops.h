@@ -1,6 +1,7 @@
 // The inner loops of elementwise ops, over consecutive elements. See Note [Tiles].
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <iterator>
@@ -32,6 +33,15 @@ const MapLoop& find_math_loop(Op op, DType compute);        // transcendental fu
 // Whether F is a few instructions on a T, with no call.
 template <class F, class T>
 inline constexpr bool is_arithmetic = !is_complex_v<T> && !F::is_costly;
+
+// F of bools, which are read as bytes, since that vectorises. See Note [Bool bytes].
+template <class F>
+struct OfBytes : F {
+  template <class... Byte>
+  INLAY_HD static uint8_t apply(Byte... bytes) {
+    return F::apply(std::min<uint8_t>(bytes, 1)...);
+  }
+};
 
 // The body of a MapFunction, to be inlined into a function that is compiled for some instruction set.
 template <class F, class T>

@@ -26,7 +26,7 @@ struct Move {
 
   void one(T& dense, T& compact) const {
     if constexpr (!std::is_void_v<Functor>) {
-      dense = Functor::apply(dense, compact);
+      dense = Functor::apply(load_element<T>(&dense), load_element<T>(&compact));
     } else if constexpr (calls_for_each) {
       loop(&dense, &dense, &compact, nullptr, 1);
     } else if constexpr (to_dense) {
@@ -152,7 +152,7 @@ void move_rows(const M& move, const Loop<2>& inner, const CellBatch& batch, T* d
     if (rows_are_runs) {
       move.run(cells, entries, width);
     } else if (repeats_one_entry) {
-      move.repeat(cells, *entries, width);
+      move.repeat(cells, load_element<T>(entries), width);
     } else {
 #pragma GCC unroll 1
       for (int64_t i = 0; i < width; ++i) move.one(cells[i * dense_step], entries[i * compact_step]);

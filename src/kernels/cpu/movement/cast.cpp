@@ -19,6 +19,14 @@ void cast(void* out, const void* in, int64_t count) {
   for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(from[i]);
 }
 
+// See Note [Bool bytes]. The minimum vectorises, where a conversion from bool does not.
+template <class To>
+void cast_bools(void* out, const void* in, int64_t count) {
+  To* __restrict to = static_cast<To*>(out);
+  const auto* __restrict from = static_cast<const uint8_t*>(in);
+  for (int64_t i = 0; i < count; ++i) to[i] = convert<To>(std::min<uint8_t>(from[i], 1));
+}
+
 // Highway's casts of float16 are exact only where they are one instruction.
 template <class To, class From>
 void cast_float16(void* out, const void* in, int64_t count) {
@@ -64,9 +72,12 @@ Cast find_cast(DType to, DType from) {
   if ((to == float32 || from == float32) && is_of_floats) return HWY_DYNAMIC_DISPATCH(find_float_cast)(to, from);
   return with_type(to, [&]<class To>(To) {
     return with_type(from, []<class From>(From) -> Cast {
-      // A bool is read as the byte that it is, which vectorises, and an int4 needs no loops of its own.
-      using Read = std::conditional_t<std::is_same_v<From, bool> || std::is_same_v<From, Int4>, int8_t, From>;
-      return HWY_STATIC_DISPATCH(cast)<To, Read>;
+      if constexpr (std::is_same_v<From, bool>) {
+        return HWY_STATIC_DISPATCH(cast_bools)<To>;
+      } else {
+        using Read = std::conditional_t<std::is_same_v<From, Int4>, int8_t, From>;  // it needs no loops of its own
+        return HWY_STATIC_DISPATCH(cast)<To, Read>;
+      }
     });
   });
 }

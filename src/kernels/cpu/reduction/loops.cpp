@@ -57,7 +57,7 @@ struct Count {
   using Total = uint64_t;
   static constexpr Total identity = 0;
 
-  static HWY_INLINE Total read(const uint8_t* from) { return *from; }
+  static HWY_INLINE Total read(const uint8_t* from) { return std::min<uint8_t>(*from, 1); }
   static HWY_INLINE Total join(Total a, Total b) { return a + b; }
 };
 
@@ -125,7 +125,7 @@ Total fold_row(const typename Way::Input* row, int64_t count) {
   return total;
 }
 
-// Each byte is 0 or 1, so that many of them add up within a byte, a whole vector at a time.
+// Many ones add up within a byte, a whole vector at a time.
 template <>
 uint64_t fold_row<Count>(const uint8_t* row, int64_t count) {
   constexpr int64_t step = lanes<uint8_t>;
@@ -134,11 +134,12 @@ uint64_t fold_row<Count>(const uint8_t* row, int64_t count) {
   int64_t i = 0;
   while (i + step <= count) {
     Vec<uint8_t> counts = hn::Zero(d);
-    for (int taken = 0; taken < UINT8_MAX && i + step <= count; ++taken, i += step) counts += hn::LoadU(d, row + i);
+    for (int taken = 0; taken < UINT8_MAX && i + step <= count; ++taken, i += step)
+      counts += hn::Min(hn::LoadU(d, row + i), hn::Set(d, 1));
     totals += hn::SumsOf8(counts);
   }
   uint64_t total = i > 0 ? sum_of_lanes(totals) : 0;
-  for (; i < count; ++i) total += row[i];
+  for (; i < count; ++i) total += Count::read(row + i);
   return total;
 }
 
@@ -214,7 +215,9 @@ void choose_extreme(Extreme extreme, DType type, Reducer& chosen) {
   } else if (is_floating_point(type)) {
     chosen = extreme_of<float>(extreme, float32);
   } else if (type == bool_ || type == uint8) {
-    chosen = extreme_of<uint8_t>(extreme, type);
+    // Whether the extreme byte is 0 decides a bool, but for its position the bytes must first be cast to 0 and 1.
+    chosen = extreme_of<uint8_t>(extreme, gives_position(extreme) ? uint8 : type);
+    chosen.total = uint8;
   } else if (type == int64) {
     chosen = extreme_of<int64_t>(extreme, type);
   } else {

@@ -133,7 +133,7 @@ bool sum_squares_of_floats(const View& out, const Terms& in, double divisor) {
 bool find_real_extreme(Extreme extreme, const View& out, const Terms& in) {
   if (search_mask(extreme, out, in)) return true;
   const Reducer reducer = extreme_reducer(extreme, in.view.dtype);
-  return reduce(reducer, reducer, out, in, 1);
+  return reduce(reducer, extreme_reducer(extreme, reducer.total), out, in, 1);
 }
 
 void multiply_floats(const View& out, const View& in) {

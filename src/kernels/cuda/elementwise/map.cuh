@@ -43,7 +43,8 @@ __global__ void map_vector(const __grid_constant__ MapTiles tiles, Immediates<Co
   for (int j = 0; j < F::arity; ++j) {
     for (int k = 0; k < units; ++k)
       if (!cursor.repeats(j + 1)) loaded[j][k] = Pack<T, vector>::load(cursor.unit(j + 1, k < cursor.units ? k : 0));
-    if (cursor.repeats(j + 1) && cursor.at[j + 1] != nullptr) immediates.value[j] = convert<C>(at<T>(cursor.at[j + 1]));
+    if (cursor.repeats(j + 1) && cursor.at[j + 1] != nullptr)
+      immediates.value[j] = convert<C>(load_element<T>(cursor.at[j + 1]));
   }
 #pragma unroll
   for (int k = 0; k < units; ++k) {

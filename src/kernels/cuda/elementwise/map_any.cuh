@@ -39,7 +39,7 @@ __global__ void map_any(const __grid_constant__ MapTiles tiles, Op op, DTypes ty
     if (cursor.at[j + 1] == nullptr) continue;
     with_type(types.in[j], [&](auto tag) {
       for (int k = 0; k < units; ++k)
-        x[j][k] = convert<T>(at<decltype(tag)>(cursor.unit(j + 1, k < cursor.units ? k : 0)));
+        x[j][k] = convert<T>(load_element<decltype(tag)>(cursor.unit(j + 1, k < cursor.units ? k : 0)));
     });
   }
   (apply_if<F, Rare>(op, x), ...);

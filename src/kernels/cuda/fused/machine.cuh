@@ -131,7 +131,7 @@ class Machine {
     Values values = {};
     with_element_type(instruction.dtype, [&](auto tag) {
 #pragma unroll
-      for (int k = 0; k < units; ++k) values.word[k] = word_for(at<decltype(tag)>(addresses[k]));
+      for (int k = 0; k < units; ++k) values.word[k] = word_for(load_element<decltype(tag)>(addresses[k]));
     });
     return values;
   }

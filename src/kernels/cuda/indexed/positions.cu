@@ -16,7 +16,8 @@ struct Indices {
     for (int j = 0; j < N; ++j) {
       if (j >= used) break;
       with_type(dtype[j], [&]<class T>(T) {
-        if constexpr (std::is_integral_v<Computed<T>>) values[j] = convert<int64_t>(at<T>(data[j] + offsets[j]));
+        if constexpr (std::is_integral_v<Computed<T>>)
+          values[j] = convert<int64_t>(load_element<T>(data[j] + offsets[j]));
       });
     }
   }

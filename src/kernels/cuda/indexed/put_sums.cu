@@ -56,8 +56,8 @@ struct Tree {
           add(sums[k], partial[level][offset + (k << rows.lines.shift)]);
         } else {
           std::byte* entry = cursor.unit(Rows::compact, k) + offset;
-          add(sums[k],
-              V > 1 && cursor.repeats(Rows::compact) ? Pack<T, V>::repeat(at<T>(entry)) : Pack<T, V>::load(entry));
+          add(sums[k], V > 1 && cursor.repeats(Rows::compact) ? Pack<T, V>::repeat(load_element<T>(entry))
+                                                              : Pack<T, V>::load(entry));
         }
       }
     }

@@ -33,7 +33,7 @@ constexpr int units_per_row_thread = 4 * in_flight;
 template <class Unit>
 __global__ void fill_lines(const __grid_constant__ Tiles<4> tiles, Words<4> immediate) {
   Cursor<4> cursor = tiles.cursor();
-  if (cursor.units == 0 || !at<bool>(cursor.at[mask])) return;
+  if (cursor.units == 0 || !load_element<bool>(cursor.at[mask])) return;
 #pragma unroll 1
   for (; cursor.units > 0; cursor.units -= in_flight) {
     typename Unit::Data values[in_flight];

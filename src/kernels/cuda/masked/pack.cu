@@ -12,8 +12,9 @@ constexpr int chunks_per_warp = chunks_per_group / warps;
 
 // One bit from each of 16 bytes. The product gathers a word's four low bits in its top byte.
 __device__ uint32_t squeeze(Words<4> bytes) {
+  const Words<4> bools = as_bools(bytes);
   uint32_t bits = 0;
-  for (int j = 0; j < 4; ++j) bits |= bytes.word[j] * 0x01020408U >> 24 << 4 * j;
+  for (int j = 0; j < 4; ++j) bits |= bools.word[j] * 0x01020408U >> 24 << 4 * j;
   return bits;
 }
 
@@ -51,7 +52,7 @@ __device__ void load_by_vectors(uint32_t (&words)[chunks_per_warp], const MaskBy
   // The last few bytes are read a lane each.
   const int64_t last_position = whole_vectors_end + lane_index();
   const bool ends_here = whole_vectors_end / (chunk_length * chunks_per_warp) == first_chunk / chunks_per_warp;
-  const bool is_set = ends_here && last_position < mask.length && at<bool>(mask.address(last_position));
+  const bool is_set = ends_here && last_position < mask.length && load_element<bool>(mask.address(last_position));
   const uint32_t last_bits = __ballot_sync(whole_warp, is_set);
 #pragma unroll
   for (int k = 0; k < 2 * chunks_per_warp; ++k) {

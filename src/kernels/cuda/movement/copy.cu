@@ -21,7 +21,7 @@ __global__ void cast(const __grid_constant__ Tiles<2> tiles, DType to) {
   const Cursor<2> cursor = tiles.cursor();
   From elements[in_flight] = {};
   for (int k = 0; k < in_flight; ++k)
-    if (k < cursor.units) elements[k] = at<From>(cursor.unit(in, k));
+    if (k < cursor.units) elements[k] = load_element<From>(cursor.unit(in, k));
   with_type(to, [&](auto tag) {
     using To = decltype(tag);
     for (int k = 0; k < in_flight; ++k)
@@ -53,7 +53,7 @@ void CudaMovement::copy(const View& out, const View& in) {
     copy_alike(gpu_, out, in);
   } else if (in.immediate) {
     Complex<double> room;
-    with_type(in.dtype, [&](auto tag) { store_as(&room, out.dtype, *in.as<decltype(tag)>()); });
+    with_type(in.dtype, [&](auto tag) { store_as(&room, out.dtype, load_element<decltype(tag)>(in.data)); });
     copy_alike(gpu_, out, {.data = reinterpret_cast<std::byte*>(&room), .dtype = out.dtype, .immediate = true});
   } else {
     const Tiles<2> tiles = Elementwise<2>({&out, &in}, 0).singles(in_flight);

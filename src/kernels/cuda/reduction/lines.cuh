@@ -74,7 +74,7 @@ __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer r
     const int64_t jump = step * teams.size();
     for (; i + (Teams::batch - 1) * teams.size() < member.end; i += Teams::batch * teams.size()) {
       In batch[Teams::batch];
-      for (int k = 0; k < Teams::batch; ++k) batch[k] = at<In>(line + i * step + k * jump);
+      for (int k = 0; k < Teams::batch; ++k) batch[k] = load_element<In>(line + i * step + k * jump);
       for (int k = 0; k < Teams::batch; ++k) add(batch[k], i + k * teams.size());
     }
   }
@@ -82,7 +82,7 @@ __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer r
   for (; i < member.end; i += in_flight * teams.size()) {
     In batch[in_flight] = {};
     for (int k = 0; k < in_flight; ++k)
-      if (i + k * teams.size() < member.end) batch[k] = at<In>(line + job.along.offset(i + k * teams.size()));
+      if (i + k * teams.size() < member.end) batch[k] = load_element<In>(line + job.along.offset(i + k * teams.size()));
     for (int k = 0; k < in_flight; ++k)
       if (i + k * teams.size() < member.end) add(batch[k], i + k * teams.size());
   }

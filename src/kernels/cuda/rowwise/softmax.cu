@@ -10,7 +10,7 @@ struct RowMask {
   static RowMask of(const View* mask, const View& in) {
     RowMask result = {};
     if (mask == nullptr) return result;
-    result.data = mask->as<bool>();
+    result.data = mask->as<uint8_t>();
     if (mask->rank == 0) return result;
     const View rows = in.axes(0, in.rank - 1);
     const View mask_rows = mask->axes(0, mask->rank - 1);
@@ -19,7 +19,7 @@ struct RowMask {
     return result;
   }
 
-  const bool* data;  // null if there is none
+  const uint8_t* data;  // null if there is none
   int64_t step;
   Walk<1> rows;
 };
@@ -27,7 +27,7 @@ struct RowMask {
 // A row in which the entries to leave out read as -infinity.
 template <class T, class Way>
 struct MaskedRow : Row<T, Way> {
-  __device__ bool leaves_out(int column) const { return flags[column * step]; }
+  __device__ bool leaves_out(int column) const { return flags[column * step] != 0; }
   __device__ void fetch(const Columns& columns) {
     Row<T, Way>::fetch(columns);
 #pragma unroll
@@ -38,7 +38,7 @@ struct MaskedRow : Row<T, Way> {
     }
   }
 
-  const bool* flags;
+  const uint8_t* flags;
   int64_t step;
 };
 
