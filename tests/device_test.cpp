@@ -351,10 +351,9 @@ TEST_CASE("a device's fused row ops and their gradients are the CPU's", "[device
 
 TEST_CASE("a device multiplies batches of matrices as the CPU does", "[device]") {
   manual_seed(11);
-  const std::vector<std::pair<Shape, Shape>> shapes = {{{5, 7}, {7, 3}},
-                                                       {{4, 5, 7}, {4, 7, 3}},
-                                                       {{2, 1, 4, 8}, {3, 8, 4}},
-                                                       {{2, 1, 3, 5}, {3, 5, 1}},
+  const std::vector<std::pair<Shape, Shape>> shapes = {{{5, 7}, {7, 3}},          {{4, 5, 7}, {4, 7, 3}},
+                                                       {{2, 1, 4, 8}, {3, 8, 4}}, {{2, 1, 3, 5}, {3, 5, 1}},
+                                                       {{3, 1, 4, 8}, {3, 8, 4}},  // an odd number of pointers
                                                        {{1, 5}, {4, 5, 3}}};
   for (const DType dtype : {float16, bfloat16, float32, float64, complex64, complex128}) {
     for (const auto& [left, right] : shapes) {

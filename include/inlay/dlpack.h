@@ -13,8 +13,8 @@ namespace inlay {
 struct DLPackOptions {
   /// Asks the consumer not to write, which only the versioned struct can say.
   bool read_only = false;
-  /// On a GPU: the cudaStream_t that the consumer will use, which is made to wait for the elements. Nothing stands for
-  /// the legacy default stream, which needs no wait.
+  /// On a GPU: the cudaStream_t that the consumer will use. It is made to wait for the elements, and the deleter waits
+  /// for the GPU. Nothing stands for the legacy default stream, which needs neither.
   std::optional<void*> stream = {};
 };
 
@@ -31,11 +31,49 @@ constexpr DLPackForm dlpack_form() {
 }
 
 Tensor import_dlpack(void* managed, DLPackForm form, Caller caller);
-// `is_copy` tells the consumer that nothing else has this memory.
-void* export_dlpack(const Tensor& tensor, DLPackForm form, const DLPackOptions& options, bool is_copy, Caller caller);
+void* export_dlpack(const Tensor& tensor, DLPackForm form, const DLPackOptions& options, Caller caller);
 void delete_dlpack(void* managed, DLPackForm form) noexcept;
-// Whether a write to it would be refused.
-bool is_read_only(const Tensor& tensor);
+
+// ---- The rules of Python's __dlpack__, for any binding ----
+
+inline constexpr int dlpack_major_version = 1;
+inline constexpr int dlpack_minor_version = 3;
+
+struct DLPackDevice {
+  int type;
+  int index;
+};
+DLPackDevice dlpack_device(Device device);
+// The `stream` to ask of a producer on this type of device.
+std::optional<intptr_t> dlpack_stream(int device_type);
+
+// An array whose library must learn of writes to it. They may come on any thread, where Python cannot be called, so
+// they are noted, and tell_owners() passes them on.
+struct ArrayOwner {
+  void* array = nullptr;
+  void (*tell)(void* array) = nullptr;
+  // Any thread may call these: when a write has been noted, and once when the array is no longer needed.
+  void (*on_note)() = nullptr;
+  void (*release)(void* array) = nullptr;
+};
+void tell_owners();
+
+// As import_dlpack. The tensor is read-only if the producer has made a copy, since a write to that would be lost.
+Tensor import_argument(void* managed, DLPackForm form, bool read_only, const ArrayOwner& owner);
+
+// The keywords of __dlpack__.
+struct DLPackRequest {
+  DLPackForm form = DLPackForm::legacy;
+  std::optional<intptr_t> stream = {};
+  std::optional<DLPackDevice> device = {};
+  std::optional<bool> copy = {};
+  // NumPy takes negative strides, and obeys the read-only flag. An unknown consumer may do neither, like PyTorch.
+  bool is_from_numpy = false;
+};
+void* export_result(const Tensor& tensor, const DLPackRequest& request);
+
+// The name of a capsule that points to a Tensor. Modules that get the same address here share one libinlay.
+const char* tensor_capsule_name();
 
 }  // namespace detail
 
@@ -47,11 +85,11 @@ Tensor from_dlpack(Managed* managed, Caller caller = {}) {
   return detail::import_dlpack(managed, detail::dlpack_form<Managed>(), caller);
 }
 
-/// to_dlpack<DLManagedTensorVersioned>(t) lends the elements of t, without their history, until the struct's deleter is
-/// called. Any thread may call it.
+/// to_dlpack<DLManagedTensorVersioned>(t) lends the elements of t until the struct's deleter is called. Any thread may
+/// call it. No gradient could come back, so outside NoGrad a tensor that requires one is refused: lend t.detach().
 template <class Managed>
 Managed* to_dlpack(const Tensor& tensor, const DLPackOptions& options = {}, Caller caller = {}) {
-  return static_cast<Managed*>(detail::export_dlpack(tensor, detail::dlpack_form<Managed>(), options, false, caller));
+  return static_cast<Managed*>(detail::export_dlpack(tensor, detail::dlpack_form<Managed>(), options, caller));
 }
 
 }  // namespace inlay

@@ -30,11 +30,13 @@ class StreamTurn {
   StreamTurn(void* stream, Device device, Caller caller);
   StreamTurn(const StreamTurn&) = delete;
   StreamTurn& operator=(const StreamTurn&) = delete;
-  ~StreamTurn();
+  ~StreamTurn() noexcept(false);
 
  private:
   void* stream_;
   Device device_;
+  Caller caller_;
+  int exceptions_;  // in flight at the start
 };
 
 }  // namespace detail

@@ -8,7 +8,7 @@
 
 #include <pybind11/pybind11.h>
 
-#include <algorithm>
+#include <atomic>
 #include <cstdint>
 
 #include "inlay/dlpack.h"
@@ -21,11 +21,6 @@ namespace inlay::detail::python {
 
 namespace py = pybind11;
 
-// The protocol's numbers, for the device types, the streams and the version.
-inline constexpr int on_cpu = 1, on_cuda = 2, on_cuda_managed = 13;
-inline constexpr intptr_t no_stream = -1, legacy_stream = 1;
-inline constexpr int major_version = 1, minor_version = 3;
-
 inline const char* capsule_name(DLPackForm form) {
   return form == DLPackForm::versioned ? "dltensor_versioned" : "dltensor";
 }
@@ -36,32 +31,107 @@ inline const char* used_capsule_name(DLPackForm form) {
 // An error in a conversion has no line of the user's.
 inline constexpr Caller nowhere = {{}, nullptr, 0};
 
+// ---- PyTorch's autograd must learn of writes to its tensors ----
+//
+// It is told at the end of the call that was given the tensor. After a write to one that an earlier call has kept, it
+// is told at once; or, by a thread that lacks the interpreter's lock, as soon as Python runs again.
+
+inline thread_local int calls_that_will_tell = 0;
+
+inline void tell_at_end_of_call() {
+  const auto tell = [](PyObject* /*capsule*/) {
+    --calls_that_will_tell;
+    tell_owners();
+  };
+  const auto guard = py::reinterpret_steal<py::object>(PyCapsule_New(&calls_that_will_tell, nullptr, tell));
+  if (!guard) throw py::error_already_set();
+  ++calls_that_will_tell;
+  try {
+    py::detail::loader_life_support::add_patient(guard);
+  } catch (const py::cast_error&) {  // NOLINT(bugprone-empty-catch): py::cast, outside any call
+  }
+}
+
+inline void tell_soon() {
+  static std::atomic<bool> is_scheduled = false;
+  if (Py_IsInitialized() == 0) return;
+  if (calls_that_will_tell == 0 && PyGILState_Check() != 0) {
+    tell_owners();
+    return;
+  }
+  const auto tell = [](void* /*unused*/) {
+    is_scheduled = false;
+    tell_owners();
+    return 0;
+  };
+  if (!is_scheduled.exchange(true) && Py_AddPendingCall(tell, nullptr) != 0) is_scheduled = false;
+}
+
+inline ArrayOwner pytorch_as_owner(py::handle tensor) {
+  const auto tell = [](void* array) {
+    const py::error_scope exception_in_flight;
+    try {
+      py::module_::import("torch.autograd.graph").attr("increment_version")(py::handle(static_cast<PyObject*>(array)));
+    } catch (py::error_already_set& error) {
+      error.discard_as_unraisable("telling PyTorch of a write");
+    }
+  };
+  const auto release = [](void* array) {
+    if (Py_IsInitialized() == 0) return;
+    const py::gil_scoped_acquire locked;
+    Py_DECREF(static_cast<PyObject*>(array));
+  };
+  return {.array = tensor.inc_ref().ptr(), .tell = tell, .on_note = tell_soon, .release = release};
+}
+
 // ---- Arguments ----
 
-inline py::object capsule_from(py::handle array) {
+// It does not import the library.
+inline bool is_instance(py::handle array, const char* library, const char* type) {
+  const py::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), library);
+  return module && py::hasattr(module, type) && py::isinstance(array, module.attr(type));
+}
+
+struct Produced {
+  py::object capsule;
+  bool is_copy;
+};
+
+inline Produced capsule_from(py::handle array) {
   const int device_type = py::int_(py::tuple(array.attr("__dlpack_device__")())[0]);
   py::dict keywords;
-  if (device_type == on_cuda || device_type == on_cuda_managed) keywords["stream"] = legacy_stream;
+  if (const auto stream = dlpack_stream(device_type)) keywords["stream"] = *stream;
   const py::object produce = array.attr("__dlpack__");
+  const py::arg_v version("max_version", py::make_tuple(dlpack_major_version, dlpack_minor_version));
+  bool cannot_share = false;
   try {
-    return produce(py::arg("max_version") = py::make_tuple(major_version, minor_version), **keywords);
+    return {produce(version, py::arg("copy") = false, **keywords), false};
+  } catch (const py::error_already_set& error) {
+    cannot_share = error.matches(PyExc_BufferError) || error.matches(PyExc_ValueError);
+    if (!cannot_share && !error.matches(PyExc_TypeError)) throw;
+  }
+  try {
+    return {produce(version, **keywords), cannot_share};
   } catch (const py::error_already_set& error) {
     if (!error.matches(PyExc_TypeError)) throw;
   }
-  return produce(**keywords);  // a producer from before DLPack 1.0
+  return {produce(**keywords), cannot_share};  // a producer from before DLPack 1.0
 }
 
 inline Tensor tensor_from(py::handle array) {
+  const bool is_pytorchs = is_instance(array, "torch", "Tensor");
   // PyTorch keeps the sign of z.conj().imag apart from its memory, and lends that memory without a word.
-  const bool is_negated = py::hasattr(array, "is_neg") && array.attr("is_neg")().cast<bool>();
-  if (is_negated) throw py::buffer_error("the tensor has PyTorch's negative bit set; pass t.resolve_neg()");
-  const py::object capsule = capsule_from(array);
+  if (is_pytorchs && array.attr("is_neg")().cast<bool>())
+    throw py::buffer_error("the tensor has PyTorch's negative bit set; pass t.resolve_neg()");
+  if (is_pytorchs) tell_at_end_of_call();
+  const auto [capsule, is_copy] = capsule_from(array);
+  const bool read_only = is_copy || is_instance(array, "jax", "Array");  // immutable, though not all say so
   for (const DLPackForm form : {DLPackForm::versioned, DLPackForm::legacy}) {
     if (PyCapsule_IsValid(capsule.ptr(), capsule_name(form)) == 0) continue;
     void* managed = PyCapsule_GetPointer(capsule.ptr(), capsule_name(form));
     PyCapsule_SetName(capsule.ptr(), used_capsule_name(form));
     try {
-      return import_dlpack(managed, form, nowhere);
+      return import_argument(managed, form, read_only, is_pytorchs ? pytorch_as_owner(array) : ArrayOwner());
     } catch (const Error& error) {
       throw py::buffer_error(error.what());
     }
@@ -71,65 +141,50 @@ inline Tensor tensor_from(py::handle array) {
 
 // ---- Results ----
 
-// What Python holds. Passed back as an argument, it is the same tensor, with its history.
+// What Python holds. Passed back as an argument, to any module, it is the same tensor, with its history.
 struct Result {
   Tensor tensor;
+  bool is_for_numpy = false;
 };
 
+// Null unless the object is a result of a module that has the same libinlay as this one.
+inline const Tensor* tensor_in(py::handle object) {
+  if (py::isinstance<Result>(object)) return &object.cast<const Result&>().tensor;
+  const py::object capsule = py::getattr(object, "_inlay_tensor", py::none());
+  const bool is_ours = PyCapsule_CheckExact(capsule.ptr()) && PyCapsule_GetName(capsule.ptr()) == tensor_capsule_name();
+  return is_ours ? static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), tensor_capsule_name())) : nullptr;
+}
+
 template <DLPackForm Form>
-py::object capsule_on(const Tensor& tensor, const DLPackOptions& options, bool is_copy) {
+py::object capsule_on(void* managed) {
   const PyCapsule_Destructor unless_used = [](PyObject* capsule) {
     if (PyCapsule_IsValid(capsule, capsule_name(Form)) == 0) return;
     const py::error_scope exception_in_flight;
     delete_dlpack(PyCapsule_GetPointer(capsule, capsule_name(Form)), Form);
   };
-  void* managed = export_dlpack(tensor, Form, options, is_copy, nowhere);
   PyObject* capsule = PyCapsule_New(managed, capsule_name(Form), unless_used);
   if (capsule != nullptr) return py::reinterpret_steal<py::object>(capsule);
   delete_dlpack(managed, Form);
   throw py::error_already_set();
 }
 
-inline py::tuple dlpack_device(Device device) {
-  if (device.type() == Device::Type::meta) throw py::buffer_error("a meta tensor has no memory to lend");
-  return py::make_tuple(device.type() == Device::Type::cuda ? on_cuda : on_cpu, device.index());
+inline py::tuple device_of(const Result& result) try {
+  const DLPackDevice device = dlpack_device(result.tensor.device());
+  return py::make_tuple(device.type, device.index);
+} catch (const Error& error) {
+  throw py::buffer_error(error.what());
 }
 
-inline Device device_named(const py::tuple& pair) {
-  const int type = py::int_(pair[0]);
-  const int index = py::int_(pair[1]);
-  if (type == on_cuda) return {"cuda:" + std::to_string(index), nowhere};
-  if (type != on_cpu) throw py::buffer_error("inlay can lend memory only on the CPU or a CUDA GPU");
-  return {};
-}
-
-inline DLPackOptions options_for(const py::object& stream, Device device) {
-  if (stream.is_none()) return {};
-  const auto number = stream.cast<intptr_t>();
-  if (number == no_stream) return {};
-  if (device.type() != Device::Type::cuda) throw py::buffer_error("the CPU has no streams; pass stream=None");
-  if (number < legacy_stream) throw py::buffer_error("a CUDA stream is -1, 1, 2 or an address; 0 is ambiguous");
-  return {.stream = reinterpret_cast<void*>(number)};  // NOLINT(performance-no-int-to-ptr): 1 and 2 are CUDA's handles
-}
-
-// Unless `copy` is False, two kinds of tensor are copied: a read-only one, for a consumer that cannot be told so, and
-// one with a negative stride, which PyTorch cannot take.
 inline py::object to_capsule(const Result& result, const py::object& stream, const py::object& max_version,
                              const py::object& dl_device, const py::object& copy) try {
-  const Tensor& own = result.tensor;
-  const bool is_versioned = !max_version.is_none() && py::tuple(max_version)[0].cast<int>() >= major_version;
-  const Device device = dl_device.is_none() ? own.device() : device_named(dl_device);
-  const bool moves = device != own.device();
-  const bool runs_backwards = std::ranges::any_of(own.strides(), [](int64_t stride) { return stride < 0; });
-  const bool had_better_copy = moves || runs_backwards || (!is_versioned && is_read_only(own));
-  const bool is_copy = copy.is_none() ? had_better_copy : copy.cast<bool>();
-  if (moves && !is_copy) throw py::buffer_error("the tensor is on another device, and copy is False");
-
-  Tensor lent = own.detach();
-  if (is_copy) lent = moves ? lent.to(device, nowhere) : lent.clone(nowhere);
-  const DLPackOptions options = options_for(stream, device);
-  if (is_versioned) return capsule_on<DLPackForm::versioned>(lent, options, is_copy);
-  return capsule_on<DLPackForm::legacy>(lent, options, is_copy);
+  const bool is_versioned = !max_version.is_none() && py::tuple(max_version)[0].cast<int>() >= dlpack_major_version;
+  DLPackRequest request = {.form = is_versioned ? DLPackForm::versioned : DLPackForm::legacy,
+                           .is_from_numpy = result.is_for_numpy};
+  if (!stream.is_none()) request.stream = stream.cast<intptr_t>();
+  if (!dl_device.is_none()) request.device = {py::int_(py::tuple(dl_device)[0]), py::int_(py::tuple(dl_device)[1])};
+  if (!copy.is_none()) request.copy = copy.cast<bool>();
+  void* managed = export_result(result.tensor, request);
+  return is_versioned ? capsule_on<DLPackForm::versioned>(managed) : capsule_on<DLPackForm::legacy>(managed);
 } catch (const OutOfMemoryError&) {
   throw;
 } catch (const Error& error) {
@@ -142,11 +197,10 @@ inline py::tuple shape_of(const Result& result) {
   return {sizes};
 }
 
-inline py::object to_numpy(const py::object& self, const py::object& dtype, const py::object& copy) {
+inline py::object to_numpy(const Result& result, const py::object& dtype, const py::object& copy) {
   const py::module_ numpy = py::module_::import("numpy");
-  if (copy.is_none()) return numpy.attr("asarray")(numpy.attr("from_dlpack")(self), dtype);
-  // Only NumPy 2 passes `copy`, and only its functions take it.
-  const py::object shared = numpy.attr("from_dlpack")(self, py::arg("copy") = false);
+  const py::object shared = numpy.attr("from_dlpack")(Result{.tensor = result.tensor, .is_for_numpy = true});
+  if (copy.is_none()) return numpy.attr("asarray")(shared, dtype);  // only NumPy 2 passes `copy`, or takes None for it
   return numpy.attr("array")(shared, dtype, py::arg("copy") = copy);
 }
 
@@ -155,10 +209,13 @@ inline void define_result_type() {
   py::class_<Result>(py::handle(), "Tensor", py::module_local(), "A tensor of inlay's: pass it to from_dlpack.")
       .def("__dlpack__", &to_capsule, py::kw_only(), py::arg("stream") = py::none(),
            py::arg("max_version") = py::none(), py::arg("dl_device") = py::none(), py::arg("copy") = py::none())
-      .def("__dlpack_device__", [](const Result& self) { return dlpack_device(self.tensor.device()); })
+      .def("__dlpack_device__", &device_of)
       .def("__array__", &to_numpy, py::arg("dtype") = py::none(), py::arg("copy") = py::none())
       .def("__repr__", [](const Result& self) { return to_string(self.tensor, {}, nowhere); })
-      .def_property_readonly("shape", &shape_of);
+      .def("detach", [](const Result& self) { return Result{self.tensor.detach()}; })
+      .def_property_readonly("shape", &shape_of)
+      .def_property_readonly("_inlay_tensor",
+                             [](const Result& self) { return py::capsule(&self.tensor, tensor_capsule_name()); });
 }
 
 // ---- Errors: any that is not named here becomes a RuntimeError ----
@@ -194,11 +251,12 @@ struct pybind11::detail::type_caster<inlay::Tensor> {
   bool load(handle source, bool may_convert) {
     namespace python = inlay::detail::python;
     if (source.is_none()) return may_convert;
-    if (isinstance<python::Result>(source)) {
-      value = source.cast<const python::Result&>().tensor;
+    if (!hasattr(source, "__dlpack__")) return false;
+    if (const inlay::Tensor* result = python::tensor_in(source)) {
+      value = *result;
+      python::tell_at_end_of_call();  // it may be a view of PyTorch's memory
       return true;
     }
-    if (!hasattr(source, "__dlpack__")) return false;
     value = python::tensor_from(source);
     return true;
   }

@@ -3,12 +3,16 @@
 
 #include <cstdint>
 
-#include "inlay/dtype.h"
+#include "inlay/dlpack.h"
 
 namespace inlay::io::dlpack {
 
-inline constexpr uint32_t major_version = 1;
-inline constexpr uint32_t minor_version = 3;
+inline constexpr uint32_t major_version = detail::dlpack_major_version;
+inline constexpr uint32_t minor_version = detail::dlpack_minor_version;
+
+// Python's numbers for streams. The second is also CUDA's handle.
+inline constexpr intptr_t unknown_stream = -1;
+inline constexpr intptr_t legacy_stream = 1;
 
 enum class DeviceKind : int32_t { cpu = 1, cuda = 2, cuda_host = 3, cuda_managed = 13 };
 

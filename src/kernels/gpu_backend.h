@@ -20,11 +20,12 @@ class GpuBackend : public Backend {
   virtual double elapsed_us(void* from, void* to) = 0;
   virtual void drop_mark(void* mark) noexcept = 0;
 
-  // These order our queue and another's cudaStream_t, with no wait on the host.
+  // These order our queue and another's cudaStream_t, of any GPU, with no wait on the host.
   virtual void make_wait(void* stream) = 0;
   virtual void wait_for(void* stream) = 0;
-  // Waits on the host, and leaves any fault for the next wait.
+  // These wait on the host, for our queue or for every one on this GPU, and leave any fault for the next wait.
   virtual void drain() noexcept = 0;
+  virtual void drain_all_streams() noexcept = 0;
 
   // The GPU's address on its machine, by which processes see that they share it.
   virtual std::string bus_id() = 0;

@@ -6,7 +6,9 @@
 namespace inlay::core {
 
 bool Array::spans_meet(const Array& other) const {
-  if (device() != other.device()) return false;
+  if (storage.get() == other.storage.get()) return bytes().meets(other.bytes());
+  const bool both_have_memory = !is_pending() && !other.is_pending();
+  if (device() != other.device() || !both_have_memory) return false;
   const auto shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(other.storage->data()) -
                                           reinterpret_cast<uintptr_t>(storage->data()));
   const Interval theirs = other.bytes();

@@ -43,10 +43,9 @@ struct Array {
     const Interval extent = layout.extent();
     return {extent.begin * element_size(dtype), extent.end * element_size(dtype)};
   }
-  // Whether the two spans share memory, as they may across storages that were borrowed.
+  // Whether the two spans share memory. Borrowed memory may be part of any other storage, through a pointer to const.
   bool may_overlap(const Array& other) const {
-    const bool may_share =
-        storage.get() == other.storage.get() || (storage->is_exposed() && other.storage->is_exposed());
+    const bool may_share = storage.get() == other.storage.get() || storage->is_exposed() || other.storage->is_exposed();
     return may_share && spans_meet(other);
   }
   // Whether both are the same elements, in the same order.
@@ -58,6 +57,7 @@ struct Array {
     storage->require_writable();
     storage->complete();
     if (storage->has_readers()) storage->prepare_write(bytes(), spared);
+    storage->note_write();
   }
 
   // A row-major copy, in any dtype and on any device.

@@ -45,7 +45,8 @@ void read_into(void* to, DType dtype, const Array& array) {
     return;
   }
   const Layout layout = Layout::row_major(array.shape());
-  const kernels::View out{static_cast<std::byte*>(to), dtype, layout.rank(), layout.shape.begin(),
+  const DType written = dtype == bool_ && array.dtype == bool_ ? uint8 : dtype;  // see Note [Bool bytes]
+  const kernels::View out{static_cast<std::byte*>(to), written, layout.rank(), layout.shape.begin(),
                           layout.strides.begin()};
   array.backend().movement().copy(out, array.view());
 }
@@ -148,6 +149,7 @@ void* Tensor::expose(std::optional<DType> dtype, bool writable, Caller caller) c
   const Impl& self = pointed_into(*this, dtype);
   if (writable) {
     if (self.storage->is_read_only()) fail("the tensor's memory was lent read-only; ask for data<const T>()");
+    self.storage->note_write();
     self.storage->expose();
   }
   return self.view().data;
@@ -158,6 +160,7 @@ Tensor::Loan::Loan(const Tensor& lender, std::optional<DType> dtype, Caller call
   const Impl& self = pointed_into(lender, dtype);
   require_writable(self);
   pointer_ = self.view().data;
+  self.storage->note_write();
   self.storage->expose();
   storage_ = Ref(self.storage).leak();
 }

@@ -76,6 +76,8 @@ class Reader {
 struct Exposure {
   // For borrowed memory: what to call when it is no longer needed.
   std::function<void()> deleter;
+  // For an owner that keeps count of writes, as PyTorch does: what to call before each.
+  std::function<void()> on_write;
 
   // The copies that have been made of its elements. See copy_of_exposed.
   std::mutex mutex;
@@ -132,6 +134,9 @@ class Storage final : public Counted {
   bool is_exposed() const { return exposures_.load(std::memory_order_acquire) > 0; }
   // Only once it has been exposed.
   Exposure& exposure() const { return *exposure_; }
+  void note_write() const {
+    if (is_exposed() && exposure_->on_write) exposure_->on_write();
+  }
 
  private:
   friend Pending;

@@ -3,13 +3,13 @@
 file(GLOB_RECURSE back_end CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cu)
 file(GLOB host_side CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cpp)
 set_source_files_properties(${host_side} PROPERTIES COMPILE_DEFINITIONS ${module_version})
-set(checks -fsanitize=kernel-address,alignment,bounds,shift,signed-integer-overflow,integer-divide-by-zero
+set(checks -fsanitize=kernel-address,alignment,bool,bounds,shift,signed-integer-overflow,integer-divide-by-zero
            -fno-sanitize-recover=all -fsanitize-recover=kernel-address --param=asan-stack=0 --param=asan-globals=0
            --param=asan-instrumentation-with-call-threshold=0)
 set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;${checks}")
 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
-            driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp)
+            driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
 set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
 target_include_directories(inlay_cuda_emulation PRIVATE include ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
 target_compile_features(inlay_cuda_emulation PRIVATE cxx_std_20)

@@ -30,6 +30,11 @@ int current_device() {
   return current->device;
 }
 
+// The handles of the default streams are 0, 1 and 2.
+int device_of(const Stream* stream) {
+  return reinterpret_cast<uintptr_t>(stream) <= 2 ? current_device() : stream->device;
+}
+
 // NOLINTBEGIN(readability-identifier-naming): the names are CUDA's
 #pragma GCC visibility push(default)
 extern "C" {
@@ -46,6 +51,11 @@ int cuCtxGetCurrent(void** context) {
 
 int cuCtxSetCurrent(void* context) {
   current = static_cast<Context*>(context);
+  return 0;
+}
+
+int cuStreamGetCtx(const Stream* stream, void** context) {
+  *context = &primary[device_of(stream)];
   return 0;
 }
 

@@ -4,6 +4,12 @@
 #include <cstddef>
 #include <cstdint>
 
+// What a cudaStream_t points to. A test may make its own.
+struct Stream {
+  int device = 0;
+  bool has_failed = false;
+};
+
 namespace emulation {
 
 inline constexpr int device_count = 2;
@@ -22,6 +28,8 @@ struct Counts {
   int64_t allocations;  // from the system, as opposed to a pool's cache
   int64_t contexts[device_count];
   StreamWait last_stream_wait;
+  int64_t finished_launches = 0;  // those that the host has waited for
+  int64_t unstaged_uploads = 0;   // asynchronous ones from ordinary memory, which CUDA need not read before it returns
 };
 
 // Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools", "one_gpu", or "own_gpus",
@@ -57,6 +65,17 @@ unsigned lanes_with_value(unsigned mask, uint64_t mine);
 // The GPU of this thread's context. As in CUDA, a thread that has none is given the primary context of GPU 0.
 int current_device();
 void use_primary_context(int device);
+int device_of(const Stream* stream);
+
+// ---- unfinished.cpp: what a real GPU might still be doing ----
+
+void start_upload(const void* host, size_t bytes);
+int64_t uploads_started();
+// The host has waited for so many of the current GPU's. Fails if the source of one has changed.
+void finish_uploads(int64_t count);
+// A test calls `inlay_emulation_use` to say that a stream of its own has queued a use of a block.
+void finish_other_streams();
+void require_unused_by_other_streams(const void* block);
 
 // ---- memory.cpp: device memory, and a check on every access that a kernel makes ----
 
@@ -66,6 +85,7 @@ void* allocate(int device, size_t bytes);  // null if there is no room
 void release(void* block);
 size_t used_bytes(int device);
 void map_to_devices(const void* host, size_t bytes);
+bool is_page_locked(const void* host);
 // Fails unless the range is allocated on the current device. A write marks it as initialised.
 void touch(const void* address, size_t bytes, bool write);
 // Likewise, where a destination becomes as initialised as its source.

@@ -101,6 +101,8 @@ cublasStatus_t cublasGemmBatchedEx(cublasHandle_t handle, cublasOperation_t a_fo
     if (reinterpret_cast<uintptr_t>(*entry) % 16 != 0) fail("a listed matrix is misaligned", *entry);
     return *entry;
   };
+  for (const void* list : {static_cast<const void*>(a), static_cast<const void*>(b), static_cast<const void*>(c)})
+    if (reinterpret_cast<uintptr_t>(list) % 16 != 0) fail("a list of matrices is misaligned", list);
   for (int i = 0; i < count; ++i) {
     cublasGemmStridedBatchedEx(handle, a_form, b_form, m, n, k, alpha, listed(a + i), a_type, lda, 0, listed(b + i),
                                b_type, ldb, 0, beta, listed(c + i), c_type, ldc, 0, 1, compute, algorithm);

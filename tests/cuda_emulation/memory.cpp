@@ -3,6 +3,7 @@
 #include <execinfo.h>
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <bit>
 #include <cstdio>
 #include <cstdlib>
@@ -178,6 +179,11 @@ size_t used_bytes(int device) {
 void map_to_devices(const void* host, size_t bytes) {
   const AsDevice access;
   memory.mapped.emplace_back(static_cast<const std::byte*>(host), bytes);
+}
+
+bool is_page_locked(const void* host) {
+  const AsDevice access;
+  return std::ranges::any_of(memory.mapped, [&](auto range) { return within(host, range.data(), range.size()); });
 }
 
 void touch(const void* address, size_t bytes, bool write) {

@@ -5,6 +5,7 @@
 #include <inlay/dlpack.h>
 #include <inlay/fusion.h>
 #include <inlay/lending.h>
+#include <inlay/linalg.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,12 +21,16 @@ using namespace inlay;
 
 namespace {
 
-emulation::Counts counts() {
+template <class Function>
+Function* exported(const char* name) {
   REQUIRE(cuda_available());
-  void* function = dlsym(dlopen("libinlay_cuda.so", RTLD_NOW | RTLD_NOLOAD), "inlay_emulation_counts");
+  void* function = dlsym(dlopen("libinlay_cuda.so", RTLD_NOW | RTLD_NOLOAD), name);
   REQUIRE(function != nullptr);
-  return reinterpret_cast<emulation::Counts (*)()>(function)();
+  return reinterpret_cast<Function*>(function);
 }
+
+emulation::Counts counts() { return exported<emulation::Counts()>("inlay_emulation_counts")(); }
+void use_in_own_stream(const void* block) { exported<void(const void*)>("inlay_emulation_use")(block); }
 
 emulation::Counts cost_of(const std::function<void()>& run) {
   const emulation::Counts before = counts();
@@ -222,7 +227,7 @@ TEST_CASE_METHOD(Operands, "emulated: a fault that is never thrown is printed at
 }
 
 TEST_CASE_METHOD(Operands, "emulated: a stream of the user's takes turns with inlay's, and the host does not wait") {
-  int stream = 0;  // the emulation looks only at its address
+  Stream stream = {.device = GENERATE(0, 1)};
   const auto is_legacy = [](const void* handle) { return reinterpret_cast<uintptr_t>(handle) == 1; };
   const Tensor picked = t[rows.logical_or(true)];
   emulation::Counts during = {};
@@ -238,16 +243,69 @@ TEST_CASE_METHOD(Operands, "emulated: a stream of the user's takes turns with in
 }
 
 TEST_CASE_METHOD(Operands, "emulated: a DLPack consumer's stream waits for the elements") {
-  int stream = 0;
+  Stream stream;
   const Tensor picked = t[ids];
   void* lent = nullptr;
   const auto lend = [&] {
-    lent = detail::export_dlpack(picked, detail::DLPackForm::versioned, {.stream = &stream}, false, {});
+    lent = detail::export_dlpack(picked, detail::DLPackForm::versioned, {.stream = &stream}, {});
   };
   CHECK(waits_in(lend) == 0);
   CHECK(counts().last_stream_wait.waiter == &stream);
   CHECK(counts().last_stream_wait.launches == counts().launches);
   CHECK(equal(detail::import_dlpack(lent, detail::DLPackForm::versioned, {}), picked));
+}
+
+TEST_CASE_METHOD(Operands, "emulated: a stream that cannot be waited for is an error, and the host waits instead") {
+  Stream stream;
+  const auto fail_in_stream = [&](const float* /*elements*/) { stream.has_failed = true; };
+  CHECK(waits_in([&] { CHECK_THROWS_AS(with_data_on<float>(&stream, t, fail_in_stream), Error); }) == 1);
+}
+
+// The emulation aborts if it is freed too soon.
+TEST_CASE_METHOD(Operands, "emulated: lent memory outlives what the consumer's stream has queued") {
+  Stream stream;
+  constexpr auto form = detail::DLPackForm::versioned;
+  const std::function<void*(const Tensor&)> exports[] = {
+      [&](const Tensor& own) { return detail::export_dlpack(own, form, {.stream = &stream}, {}); },
+      [&](const Tensor& own) { return detail::export_result(own, {.form = form, .stream = -1}); }};
+  for (const auto& lend : exports) {
+    Tensor own = t.clone();
+    void* lent = lend(own);
+    use_in_own_stream(own.data<const void>());
+    own = Tensor();
+    CHECK(waits_in([&] { detail::delete_dlpack(lent, form); }) == 1);
+  }
+  CHECK(waits_in([&] { detail::delete_dlpack(detail::export_result(t, {.form = form, .stream = 1}), form); }) == 0);
+}
+
+TEST_CASE_METHOD(Operands, "emulated: borrowed memory goes back only when no kernel is queued on it") {
+  int64_t unfinished = -1;
+  const auto note = [&] { unfinished = counts().launches - counts().finished_launches; };
+  from_blob(t.data<float>(), t.shape(), {.device = "cuda", .deleter = note}).add_(1);
+  CHECK(unfinished == 0);
+  from_blob(t.data<float>(), t.shape(), {.device = "cuda"}).add_(1);
+  note();
+  CHECK(unfinished == 0);
+}
+
+// The emulation aborts if page-locked memory changes before its copy has been waited for.
+TEST_CASE("emulated: the source of an upload may change at once, and a small one does not wait") {
+  const int64_t unstaged = counts().unstaged_uploads;
+  for (const int64_t size : {3, 300'000, 3'000'000}) {
+    const Tensor source = zeros({size});
+    std::vector<Tensor> copies;
+    const int64_t waits = waits_in([&] {
+      for (int round = 0; round < 10; ++round) copies.push_back(source.fill_(round).to("cuda"));
+    });
+    if (size == 3) CHECK(waits == 0);
+    for (int round = 0; round < 10; ++round) CHECK(equal(copies[round].to("cpu"), source.fill_(round)));
+  }
+  CHECK(counts().unstaged_uploads == unstaged);
+}
+
+TEST_CASE("emulated: a factorisation may need more working memory than an int counts") {
+  const Tensor column = ones({50'000, 1}, {.dtype = float64, .device = "cuda"});
+  CHECK(linalg::svdvals(column).item<double>() == Approx(std::sqrt(50'000)));
 }
 
 // The emulation aborts if a kernel, a free or cuBLAS meets memory that is not the current GPU's.

@@ -41,9 +41,9 @@ struct Event {
   std::chrono::steady_clock::time_point time;
   cudaStream_t stream = nullptr;
   int64_t launches = 0;  // before it was recorded
+  int64_t uploads = 0;
+  int device = current_device();
 };
-
-struct Stream {};
 
 namespace {
 
@@ -55,10 +55,12 @@ cudaError_t give(T* out, Value value) {
 
 Pool pools[emulation::device_count];
 
-cudaError_t wait() {
+cudaError_t wait(const Event* until = nullptr) {
+  emulation::finish_uploads(until != nullptr ? until->uploads : emulation::uploads_started());
   Pool& pool = pools[current_device()];
   pool.shrink_to(pool.threshold);
   const AsDevice lock;
+  if (until == nullptr) counts().finished_launches = counts().launches;
   return give(&counts().waits, counts().waits + 1);
 }
 
@@ -66,6 +68,7 @@ cudaError_t wait() {
 
 const char* cudaGetErrorString(cudaError_t status) {
   if (status == cudaErrorUnsupportedPtxVersion) return "the PTX is too new";
+  if (status == cudaErrorInvalidResourceHandle) return "invalid resource handle";
   return status == cudaErrorNoDevice ? "no such GPU" : "out of memory";
 }
 cudaError_t cudaGetLastError() { return cudaSuccess; }
@@ -127,20 +130,18 @@ cudaError_t cudaMallocFromPoolAsync(void** block, size_t bytes, cudaMemPool_t po
   return status;
 }
 cudaError_t cudaFreeAsync(void* block, cudaStream_t /*stream*/) {
+  emulation::require_unused_by_other_streams(block);
   emulation::release(block);
   return cudaSuccess;
 }
 
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* /*address*/) {
-  return give(&attributes->type, cudaMemoryTypeUnregistered);
-}
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t /*stream*/) {
   const AsDevice device;
   touch(to, bytes, true);
   std::memset(to, byte, bytes);
   return cudaSuccess;
 }
-cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t /*stream*/) {
+static void copy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
   // Outside AsDevice, so that these fault if a pointer that is said to be the host's is not.
   if (kind == cudaMemcpyHostToDevice) static_cast<void>(+*static_cast<const volatile char*>(from));
   if (kind == cudaMemcpyDeviceToHost) *static_cast<volatile char*>(to) = 0;
@@ -151,20 +152,29 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpy
     touch(kind == cudaMemcpyHostToDevice ? to : from, bytes, kind == cudaMemcpyHostToDevice);
     std::memcpy(to, from, bytes);
   }
+}
+cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t /*stream*/) {
+  copy(to, from, bytes, kind);
+  if (kind == cudaMemcpyHostToDevice) emulation::start_upload(from, bytes);
   return cudaSuccess;
 }
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind) {
-  cudaMemcpyAsync(to, from, bytes, kind, cudaStreamLegacy);
+  copy(to, from, bytes, kind);
   return wait();
 }
 cudaError_t cudaStreamSynchronize(cudaStream_t /*stream*/) { return wait(); }
+cudaError_t cudaDeviceSynchronize() {
+  emulation::finish_other_streams();
+  return wait();
+}
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned /*flags*/) {
   static std::list<Stream> streams;
-  return give(stream, &streams.emplace_back());
+  return give(stream, &streams.emplace_back(Stream{.device = current_device()}));
 }
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned /*flags*/) {
   if (stream == cudaStreamLegacy && emulation::finish_second_stream != nullptr) emulation::finish_second_stream();
+  if (stream == cudaStreamLegacy && event->stream != cudaStreamLegacy) emulation::finish_other_streams();
   const AsDevice counting;
   return give(&counts().last_stream_wait, emulation::StreamWait{stream, event->stream, event->launches});
 }
@@ -177,10 +187,13 @@ cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device) {
 cudaError_t cudaEventCreate(cudaEvent_t* event) { return give(event, new Event); }
 cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned /*flags*/) { return cudaEventCreate(event); }
 cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  const bool has_failed = stream != nullptr && stream != cudaStreamLegacy && stream->has_failed;
+  if (has_failed || emulation::device_of(stream) != event->device) return cudaErrorInvalidResourceHandle;
+  const int64_t uploads = emulation::uploads_started();
   const AsDevice counting;
-  return give(event, Event{std::chrono::steady_clock::now(), stream, counts().launches});
+  return give(event, Event{std::chrono::steady_clock::now(), stream, counts().launches, uploads, event->device});
 }
-cudaError_t cudaEventSynchronize(cudaEvent_t /*event*/) { return wait(); }
+cudaError_t cudaEventSynchronize(cudaEvent_t event) { return wait(event); }
 cudaError_t cudaEventElapsedTime(float* milliseconds, cudaEvent_t from, cudaEvent_t to) {
   return give(milliseconds, std::chrono::duration<float, std::milli>(to->time - from->time).count());
 }

@@ -72,7 +72,7 @@ void require_workspace(const void* work, int size, DType dtype) {
 
 // Ample for any routine on such a matrix.
 struct Room {
-  Room(int m, int n) : size(64 + 8 * (m + n) * (m + n)), bytes(16 * static_cast<size_t>(size)) {}
+  Room(int m, int n) : size(64 + 64 * (m + n)), bytes(16 * static_cast<size_t>(size)) {}
   const void* data() const { return bytes.data(); }
 
   int size;
@@ -121,8 +121,7 @@ int orgqr(DType dtype, int m, int n, int k, void* a, int lda, void* scales, void
               OnHost(scales, k, dtype, Use::read), room.data(), room.size, info_at(info));
 }
 
-int syevd(DType dtype, int job, int fill, int n, void* a, int lda, void* values, void* work, int size, int* info) {
-  require_workspace(work, size, dtype);
+int syevd(DType dtype, int job, int fill, int n, void* a, int lda, void* values, int* info) {
   const Room room(n, n);
   const Room reals(n, n);
   const OnHost vectors = matrix(a, lda, n, dtype, Use::both);
@@ -134,10 +133,8 @@ int syevd(DType dtype, int job, int fill, int n, void* a, int lda, void* values,
 }
 
 int gesvd(DType dtype, char u_job, char vh_job, int m, int n, void* a, int lda, void* values, void* u, int ldu,
-          void* vh, int ldvh, void* work, int size, void* rest, int* info) {
+          void* vh, int ldvh, int* info) {
   if (m < n) fail("cuSOLVER's gesvd takes no wide matrix");
-  require_workspace(work, size, dtype);
-  const OnHost unconverged(rest, n - 1, real_dtype(dtype), Use::written);
   const Room room(m, n);
   const Room reals(m, n);
   const OnHost given = matrix(a, lda, n, dtype, Use::both);
@@ -163,14 +160,48 @@ struct Exported<Type, Routine> {
 };
 
 // Each is asked how much working memory a routine needs, after so many arguments that it does not look at.
-int ask_2(DType /*dtype*/, int /*m*/, int /*n*/, int* size) {
+int ask_4(DType /*dtype*/, int /*m*/, int /*n*/, void* /*a*/, int /*lda*/, int* size) {
   *size = asked_for;
   return 0;
 }
-int ask_4(DType dtype, int m, int n, void* /*a*/, int /*lda*/, int* size) { return ask_2(dtype, m, n, size); }
-int ask_6(DType dtype, int m, int n, int /*k*/, void* /*a*/, int /*lda*/, void* /*list*/, int* size) {
-  return ask_2(dtype, m, n, size);
+int ask_6(DType dtype, int m, int n, int /*k*/, void* a, int lda, void* /*list*/, int* size) {
+  return ask_4(dtype, m, n, a, lda, size);
 }
+
+// ---- The 64-bit API. The 32-bit forms of its routines are left out, since their count of working memory wraps ----
+
+using DataType = int;  // a cudaDataType; the stand-in has them in the order of DType, from float16
+
+// As in cuSOLVER, it grows with the square of the rows, so 50,000 of them need more than an int can count.
+size_t wide_workspace(int64_t rows) { return asked_for + rows * rows; }
+
+int ask_wide(int64_t rows, size_t* device_bytes, size_t* host_bytes) {
+  *device_bytes = wide_workspace(rows);
+  *host_bytes = asked_for;
+  return 0;
+}
+
+struct WideCall {
+  const int* handle;
+  DataType matrices;
+  DataType values;
+  int64_t rows;
+  void* device;
+  size_t device_bytes;
+  void* host;
+  size_t host_bytes;
+
+  DType checked_dtype() const {
+    const auto dtype_of = [](DataType type) { return static_cast<DType>(static_cast<int>(inlay::float16) + type); };
+    if (*handle != emulation::current_device()) fail("a handle is for another GPU");
+    if (dtype_of(values) != real_dtype(dtype_of(matrices))) fail("the values have the wrong type");
+    if (device_bytes < wide_workspace(rows) || host_bytes < asked_for) fail("too little working memory was named");
+    std::memset(host, 0xff, host_bytes);
+    const emulation::AsDevice as_device;
+    emulation::touch(device, device_bytes, true);
+    return dtype_of(matrices);
+  }
+};
 
 }  // namespace
 
@@ -178,31 +209,56 @@ int ask_6(DType dtype, int m, int n, int /*k*/, void* /*a*/, int /*lda*/, void* 
 #define EXPORT(name, dtype, function)                                                                      \
   static void* resolve_##name() { return reinterpret_cast<void*>(Exported<inlay::dtype, function>::run); } \
   [[gnu::ifunc("resolve_" #name), gnu::visibility("default")]] void name();
-#define EXPORT_ALL(L, dtype, q_name, eigen_name)               \
-  EXPORT(cublas##L##trsm_v2, dtype, trsm)                      \
-  EXPORT(cusolverDn##L##getrf, dtype, getrf)                   \
-  EXPORT(cusolverDn##L##getrs, dtype, getrs)                   \
-  EXPORT(cusolverDn##L##potrf, dtype, potrf)                   \
-  EXPORT(cusolverDn##L##geqrf, dtype, geqrf)                   \
-  EXPORT(cusolverDn##L##q_name, dtype, orgqr)                  \
-  EXPORT(cusolverDn##L##eigen_name, dtype, syevd)              \
-  EXPORT(cusolverDn##L##gesvd, dtype, gesvd)                   \
-  EXPORT(cusolverDn##L##getrf_bufferSize, dtype, ask_4)        \
-  EXPORT(cusolverDn##L##potrf_bufferSize, dtype, ask_4)        \
-  EXPORT(cusolverDn##L##geqrf_bufferSize, dtype, ask_4)        \
-  EXPORT(cusolverDn##L##q_name##_bufferSize, dtype, ask_6)     \
-  EXPORT(cusolverDn##L##eigen_name##_bufferSize, dtype, ask_6) \
-  EXPORT(cusolverDn##L##gesvd_bufferSize, dtype, ask_2)
+#define EXPORT_ALL(L, dtype, q_name)                    \
+  EXPORT(cublas##L##trsm_v2, dtype, trsm)               \
+  EXPORT(cusolverDn##L##getrf, dtype, getrf)            \
+  EXPORT(cusolverDn##L##getrs, dtype, getrs)            \
+  EXPORT(cusolverDn##L##potrf, dtype, potrf)            \
+  EXPORT(cusolverDn##L##geqrf, dtype, geqrf)            \
+  EXPORT(cusolverDn##L##q_name, dtype, orgqr)           \
+  EXPORT(cusolverDn##L##getrf_bufferSize, dtype, ask_4) \
+  EXPORT(cusolverDn##L##potrf_bufferSize, dtype, ask_4) \
+  EXPORT(cusolverDn##L##geqrf_bufferSize, dtype, ask_4) \
+  EXPORT(cusolverDn##L##q_name##_bufferSize, dtype, ask_6)
 
 extern "C" {
-EXPORT_ALL(S, float32, orgqr, syevd)
-EXPORT_ALL(D, float64, orgqr, syevd)
-EXPORT_ALL(C, complex64, ungqr, heevd)
-EXPORT_ALL(Z, complex128, ungqr, heevd)
+EXPORT_ALL(S, float32, orgqr)
+EXPORT_ALL(D, float64, orgqr)
+EXPORT_ALL(C, complex64, ungqr)
+EXPORT_ALL(Z, complex128, ungqr)
 
-[[gnu::visibility("default")]] int cusolverDnCreate(int** handle) {
+#pragma GCC visibility push(default)
+int cusolverDnCreate(int** handle) {
   *handle = new int(emulation::current_device());
   return 0;
 }
+int cusolverDnCreateParams(int** params) { return cusolverDnCreate(params); }
+
+int cusolverDnXsyevd_bufferSize(int*, int*, int, int, int64_t n, DataType, void*, int64_t, DataType, void*, DataType,
+                                size_t* device_bytes, size_t* host_bytes) {
+  return ask_wide(n, device_bytes, host_bytes);
+}
+int cusolverDnXsyevd(int* handle, int*, int job, int fill, int64_t n, DataType type, void* a, int64_t lda,
+                     DataType of_values, void* values, DataType computed, void* device, size_t device_bytes, void* host,
+                     size_t host_bytes, int* info) {
+  if (computed != type) fail("syevd computes in the type of its matrix");
+  const WideCall wide = {handle, type, of_values, n, device, device_bytes, host, host_bytes};
+  return syevd(wide.checked_dtype(), job, fill, n, a, lda, values, info);
+}
+
+int cusolverDnXgesvd_bufferSize(int*, int*, char, char, int64_t m, int64_t, DataType, void*, int64_t, DataType, void*,
+                                DataType, void*, int64_t, DataType, void*, int64_t, DataType, size_t* device_bytes,
+                                size_t* host_bytes) {
+  return ask_wide(m, device_bytes, host_bytes);
+}
+int cusolverDnXgesvd(int* handle, int*, char u_job, char vh_job, int64_t m, int64_t n, DataType type, void* a,
+                     int64_t lda, DataType of_values, void* values, DataType of_u, void* u, int64_t ldu, DataType of_vh,
+                     void* vh, int64_t ldvh, DataType computed, void* device, size_t device_bytes, void* host,
+                     size_t host_bytes, int* info) {
+  if (of_u != type || of_vh != type || computed != type) fail("gesvd takes one type for all its matrices");
+  const WideCall wide = {handle, type, of_values, m, device, device_bytes, host, host_bytes};
+  return gesvd(wide.checked_dtype(), u_job, vh_job, m, n, a, lda, values, u, ldu, vh, ldvh, info);
+}
+#pragma GCC visibility pop
 }
 // NOLINTEND

@@ -168,6 +168,43 @@ TEST_CASE("dlpack: read-only memory stays so on its way through") {
   CHECK_ERROR(from_dlpack(to_dlpack<New>(ones({2}), {.read_only = true})).zero_(), "read-only");
 }
 
+TEST_CASE("dlpack: an export does not drop a gradient in silence") {
+  const Tensor x = leaf({1, 2});
+  CHECK_ERROR(to_dlpack<New>(x * 2), "requires a gradient", "detach()", "dlpack_test.cpp");
+  CHECK_VALUES(from_dlpack(to_dlpack<New>(x.detach())), {1, 2});
+  const NoGrad no_grad;
+  CHECK_VALUES(from_dlpack(to_dlpack<New>(x)), {1, 2});
+}
+
+TEST_CASE("dlpack: an argument's owner is told of every kind of write, and of no read") {
+  struct Heard {
+    int writes = 0;
+    int releases = 0;
+  } heard;
+  Foreign foreign;
+  const detail::ArrayOwner owner = {.array = &heard,
+                                    .tell = [](void* array) { ++static_cast<Heard*>(array)->writes; },
+                                    .on_note = [] {},
+                                    .release = [](void* array) { ++static_cast<Heard*>(array)->releases; }};
+  Tensor t = detail::import_argument(&foreign.managed, detail::DLPackForm::versioned, false, owner);
+  const auto times_told = [&](const std::function<void()>& use) {
+    heard.writes = 0;
+    use();
+    detail::tell_owners();
+    return heard.writes;
+  };
+  CHECK(times_told([&] { (t[t > 1] * *t.data<const float>()).sum(); }) == 0);
+  CHECK(times_told([&] { t[t > 1] = 0; }) == 1);
+  CHECK(times_told([&] { t[0].detach()[tensor({1})] += 1; }) == 1);
+  CHECK(times_told([&] { t.with_data<float>([](float*) {}); }) == 1);
+  CHECK(times_told([&] { t.data<float>(); }) == 1);
+  CHECK(times_told([&] {
+          t.zero_();
+          t = Tensor();
+        }) == 1);
+  CHECK((heard.releases == 1 && foreign.deletions == 1));
+}
+
 TEST_CASE("dlpack: the borrower's writes reach no deferred read, pending result or saved value") {
   const int64_t size = 2 * fusion_threshold() + 4096;
   const Tensor t = ones({size}, on());

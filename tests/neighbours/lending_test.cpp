@@ -117,6 +117,27 @@ TEST_CASE("read-only memory is never written") {
   CHECK_VALUES(t.clone().add_(1), {2, 3, 4, 5});
 }
 
+TEST_CASE("memory that was borrowed through a pointer to const may overlap its lender") {
+  for (const int64_t size : {int64_t{4}, 2 * fusion_threshold() + 4096}) {
+    const Tensor old = arange(size, on());
+    const Tensor all = ones({size}, on(bool_));
+    const std::function<void(const Tensor&, const Tensor&)> writes[] = {
+        [](const Tensor& t, const Tensor& reversed) { t[Ellipsis] = reversed; },
+        [](const Tensor& t, const Tensor& reversed) { t += reversed; },
+        [&](const Tensor& t, const Tensor& reversed) { t[all] = reversed; },
+        [&](const Tensor& t, const Tensor& reversed) { t[t >= 0] += reversed; },
+        [&](const Tensor& t, const Tensor& reversed) { t[arange(size)] = reversed; }};
+    for (const auto& write : writes) {
+      CAPTURE(size, &write - writes);
+      const Tensor t = old.clone();
+      const Tensor expected = old.clone();
+      write(t, from_blob(t.data<const float>() + size - 1, {size}, {.device = device(), .strides = {-1}}));
+      write(expected, old.flip(0));
+      CHECK(equal(t, expected));
+    }
+  }
+}
+
 TEST_CASE("a stream is for a GPU") {
   CHECK_ERROR(with_data_on<float>(nullptr, ones({2}), [](float*) {}), "with_data_on", "no streams", "lending_test.cpp");
 }

@@ -11,9 +11,11 @@ add_compile_options(-O0 -Wall -Wextra -Wshadow -Werror)
 # Warnings in inlay's headers count too.
 set_target_properties(inlay::inlay PROPERTIES SYSTEM OFF)
 
-pybind11_add_module(extension NO_EXTRAS extension.cpp)
-target_link_libraries(extension PRIVATE inlay::inlay)
-target_link_options(extension PRIVATE LINKER:--disable-new-dtags) # as in the example
+foreach(module extension neighbour)
+  pybind11_add_module(${module} NO_EXTRAS ${module}.cpp)
+  target_link_libraries(${module} PRIVATE inlay::inlay)
+  target_link_options(${module} PRIVATE LINKER:--disable-new-dtags) # as in the example
+endforeach()
 
 add_executable(dlpack_layout ../neighbours/dlpack_layout.cpp)
 target_include_directories(dlpack_layout PRIVATE ../../src)

@@ -61,6 +61,8 @@ void define_lifetimes(py::module_& m) {
   m.def("bytes_in_use", [] { return memory_stats().current_bytes; });
   m.def("keep", [](const Tensor& t) { kept = t; });
   m.def("kept", [] { return kept; });
+  m.def("zero_kept", [] { kept.zero_(); });
+  m.def("zero_kept_on_another_thread", [] { std::thread([] { kept.zero_(); }).join(); });
   m.def("drop_on_another_thread", [] {
     const py::gil_scoped_release unlocked;  // the owner's deleter takes the lock
     std::thread([] { kept = Tensor(); }).join();
@@ -71,6 +73,8 @@ void define_threads(py::module_& m) {
   const py::call_guard<py::gil_scoped_release> unlocked;
   const auto multiply = [](const Tensor& a, const Tensor& b) { return matmul(a, b); };
   m.def("matmul", multiply, unlocked);
+  const auto zero_first = [](const std::vector<Tensor>& list) { return list[0].zero_(); };
+  m.def("zero_first", zero_first, unlocked);
   m.def("num_threads", [] { return num_threads(); });
   m.def("set_num_threads", [](int count) { set_num_threads(count); });
 }

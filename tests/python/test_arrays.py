@@ -93,6 +93,14 @@ def test_torch_accepts_every_view(name):
         assert (back.data_ptr() == view.ctypes.data) == (name != "backwards")
 
 
+def test_any_bool_byte_but_zero_is_true():
+    mask = np.array([255, 0, 2], np.uint8).view(bool)
+    assert extension.elements(mask) == [1, 0, 1]
+    assert extension.elements(extension.doubled(mask)) == [2, 0, 2]
+    extension.fill(mask, np.array([False, True, False]), 1)
+    assert mask.view(np.uint8).tolist() == [255, 1, 2]
+
+
 def test_zero_strides_are_read_and_not_written():
     expanded = torch.arange(3.0).expand(2, 3)
     assert extension.strides(expanded) == [0, 1]
@@ -146,7 +154,10 @@ def test_a_result_keeps_its_history_and_what_that_saved():
     weights = np.array([1.0, 2.0, 3.0])
     y = extension.product(x, weights)
     weights[:] = 0
-    assert np.from_dlpack(y).tolist() == [1, 2, 3]
+    for export in (np.asarray, np.from_dlpack, torch.from_dlpack):
+        with pytest.raises(BufferError, match="detach"):
+            export(y)
+    assert np.from_dlpack(y.detach()).tolist() == [1, 2, 3]
     assert np.from_dlpack(extension.grad_of_sum(y, x)).tolist() == [1, 2, 3]
 
 

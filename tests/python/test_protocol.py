@@ -48,7 +48,7 @@ def test_a_producer_on_a_gpu_is_told_the_legacy_stream(device_type, stream):
     producer = Producer(np.zeros(1).__dlpack__(), device=(device_type, 0))
     extension.shape(producer)
     assert producer.keywords.pop("stream", None) == stream
-    assert producer.keywords == {"max_version": (1, 3)}
+    assert producer.keywords == {"max_version": (1, 3), "copy": False}
 
 
 def test_a_producer_from_before_version_1_is_asked_again():
@@ -104,16 +104,18 @@ def test_copy_is_obeyed_and_flagged(copy):
 def test_negative_strides_are_copied_unless_that_is_forbidden():
     backwards = extension.slice(extension.counting(3, "int64"), "::-1")
     copied = struct_in(backwards.__dlpack__(max_version=VERSION))
-    assert (copied.flags, copied.strides[0]) == (IS_COPIED, 1)
+    assert (copied.flags, copied.strides[0]) == (IS_COPIED | READ_ONLY, 1)
     shared = struct_in(backwards.__dlpack__(max_version=VERSION, copy=False))
     assert (shared.flags, shared.strides[0]) == (0, -1)
 
 
-def test_read_only_memory_is_flagged_or_copied():
+def test_read_only_memory_is_copied_unless_that_is_forbidden():
     constants = extension.constants()
-    assert struct_in(constants.__dlpack__(max_version=VERSION)).flags == READ_ONLY
+    assert struct_in(constants.__dlpack__(max_version=VERSION)).flags == IS_COPIED | READ_ONLY
+    assert struct_in(constants.__dlpack__(max_version=VERSION, copy=False)).flags == READ_ONLY
     assert struct_in(constants.__dlpack__(max_version=VERSION, copy=True)).flags == IS_COPIED
     torch.from_dlpack(constants.__dlpack__()).zero_()
+    torch.from_dlpack(constants).zero_()
     assert extension.elements(constants) == [1, 2, 3]
     with pytest.raises(BufferError, match="read-only"):
         constants.__dlpack__(copy=False)

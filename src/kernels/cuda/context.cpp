@@ -30,6 +30,7 @@ struct Driver {
   Function<int*, int> get_device = {library, "cuDeviceGet"};
   Function<Context*> get_current = {library, "cuCtxGetCurrent"};
   Function<Context> set_current = {library, "cuCtxSetCurrent"};
+  Function<cudaStream_t, Context*> get_of_stream = {library, "cuStreamGetCtx"};
   Function<Context*, unsigned, int> create = {library, "cuCtxCreate_v2"};
   Function<Context> destroy = {library, "cuCtxDestroy_v2"};
 };
@@ -58,6 +59,12 @@ Context primary_context(int index) {
   driver().set_current(previous);
   check(status, "open the GPU");
   return primary;
+}
+
+Context context_of(cudaStream_t stream) {
+  Context context = nullptr;
+  check(static_cast<cudaError_t>(driver().get_of_stream(stream, &context)), "use the stream");
+  return context;
 }
 
 InContext::InContext(Context context) noexcept : context_(context) {

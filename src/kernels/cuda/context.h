@@ -17,6 +17,9 @@ using Context = void*;
 // The context that all users of the CUDA runtime in this process share. It is created now, unless it exists.
 Context primary_context(int index);
 
+// That of a default stream is the current one.
+Context context_of(cudaStream_t stream);
+
 // Makes a context current, and puts the caller's back afterwards.
 class InContext {
  public:

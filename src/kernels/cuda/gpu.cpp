@@ -33,8 +33,12 @@ std::optional<Fault> take_fault(FaultSlot& slot) {
 void order_streams(cudaStream_t earlier, cudaStream_t later) {
   if (earlier == later) return;
   cudaEvent_t event = nullptr;
-  check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "order two streams");
-  cudaError_t status = cudaEventRecord(event, earlier);
+  cudaError_t status = cudaSuccess;
+  {
+    const InContext there(context_of(earlier));  // an event is recorded only in a stream of its own context
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "order two streams");
+    status = cudaEventRecord(event, earlier);
+  }
   if (status == cudaSuccess) status = cudaStreamWaitEvent(later, event, 0);
   cudaEventDestroy(event);  // CUDA keeps it until the wait is over
   check(status, "order two streams");
@@ -63,6 +67,7 @@ Gpu::Gpu(int index, const std::atomic<bool>& blocking)
   const InContext here(context_);
   run_probe();
   memory_.open(index_);
+  uploads_.open();
 
   // Addressing is unified in a 64-bit process, so the GPU uses the host's pointer to the slot.
   check(cudaHostAlloc(&faults_.slot, sizeof(FaultSlot), cudaHostAllocMapped), "open the GPU");
@@ -101,11 +106,7 @@ int64_t Gpu::cached_bytes() {
 void Gpu::upload(void* device, const void* host, int64_t bytes) {
   if (bytes == 0) return;
   const InContext here(context_);
-  // CUDA stages ordinary memory before it returns, but would read a caller's page-locked memory later.
-  cudaPointerAttributes source = {};
-  check(cudaPointerGetAttributes(&source, host), "copy to the GPU");
-  check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, stream()), "copy to the GPU");
-  if (source.type != cudaMemoryTypeUnregistered) check(cudaStreamSynchronize(stream()), "copy to the GPU");
+  uploads_.copy(device, host, bytes);
 }
 
 void Gpu::download(void* host, const void* device, int64_t bytes) {
@@ -179,6 +180,11 @@ void Gpu::wait_for(void* other) {
 void Gpu::drain() noexcept {
   const InContext here(context_);
   if (cudaStreamSynchronize(stream()) != cudaSuccess) cudaGetLastError();
+}
+
+void Gpu::drain_all_streams() noexcept {
+  const InContext here(context_);
+  if (cudaDeviceSynchronize() != cudaSuccess) cudaGetLastError();
 }
 
 std::string Gpu::bus_id() {

@@ -5,6 +5,7 @@
 #include <mutex>
 
 #include "kernels/cuda/memory.h"
+#include "kernels/cuda/uploads.h"
 #include "kernels/gpu_backend.h"
 
 namespace inlay::kernels::cuda {
@@ -50,6 +51,7 @@ class Gpu final : public GpuBackend {
   void make_wait(void* other) override;
   void wait_for(void* other) override;
   void drain() noexcept override;
+  void drain_all_streams() noexcept override;
   std::string bus_id() override;
   // These are in nccl.cpp.
   void load_wire() override;
@@ -65,6 +67,7 @@ class Gpu final : public GpuBackend {
   const std::atomic<bool>& blocking_;
   Context context_;
   DeviceMemory memory_;
+  Uploads uploads_;
   Faults faults_ = {};
   std::mutex fault_mutex_;
 };

@@ -20,6 +20,14 @@ std::pair<int64_t, int64_t> blob_span(const Layout& layout, int64_t width) {
   return {-extent.begin * width, (extent.end - extent.begin) * width};
 }
 
+// Deleter or no deleter, the owner may reuse the memory in any stream once the last tensor is gone.
+std::function<void()> after_queued_work(const BlobOptions& options) {
+  return [gpu = &gpu_backend_of(options.device), deleter = options.deleter] {
+    gpu->drain();
+    if (deleter) deleter();
+  };
+}
+
 }  // namespace
 
 Tensor from_blob(void* data, const Shape& shape, const BlobOptions& options, Caller caller) {
@@ -40,7 +48,7 @@ Tensor from_blob(void* data, const Shape& shape, const BlobOptions& options, Cal
   const Ref<Storage> storage =
       Storage::borrow(options.device, static_cast<std::byte*>(data) - before, bytes, options.read_only);
   Tensor out = wrap({storage, layout, dtype});
-  storage->exposure().deleter = options.deleter;
+  storage->exposure().deleter = is_gpu(options.device) ? after_queued_work(options) : options.deleter;
   return out;
 }
 

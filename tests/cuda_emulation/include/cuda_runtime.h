@@ -82,6 +82,7 @@ enum cudaError_t {
   cudaErrorMemoryAllocation,
   cudaErrorInsufficientDriver,
   cudaErrorNoDevice,
+  cudaErrorInvalidResourceHandle,
   cudaErrorNoKernelImageForDevice,
   cudaErrorUnsupportedPtxVersion
 };
@@ -95,7 +96,7 @@ enum cudaMemPoolAttr {
 using cudaStream_t = struct Stream*;
 #define cudaStreamLegacy (reinterpret_cast<cudaStream_t>(1))
 enum { cudaEventDisableTiming, cudaStreamNonBlocking };
-enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice, cudaHostAllocMapped, cudaMemoryTypeUnregistered };
+enum { cudaMemAllocationTypePinned, cudaMemLocationTypeDevice, cudaHostAllocMapped };
 
 struct cudaMemPoolProps {
   int allocType;
@@ -103,9 +104,6 @@ struct cudaMemPoolProps {
     int type;
     int id;
   } location;
-};
-struct cudaPointerAttributes {
-  int type;
 };
 struct cudaDeviceProp {
   const char* name;
@@ -135,11 +133,11 @@ cudaError_t cudaMallocFromPoolAsync(void** block, size_t bytes, cudaMemPool_t po
 cudaError_t cudaMalloc(void** block, size_t bytes);
 cudaError_t cudaFree(void* block);
 cudaError_t cudaFreeAsync(void* block, cudaStream_t stream);
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address);
 cudaError_t cudaMemsetAsync(void* to, int byte, size_t bytes, cudaStream_t stream);
 cudaError_t cudaMemcpyAsync(void* to, const void* from, size_t bytes, cudaMemcpyKind kind, cudaStream_t stream);
 cudaError_t cudaMemcpy(void* to, const void* from, size_t bytes, cudaMemcpyKind kind);
 cudaError_t cudaStreamSynchronize(cudaStream_t stream);
+cudaError_t cudaDeviceSynchronize();
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned flags);
 cudaError_t cudaStreamWaitEvent(cudaStream_t stream, cudaEvent_t event, unsigned flags);
 cudaError_t cudaDeviceGetPCIBusId(char* text, int length, int device);

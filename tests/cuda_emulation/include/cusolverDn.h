@@ -3,6 +3,9 @@
 
 #include <cublas_v2.h>
 
+#include <cstddef>
+#include <cstdint>
+
 // NOLINTBEGIN: the names are NVIDIA's
 
 #define CUSOLVER_VER_MAJOR 0  // no real library has this version
@@ -10,6 +13,7 @@
 enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED };
 enum cusolverEigMode_t { CUSOLVER_EIG_MODE_NOVECTOR, CUSOLVER_EIG_MODE_VECTOR };
 using cusolverDnHandle_t = struct cusolverDnContext*;
+using cusolverDnParams_t = struct cusolverDnParams*;
 
 extern "C" {
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle);
@@ -29,14 +33,26 @@ cusolverStatus_t cusolverDnSorgqr_bufferSize(cusolverDnHandle_t, int m, int n, i
                                              const float* scales, int* size);
 cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t, int m, int n, int k, float* a, int lda, const float* scales,
                                   float* work, int size, int* info);
-cusolverStatus_t cusolverDnSsyevd_bufferSize(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill, int n,
-                                             const float* a, int lda, const float* values, int* size);
-cusolverStatus_t cusolverDnSsyevd(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill, int n, float* a,
-                                  int lda, float* values, float* work, int size, int* info);
-cusolverStatus_t cusolverDnSgesvd_bufferSize(cusolverDnHandle_t, int m, int n, int* size);
-cusolverStatus_t cusolverDnSgesvd(cusolverDnHandle_t, signed char u_job, signed char vh_job, int m, int n, float* a,
-                                  int lda, float* values, float* u, int ldu, float* vh, int ldvh, float* work, int size,
-                                  float* rest, int* info);
+
+cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params);
+cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, cusolverEigMode_t job,
+                                             cublasFillMode_t fill, int64_t n, cudaDataType, const void* a, int64_t lda,
+                                             cudaDataType, const void* values, cudaDataType, size_t* device_bytes,
+                                             size_t* host_bytes);
+cusolverStatus_t cusolverDnXsyevd(cusolverDnHandle_t, cusolverDnParams_t, cusolverEigMode_t job, cublasFillMode_t fill,
+                                  int64_t n, cudaDataType, void* a, int64_t lda, cudaDataType, void* values,
+                                  cudaDataType, void* device, size_t device_bytes, void* host, size_t host_bytes,
+                                  int* info);
+cusolverStatus_t cusolverDnXgesvd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, signed char u_job,
+                                             signed char vh_job, int64_t m, int64_t n, cudaDataType, const void* a,
+                                             int64_t lda, cudaDataType, const void* values, cudaDataType, const void* u,
+                                             int64_t ldu, cudaDataType, const void* vh, int64_t ldvh, cudaDataType,
+                                             size_t* device_bytes, size_t* host_bytes);
+cusolverStatus_t cusolverDnXgesvd(cusolverDnHandle_t, cusolverDnParams_t, signed char u_job, signed char vh_job,
+                                  int64_t m, int64_t n, cudaDataType, void* a, int64_t lda, cudaDataType, void* values,
+                                  cudaDataType, void* u, int64_t ldu, cudaDataType, void* vh, int64_t ldvh,
+                                  cudaDataType, void* device, size_t device_bytes, void* host, size_t host_bytes,
+                                  int* info);
 }
 
 // NOLINTEND

@@ -24,6 +24,7 @@ class CudaLinalg final : public LinalgKernels {
   Gpu& gpu_;
   std::mutex mutex_;
   void* solver_handle_ = nullptr;
+  void* solver_defaults_ = nullptr;
   void* blas_handle_ = nullptr;
 };
 

@@ -1,9 +1,12 @@
 // Factorisations through cuSOLVER and cuBLAS, one matrix at a time. A routine has the same form in every dtype but for
-// what its pointers point to, so each is called as its float32 form is declared.
+// what its pointers point to, so each is called as its float32 form is declared. Those forms count working memory in an
+// int, which wraps for eigh and svd at ordinary sizes, such as an svd of 50,000 rows; so these two use the 64-bit API.
 #include <cublas_v2.h>
 #include <cusolverDn.h>
 
 #include <cctype>
+#include <climits>
+#include <vector>
 
 #include "kernels/cuda/linalg/kernels.h"
 #include "kernels/cuda/shared_library.h"
@@ -39,6 +42,18 @@ Function* routine(DType dtype, const std::string& name) {
   return solver_library().find<Function>("cusolverDn" + letter_of(dtype) + name);
 }
 
+// For a routine of the 32-bit API, whose offsets and working memory can be as large as the matrix.
+void require_32_bits(const Matrices& a) {
+  if (int64_t{a.rows} * a.columns <= INT_MAX) return;
+  throw Error("cuSOLVER takes a matrix of under 2^31 elements, but this one is " + std::to_string(a.rows) + " x " +
+              std::to_string(a.columns));
+}
+
+cudaDataType type_of(DType dtype) {
+  if (is_complex(dtype)) return dtype == complex64 ? CUDA_C_32F : CUDA_C_64F;
+  return dtype == float32 ? CUDA_R_32F : CUDA_R_64F;
+}
+
 float* floats(std::byte* data) { return reinterpret_cast<float*>(data); }
 const float* floats(const std::byte* data) { return reinterpret_cast<const float*>(data); }
 
@@ -46,14 +61,39 @@ const float* floats(const std::byte* data) { return reinterpret_cast<const float
 class Workspace {
  public:
   Workspace(Gpu& gpu, DType dtype, int elements)
-      : work_(gpu, (int64_t{elements} + 1) * element_size(dtype)), info_(gpu, 1) {}
+      : work_(gpu, (unless_wrapped(elements) + 1) * element_size(dtype)), info_(gpu, 1) {}
 
   float* work() const { return floats(work_.data()); }
   int* info() const { return info_.data(); }
 
  private:
+  static int64_t unless_wrapped(int elements) {
+    if (elements < 0) throw Error("the matrix is too large for cuSOLVER, which counts its working memory in 32 bits");
+    return elements;
+  }
+
   Scratch<std::byte> work_;
   Scratch<int> info_;
+};
+
+// The working memory of the 64-bit API, on both sides.
+struct WideWorkspace {
+  struct Bytes {
+    size_t device = 0;
+    size_t host = 0;
+  };
+
+  WideWorkspace(Gpu& owner, Bytes bytes)
+      : gpu(owner), device(owner, static_cast<int64_t>(bytes.device) + 1), host(bytes.host) {}
+  WideWorkspace(const WideWorkspace&) = delete;
+  WideWorkspace& operator=(const WideWorkspace&) = delete;
+  ~WideWorkspace() {
+    if (!host.empty()) gpu.drain();  // queued copies may still use it
+  }
+
+  Gpu& gpu;
+  Scratch<std::byte> device;
+  std::vector<std::byte> host;
 };
 
 }  // namespace
@@ -70,6 +110,15 @@ class CudaLinalg::Turn {
       owner_.solver_handle_ = handle;
     }
     return static_cast<cusolverDnHandle_t>(owner_.solver_handle_);
+  }
+
+  cusolverDnParams_t defaults() const {
+    if (owner_.solver_defaults_ == nullptr) {
+      cusolverDnParams_t params = nullptr;
+      check_solver(solver_library().find<decltype(cusolverDnCreateParams)>("cusolverDnCreateParams")(&params));
+      owner_.solver_defaults_ = params;
+    }
+    return static_cast<cusolverDnParams_t>(owner_.solver_defaults_);
   }
 
   cublasHandle_t blas() const {
@@ -94,6 +143,7 @@ class CudaLinalg::Turn {
 };
 
 void CudaLinalg::lu(const Matrices& a, int* pivots) {
+  require_32_bits(a);
   const Turn turn(*this);
   const auto size_of = routine<decltype(cusolverDnSgetrf_bufferSize)>(a.dtype, "getrf_bufferSize");
   const auto getrf = routine<decltype(cusolverDnSgetrf)>(a.dtype, "getrf");
@@ -107,6 +157,7 @@ void CudaLinalg::lu(const Matrices& a, int* pivots) {
 }
 
 void CudaLinalg::solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) {
+  require_32_bits(b);
   const Turn turn(*this);
   const auto getrs = routine<decltype(cusolverDnSgetrs)>(b.dtype, "getrs");
   const Workspace space(gpu_, b.dtype, 0);
@@ -130,6 +181,7 @@ void CudaLinalg::solve_triangular(const Matrices& b, const Matrices& a, Triangle
 }
 
 void CudaLinalg::cholesky(const Matrices& a, int* failures) {
+  require_32_bits(a);
   const Turn turn(*this);
   const auto size_of = routine<decltype(cusolverDnSpotrf_bufferSize)>(a.dtype, "potrf_bufferSize");
   const auto potrf = routine<decltype(cusolverDnSpotrf)>(a.dtype, "potrf");
@@ -143,6 +195,7 @@ void CudaLinalg::cholesky(const Matrices& a, int* failures) {
 }
 
 void CudaLinalg::householder(const Matrices& a, std::byte* scales) {
+  require_32_bits(a);
   const Turn turn(*this);
   const auto size_of = routine<decltype(cusolverDnSgeqrf_bufferSize)>(a.dtype, "geqrf_bufferSize");
   const auto geqrf = routine<decltype(cusolverDnSgeqrf)>(a.dtype, "geqrf");
@@ -157,6 +210,7 @@ void CudaLinalg::householder(const Matrices& a, std::byte* scales) {
 }
 
 void CudaLinalg::form_q(const Matrices& q, const std::byte* scales, int reflectors) {
+  require_32_bits(q);
   const Turn turn(*this);
   const std::string name = is_complex(q.dtype) ? "ungqr" : "orgqr";
   const auto size_of = routine<decltype(cusolverDnSorgqr_bufferSize)>(q.dtype, name + "_bufferSize");
@@ -173,37 +227,45 @@ void CudaLinalg::form_q(const Matrices& q, const std::byte* scales, int reflecto
 
 void CudaLinalg::eigh(const Matrices& a, std::byte* values, bool wants_vectors, int* failures) {
   const Turn turn(*this);
-  const std::string name = is_complex(a.dtype) ? "heevd" : "syevd";
-  const auto size_of = routine<decltype(cusolverDnSsyevd_bufferSize)>(a.dtype, name + "_bufferSize");
-  const auto syevd = routine<decltype(cusolverDnSsyevd)>(a.dtype, name);
+  const auto size_of = solver_library().find<decltype(cusolverDnXsyevd_bufferSize)>("cusolverDnXsyevd_bufferSize");
+  const auto syevd = solver_library().find<decltype(cusolverDnXsyevd)>("cusolverDnXsyevd");
   const cusolverEigMode_t job = wants_vectors ? CUSOLVER_EIG_MODE_VECTOR : CUSOLVER_EIG_MODE_NOVECTOR;
-  int size = 0;
-  check_solver(
-      size_of(turn.solver(), job, CUBLAS_FILL_MODE_LOWER, a.rows, floats(a.data), a.rows, floats(values), &size));
-  const Workspace space(gpu_, a.dtype, size);
+  const cudaDataType type = type_of(a.dtype);
+  const DType real = real_dtype(a.dtype);
+  WideWorkspace::Bytes bytes;
+  check_solver(size_of(turn.solver(), turn.defaults(), job, CUBLAS_FILL_MODE_LOWER, a.rows, type, a.data, a.rows,
+                       type_of(real), values, type, &bytes.device, &bytes.host));
+  WideWorkspace space(gpu_, bytes);
   turn.for_each(a, [&](int64_t index) {
-    float* own_values = floats(values + index * a.rows * element_size(real_dtype(a.dtype)));
-    check_solver(syevd(turn.solver(), job, CUBLAS_FILL_MODE_LOWER, a.rows, floats(a.at(index)), a.rows, own_values,
-                       space.work(), size, failures + index));
+    std::byte* own_values = values + index * a.rows * element_size(real);
+    check_solver(syevd(turn.solver(), turn.defaults(), job, CUBLAS_FILL_MODE_LOWER, a.rows, type, a.at(index), a.rows,
+                       type_of(real), own_values, type, space.device.data(), bytes.device, space.host.data(),
+                       bytes.host, failures + index));
   });
 }
 
 void CudaLinalg::svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures) {
   const Turn turn(*this);
-  const auto size_of = routine<decltype(cusolverDnSgesvd_bufferSize)>(a.dtype, "gesvd_bufferSize");
-  const auto gesvd = routine<decltype(cusolverDnSgesvd)>(a.dtype, "gesvd");
+  const auto size_of = solver_library().find<decltype(cusolverDnXgesvd_bufferSize)>("cusolverDnXgesvd_bufferSize");
+  const auto gesvd = solver_library().find<decltype(cusolverDnXgesvd)>("cusolverDnXgesvd");
   signed char job = 'N';
   if (u != nullptr) job = u->columns > a.columns ? 'A' : 'S';
-  int size = 0;
-  check_solver(size_of(turn.solver(), a.rows, a.columns, &size));
-  const Workspace space(gpu_, a.dtype, size);
-  const Workspace unconverged(gpu_, real_dtype(a.dtype), a.columns);
+  const cudaDataType type = type_of(a.dtype);
+  const DType real = real_dtype(a.dtype);
+  const auto if_wanted = [](const Matrices* vectors, int64_t index) {
+    return vectors != nullptr ? vectors->at(index) : nullptr;
+  };
+  WideWorkspace::Bytes bytes;
+  check_solver(size_of(turn.solver(), turn.defaults(), job, job, a.rows, a.columns, type, a.data, a.rows, type_of(real),
+                       values, type, if_wanted(u, 0), a.rows, type, if_wanted(vh, 0), a.columns, type, &bytes.device,
+                       &bytes.host));
+  WideWorkspace space(gpu_, bytes);
   turn.for_each(a, [&](int64_t index) {
-    float* own_values = floats(values + index * a.columns * element_size(real_dtype(a.dtype)));
-    float* left = u != nullptr ? floats(u->at(index)) : nullptr;
-    float* right = u != nullptr ? floats(vh->at(index)) : nullptr;
-    check_solver(gesvd(turn.solver(), job, job, a.rows, a.columns, floats(a.at(index)), a.rows, own_values, left,
-                       a.rows, right, a.columns, space.work(), size, unconverged.work(), failures + index));
+    std::byte* own_values = values + index * a.columns * element_size(real);
+    check_solver(gesvd(turn.solver(), turn.defaults(), job, job, a.rows, a.columns, type, a.at(index), a.rows,
+                       type_of(real), own_values, type, if_wanted(u, index), a.rows, type, if_wanted(vh, index),
+                       a.columns, type, space.device.data(), bytes.device, space.host.data(), bytes.host,
+                       failures + index));
   });
 }
 

@@ -116,16 +116,18 @@ struct Batch {
   std::byte* first[3];
   int64_t count;
   Walk<3> walk;
+  int64_t list_length;
 };
 
 __global__ void list_matrices(void** lists, const __grid_constant__ Batch batch) {
   if (thread_index() >= batch.count) return;
   std::byte* data[3] = {batch.first[0], batch.first[1], batch.first[2]};
   batch.walk.advance(data, thread_index());
-  for (int k = 0; k < 3; ++k) lists[k * batch.count + thread_index()] = data[k];
+  for (int k = 0; k < 3; ++k) lists[k * batch.list_length + thread_index()] = data[k];
 }
 
-constexpr int64_t longest_batch = 65535;  // the limit of a grid's third axis, and far below that of cuBLAS's `int`
+// cuBLAS's manual asks alignment only of the matrices, but an even length aligns each list to 16 bytes at no cost.
+constexpr int64_t longest_batch = 65534;  // within the limit of a grid's third axis, and far below cuBLAS's `int`
 
 bool steps_forwards(const Loop<3>& loop, int axis) {
   return loop.stride[axis][left] >= 0 && loop.stride[axis][right] >= 0;
@@ -175,7 +177,7 @@ void CudaProducts::matmul(const View& out, const View& a, const View& b, bool ac
   const Loop<3> loop = plan_loop<3>({&batches[product], &batches[left], &batches[right]}, Order::memory);
   if (loop.count == 0) return;
   const int64_t width = out.width();
-  Batch batch = {{}, loop.count, Walk<3>::over(loop, {width, width, width})};
+  Batch batch = {{}, loop.count, Walk<3>::over(loop, {width, width, width}), loop.count + loop.count % 2};
   // cuBLAS cannot see the pointers in a list, and takes them to be aligned as vectors are.
   bool by_list = loop.rank > 1 || !steps_forwards(loop, 0);
   for (int k = 0; k < 3; ++k) {
@@ -184,7 +186,7 @@ void CudaProducts::matmul(const View& out, const View& a, const View& b, bool ac
       throw Error("matmul: cuBLAS needs complex numbers aligned to their whole size; clone() the borrowed operand");
     by_list = by_list && is_aligned(batch.first[k], vector_bytes) && steps_by(loop, k, vector_bytes / width);
   }
-  const Scratch<void*> lists(gpu_, by_list ? 3 * loop.count : 0);
+  const Scratch<void*> lists(gpu_, by_list ? 3 * batch.list_length : 0);
   launch(gpu_, list_matrices, by_list ? loop.count : 0, lists.data(), batch);
 
   const InContext here(gpu_.context());
@@ -193,7 +195,7 @@ void CudaProducts::matmul(const View& out, const View& a, const View& b, bool ac
   const Gemm gemm(blas_handle_, out, a, b, accumulate);
   if (by_list) {
     for (int64_t done = 0; done < loop.count; done += longest_batch)
-      gemm.listed(lists.data() + done, loop.count, std::min(loop.count - done, longest_batch));
+      gemm.listed(lists.data() + done, batch.list_length, std::min(loop.count - done, longest_batch));
   } else {
     multiply_along_axis(gemm, batch, loop, width);
   }
