@@ -43,6 +43,8 @@ done
 for run in "${runs[@]}"; do wait "$run"; done
 expect_compiles 2
 
+expect 0 '' find cache -name '*.inlay' -perm /077 # a script may be private
+
 # The cache goes by content, whatever the times say.
 touch "$folder"/*
 expect 2 '1 x z' "$inlay" run "$folder/a b.cpp" x <<<z

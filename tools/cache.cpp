@@ -44,7 +44,9 @@ int open_folder(const fs::path& folder) { return open(folder.c_str(), O_RDONLY |
 // Creates a folder unless it exists, marks it as used now, and gives a descriptor that holds a shared lock on it.
 int lock_folder(const fs::path& folder) {
   std::error_code error;
-  fs::create_directories(folder, error);
+  fs::create_directories(folder.parent_path(), error);
+  if (!error && mkdir(folder.c_str(), S_IRWXU) != 0 && errno != EEXIST)  // private, since it holds a copy of the script
+    error.assign(errno, std::generic_category());
   const int lock = error ? -1 : open_folder(folder);
   if (lock < 0)
     throw std::system_error(

@@ -20,7 +20,7 @@ class Descriptor {
   ~Descriptor();
 
   // `mode` is that of a file that it creates.
-  bool try_open(const std::filesystem::path& path, int flags, mode_t mode = 0);
+  bool try_open(const std::filesystem::path& path, int flags, mode_t mode = 0666);
   // Refuses with the system's reason if the file does not open.
   void open(const std::filesystem::path& path, int flags, const char* purpose);
   // Another descriptor for a file that is open already, with the same position in it.

@@ -38,6 +38,11 @@ const Impl& pointed_into(const Tensor& t, std::optional<DType> dtype) {
   return self;
 }
 
+// A leaf's gradient does not depend on how it got its values, so a write to one makes nothing wrong.
+bool is_computed_with_a_graph(Impl& t) {
+  return t.history.base ? is_computed_with_a_graph(*t.history.base) : !handle_of(t).is_leaf();
+}
+
 // Casts on the host, so that the least crosses from a GPU.
 void read_into(void* to, DType dtype, const Array& array) {
   if (!is_cpu(array.device())) {
@@ -159,6 +164,8 @@ Tensor::Loan::Loan(const Tensor& lender, std::optional<DType> dtype, Caller call
   const Scope scope("with_data", caller, untraced);
   const Impl& self = pointed_into(lender, dtype);
   require_writable(self);
+  if (thread_state.grad && is_computed_with_a_graph(impl(lender)))
+    fail("autograd could not follow the write, and the tensor has a graph; use a CustomFunction, or its detach()");
   pointer_ = self.view().data;
   self.storage->note_write();
   self.storage->expose();

@@ -26,6 +26,18 @@ TEST_CASE("with_data lends a pointer, and the tensor costs nothing afterwards") 
   CHECK_ERROR(t.with_data<double>([](double*) {}), "with_data", "float64", "float32");
 }
 
+TEST_CASE("with_data refuses a write that would make a gradient wrong") {
+  const Tensor x = ones({2}, {.requires_grad = true});
+  const Tensor y = x * 2;
+  const auto write = [](const Tensor& t) { t.with_data<float>([](float* first) { *first = 5; }); };
+  CHECK_ERROR(write(y), "with_data", "detach()");
+  CHECK_ERROR(write(y[1]), "with_data", "detach()");
+  CHECK_VALUES(y, {2, 2});
+  write(x[1]);
+  write(y.detach());
+  CHECK_VALUES(cat({x, y}), {1, 5, 5, 2});
+}
+
 TEST_CASE("an assignment to memory that was handed out gathers nothing") {
   const Tensor t = ones({1 << 16}, on());
   const Tensor mask = ones({1 << 16}, on(bool_));
