@@ -16,7 +16,7 @@ struct Input {
     location,  // whether it exists, and where its links lead
   };
 
-  auto operator<=>(const Input&) const = default;
+  bool operator<(const Input& other) const { return path != other.path ? path < other.path : by < other.by; }
 
   std::string path;
   By by = By::content;

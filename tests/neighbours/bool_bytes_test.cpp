@@ -12,7 +12,7 @@ namespace {
 // Rows of 0 and of true bytes of every kind.
 Tensor bytes_of(int64_t columns) {
   const Tensor kinds = make({255, 0, 2, 1, 0, 128, 254}, uint8);
-  const Tensor bytes = kinds[arange(4 * columns) * 5 % 11 % 7].reshape({4, columns}).clone();
+  Tensor bytes = kinds[arange(4 * columns) * 5 % 11 % 7].reshape({4, columns}).clone();
   bytes[1] = 0;
   bytes[3].clamp_(2, 255);
   return bytes;
