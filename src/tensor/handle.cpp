@@ -53,6 +53,11 @@ const Impl& pointed_into(const Tensor& t, std::optional<DType> dtype) {
   return self;
 }
 
+// A leaf's gradient does not depend on how it got its values, so a write to one makes nothing wrong.
+bool is_computed_with_a_graph(Impl& t) {
+  return t.history.base ? is_computed_with_a_graph(*t.history.base) : !handle_of(t).is_leaf();
+}
+
 // Casts on the host, so that the least crosses from a GPU.
 void read_into(void* to, DType dtype, const Array& array) {
   if (!is_cpu(array.device())) {
@@ -60,7 +65,8 @@ void read_into(void* to, DType dtype, const Array& array) {
     return;
   }
   const Layout layout = Layout::row_major(array.shape());
-  const kernels::View out{static_cast<std::byte*>(to), dtype, layout.rank(), layout.shape.begin(),
+  const DType written = dtype == bool_ && array.dtype == bool_ ? uint8 : dtype;  // see Note [Bool bytes]
+  const kernels::View out{static_cast<std::byte*>(to), written, layout.rank(), layout.shape.begin(),
                           layout.strides.begin()};
   array.backend().movement().copy(out, array.view());
 }
@@ -138,6 +144,7 @@ void* Tensor::expose(std::optional<DType> dtype, bool writable, Caller caller) c
   const Impl& self = pointed_into(*this, dtype);
   if (writable) {
     if (self.storage->is_read_only()) fail("the tensor's memory was lent read-only; ask for data<const T>()");
+    self.storage->note_write();
     self.storage->expose();
   }
   return self.view().data;
@@ -147,7 +154,10 @@ Tensor::Loan::Loan(const Tensor& lender, std::optional<DType> dtype, Caller call
   const Scope scope("with_data", caller, untraced);
   const Impl& self = pointed_into(lender, dtype);
   require_writable(self);
+  if (thread_state.grad && is_computed_with_a_graph(impl(lender)))
+    fail("autograd could not follow the write, and the tensor has a graph; use a CustomFunction, or its detach()");
   pointer_ = self.view().data;
+  self.storage->note_write();
   self.storage->expose();
   storage_ = Ref(self.storage).leak();
 }
