@@ -7,7 +7,7 @@ namespace inlay::core {
 
 bool Array::spans_meet(const Array& other) const {
   if (storage.get() == other.storage.get()) return bytes().meets(other.bytes());
-  const bool both_have_memory = !is_pending() && !other.is_pending();
+  const bool both_have_memory = !is_lazy() && !other.is_lazy();
   if (device() != other.device() || !both_have_memory) return false;
   const auto shift = static_cast<int64_t>(reinterpret_cast<uintptr_t>(other.storage->data()) -
                                           reinterpret_cast<uintptr_t>(storage->data()));
