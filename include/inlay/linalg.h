@@ -22,7 +22,7 @@ Tensor inv(const Tensor& a, Caller = {});
 /// A negative exponent inverts.
 Tensor matrix_power(const Tensor& a, int64_t exponent, Caller = {});
 
-/// Its gradient is right for a singular matrix too.
+/// Its first two derivatives are right for a singular matrix too.
 Tensor det(const Tensor& a, Caller = {});
 /// A singular matrix has a sign of 0, and a logarithm of minus infinity.
 Tensor::SignAndLog slogdet(const Tensor& a, Caller = {});
@@ -40,7 +40,7 @@ QR qr(const Tensor& a, std::string_view mode = "reduced", Caller = {});
 struct Eigenpairs {
   Tensor eigenvalues, eigenvectors;  ///< ascending; as columns
 };
-/// The triangle is "L" or "U".
+/// The triangle is "L" or "U". Here and in svd, a loss of the vectors of equal values has a gradient of NaN.
 Eigenpairs eigh(const Tensor& a, std::string_view triangle = "L", Caller = {});
 Tensor eigvalsh(const Tensor& a, std::string_view triangle = "L", Caller = {});
 
@@ -51,7 +51,7 @@ SVD svd(const Tensor& a, bool full_matrices = true, Caller = {});
 Tensor svdvals(const Tensor& a, Caller = {});
 
 // ---- For any rank. A singular value counts if it is above rtol times the largest; by default epsilon times the
-// longer side. ----
+// longer side, but in float32 at most 8 epsilons times the root of the shorter. ----
 
 Tensor pinv(const Tensor& a, std::optional<double> rtol = {}, Caller = {});
 Tensor matrix_rank(const Tensor& a, std::optional<double> rtol = {}, Caller = {});

@@ -91,12 +91,14 @@ struct ReluGrad : Functor<2, reals> { template <class T> INLAY_HD static T apply
 struct DivisorGrad : Functor<3, reals> { template <class T> INLAY_HD static T apply(T g, T x, T y) { return g == 0 ? T{} : -(g * (x / y)) / y; } };
 // clang-format on
 
-// Measured from the nearer end, so that both ends are exact.
+// Measured from the nearer end, so that both ends are exact, and in halves, which overflow only if the result does.
 struct Lerp : Functor<3, reals> {
   template <class T>
   INLAY_HD static T apply(T start, T end, T weight) {
-    const T span = end - start;
-    return std::fabs(weight) < T{0.5} ? start + weight * span : end - span * (1 - weight);
+    const bool is_near_start = std::fabs(weight) < T{0.5};
+    const T nearer = is_near_start ? start : end;
+    const T half_step = (is_near_start ? weight : weight - 1) * (end / 2 - start / 2);
+    return half_step == 0 ? nearer : (nearer / 2 + half_step) * 2;  // halving may have cost a subnormal its last bit
   }
 };
 

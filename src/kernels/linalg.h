@@ -23,8 +23,9 @@ struct Matrices {
 };
 
 struct Triangle {
-  bool is_upper;
+  bool is_upper;  // as it lies in memory
   bool has_unit_diagonal;
+  bool is_transposed = false;
 };
 
 // The letter that starts the name of a routine for this dtype.
@@ -43,7 +44,7 @@ class LinalgKernels {
   virtual void solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) = 0;
   // Optional. Whether each of the factors that `lu` left is singular, as Lu::is_singular has it.
   virtual bool find_singular(bool* /*out*/, const Matrices& /*lu*/) { return false; }
-  // trsm: b = inverse(a) times b.
+  // trsm: b = the inverse of the triangle, or of its transpose, times b.
   virtual void solve_triangular(const Matrices& b, const Matrices& a, Triangle triangle) = 0;
   // potrf, of the lower triangle.
   virtual void cholesky(const Matrices& a, int* failures) = 0;

@@ -3,9 +3,11 @@
 
 #include "inlay/autograd.h"
 #include "inlay/creation.h"
+#include "inlay/elementwise.h"
 #include "inlay/training.h"
 #include "ops/composing.h"
 #include "ops/recomputing.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay::nn {
 
@@ -26,6 +28,32 @@ Tensors gradients_of(const Tensors& parameters) {
   return gradients;
 }
 
+// each(gradient) for all, as one vector.
+template <class Each>
+Tensor gathered(const Tensors& gradients, const Each& each) {
+  Tensors numbers;
+  for (const Tensor& gradient : gradients) numbers.push_back(each(widened(gradient)).to(gradients[0].device()));
+  return stack(numbers);
+}
+
+void multiply_all(const Tensors& gradients, const Tensor& factor) {
+  for (const Tensor& gradient : gradients) gradient.mul_(factor.to(gradient.device()));
+}
+
+// For a norm that may not fit, or whose inverse may not. See Note [Scaling].
+Tensor clip_scaled(const Tensors& gradients, double max_norm, double p, double margin) {
+  const Tensor largest = gathered(gradients, [](const Tensor& g) { return largest_part(g, {}).squeeze(); }).amax();
+  constexpr int exponent_beyond_float16 = 16;
+  const Scaling scaling(largest, -exponent_limit(largest.dtype()), exponent_beyond_float16);
+  const Tensor unit = scaling.applied(ones_like(largest));
+  const Tensor size = gathered(gradients, [&](const Tensor& g) { return (g * unit.to(g.device())).norm(p); }).norm(p);
+  const Tensor factor = max_norm / (size + margin * unit);
+  const Tensor is_short = factor * unit >= 1;
+  multiply_all(gradients, where(is_short, 1, unit));
+  multiply_all(gradients, where(is_short, 1, factor));
+  return size / unit;
+}
+
 }  // namespace
 
 Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, double p, Caller caller) {
@@ -34,13 +62,16 @@ Tensor clip_grad_norm_(const std::vector<Tensor>& parameters, double max_norm, d
   const NoGrad no_grad;
   const Tensors gradients = gradients_of(parameters);
   if (gradients.empty()) return zeros({});
-  Tensors norms;
-  for (const Tensor& gradient : gradients) norms.push_back(widened(gradient).norm(p).to(gradients[0].device()));
-  Tensor total = stack(norms).norm(p);
-  constexpr double margin = 1e-6;  // as in PyTorch
-  const Tensor factor = (max_norm / (total + margin)).clamp_max(1);
-  for (const Tensor& gradient : gradients) gradient.mul_(factor.to(gradient.device()));
-  return total;
+  // As in PyTorch, but a small limit has a small margin.
+  const double margin = 1e-6 * (max_norm > 0 ? std::min(max_norm, 1.0) : 1);
+  if (can_peek(gradients[0])) {
+    Tensor total = gathered(gradients, [&](const Tensor& g) { return g.norm(p); }).norm(p);
+    if (is_known_moderate(total + margin)) {
+      multiply_all(gradients, (max_norm / (total + margin)).clamp_max(1));
+      return total;
+    }
+  }
+  return clip_scaled(gradients, max_norm, p, margin);
 }
 
 void clip_grad_value_(const std::vector<Tensor>& parameters, double limit, Caller caller) {

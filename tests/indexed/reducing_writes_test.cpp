@@ -100,6 +100,42 @@ TEST_CASE("reducing writes keep NaN, round an integer mean down, and sum half ty
   CHECK_VALUES(zeros({1}, on(bfloat16)).index_reduce(0, to_first, ones({1000}, on(bfloat16)), "sum"), {1000});
 }
 
+TEST_CASE("a reducing write whose result fits does not overflow, cancel or saturate on the way") {
+  const auto into_one = [](const Tensor& entries, const char* reduce) {
+    return zeros({1}, on(entries.dtype())).index_reduce(0, zeros({entries.size(0)}, on(int64)), entries, reduce, false);
+  };
+  for (const auto& [dtype, large] : {std::pair{float32, 0x1.8p127}, {float64, 0x1.8p1023}}) {
+    CHECK_VALUES(into_one(make({large, large}, dtype), "mean"), {large});
+    CHECK_VALUES(into_one(make({large, large, -large}, dtype), "sum"), {large});
+  }
+  CHECK_VALUES(into_one(make({1e8, 3., -1e8}), "mean"), {1});
+  CHECK_VALUES(into_one(make({0x1p100, 0x1p100, 0x1p-100}), "prod"), {0x1p100});
+  CHECK(into_one(make({INT64_MAX, INT64_MAX - 1, INT64_MAX}), "mean").item<int64_t>() == INT64_MAX - 1);
+  CHECK(into_one(make({INT64_MIN, INT64_MIN + 1}), "mean").item<int64_t>() == INT64_MIN);
+  if (device() == Device()) CHECK_VALUES(into_one(ones({1}).expand({20'000'000}), "mean"), {1});
+}
+
+TEST_CASE("a reducing write in place of few entries does not copy its target") {
+  manual_seed(3);
+  const Tensor index = make({{7, 2}, {7, 900}, {0, 2}});
+  const Tensor source = rand({3, 2}, on(float64)) + 0.5;
+  for (const std::string reduce : {"sum", "prod", "mean", "amax", "amin"}) {
+    for (const bool include_self : {true, false}) {
+      CAPTURE(reduce, include_self);
+      const Tensor target = rand({5000, 2}, on(float64)) + 0.5;
+      const Values expected = by_loop(target, index, source, reduce, include_self);
+      CHECK_VALUES(target.scatter_reduce(0, index, source, reduce, include_self), expected, 1e-14);
+      CHECK(extra_bytes([&] { target.scatter_reduce_(0, index, source, reduce, include_self); }) < 20'000);
+      CHECK_VALUES(target, expected, 1e-14);
+      const auto write = [&](const Tensor& t, const Tensor& rows) {
+        const Tensor wide = cat({t, zeros({60, 2}, on(float64))});
+        return wide.index_reduce_(0, make({1, 2, 1}), rows, reduce, include_self).narrow(0, 0, 3);
+      };
+      CHECK(gradcheck(write, {rand({3, 2}, on(float64)), source}, {.order = 2}).message == "");
+    }
+  }
+}
+
 TEST_CASE("a reducing write with a bad index changes nothing") {
   const Tensor t = make({1., 2.});
   CHECK_ERROR(t.index_add_(0, make({0, 2}), make({5., 5.})), "index_add_", "index 2", "reducing_writes_test.cpp:");

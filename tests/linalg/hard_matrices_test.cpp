@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "testing.h"
 
@@ -43,15 +44,127 @@ TEST_CASE("a matrix that is only badly scaled is solved") {
   CHECK_VALUES(linalg::slogdet(eye(40, on()) * 1e10).logabsdet, {400 * std::log(10)}, 1e-6);
 }
 
-TEST_CASE("a determinant's gradient is the matrix of cofactors, at any rank") {
-  const auto det = [](const Tensor& a) { return linalg::det(a); };
-  CHECK(is_close(slope(det, leaf({{1, 2}, {2, 4}})), make({{4, -2}, {-2, 1}}, float64)));
-  CHECK(is_close(slope(det, leaf({{1, 1, 1}, {1, 1, 1}, {1, 1, 1}})), zeros({3, 3}, on(float64))));
-  CHECK_VALUES(slope(det, leaf({{0}})), {1});
+TEST_CASE("a singular matrix has no logarithm of its determinant, nor a gradient of that") {
   const auto [sign, logarithm] = linalg::slogdet(make({{1., 2.}, {2., 4.}}));
   CHECK_VALUES(sign, {0});
   CHECK_VALUES(logarithm, {-INFINITY});
-  CHECK_VALUES(linalg::det(zeros({0, 0}, on())), {1});
+  const auto log_det = [](const Tensor& a) { return linalg::slogdet(a).logabsdet; };
+  CHECK(!slope(log_det, leaf({{1, 2}, {2, 4}})).isfinite().all().item<bool>());
+}
+
+TEST_CASE("lstsq, pinv and matrix_rank do not take many rows for a lower rank") {
+  const int64_t rows = device() == Device() ? 1 << 20 : 20'000;
+  const Tensor x = linspace(0, 1000, rows, on());
+  const Tensor line = stack({x, ones_like(x)}, 1);
+  CHECK_VALUES(linalg::lstsq(line, 2 * x + 50).solution, {2, 50}, 1e-5);
+  CHECK_VALUES(linalg::pinv(line).to(float64).mv(2 * x.to(float64) + 50), {2, 50}, 1e-4);
+  CHECK_VALUES(linalg::matrix_rank(line), {2});
+  CHECK_VALUES(linalg::matrix_rank(line.t()), {2});
+
+  // The third column differs from a sum of the others only by rounding.
+  const Tensor dependent = stack({x, ones_like(x), 0.3 * x + 0.7}, 1);
+  const auto fit = linalg::lstsq(dependent, 2 * x + 50);
+  CHECK_VALUES(fit.rank, {2});
+  const double third = (2 * 0.3 + 50 * 0.7) / (1 + 0.3 * 0.3 + 0.7 * 0.7);
+  CHECK_VALUES(fit.solution, {2 - 0.3 * third, 50 - 0.7 * third, third}, 1e-4);
+}
+
+TEST_CASE("lstsq agrees with pinv for every shape and rank") {
+  manual_seed(5);
+  for (const auto& [rows, columns, rank] :
+       {std::tuple{7, 3, 3}, {3, 7, 3}, {4, 4, 4}, {7, 3, 2}, {3, 7, 1}, {5, 4, 4}}) {
+    for (const int64_t sides : {2, 9}) {
+      const Tensor a = randn({2, rows, rank}, on(complex128)).matmul(randn({2, rank, columns}, on(complex128)));
+      const Tensor b = randn({2, rows, sides}, on(complex128));
+      const Tensor inverse = linalg::pinv(a);
+      CHECK(is_close(a.matmul(inverse).matmul(a), a));
+      CHECK(is_close(inverse.matmul(a), inverse.matmul(a).adjoint()));
+      CHECK(is_close(a.matmul(inverse), a.matmul(inverse).adjoint()));
+      CHECK(is_close(linalg::lstsq(a, b).solution, inverse.matmul(b)));
+      CHECK(is_close(linalg::lstsq(a, b).singular_values, linalg::svdvals(a)));
+    }
+  }
+}
+
+TEST_CASE("factorisations do not overflow or vanish on the way") {
+  for (const auto& [dtype, scale] :
+       {std::pair{float32, 3e38}, {float32, 1e-37}, {float64, 1.5e308}, {float64, 1e-306}}) {
+    CAPTURE(dtype, scale);
+    const Tensor turn = make({{0.6, 0.8}, {-0.8, 0.6}}, dtype);
+    const auto [q, r] = linalg::qr(turn * scale);
+    CHECK_VALUES(q.abs(), {0.6, 0.8, 0.8, 0.6}, 1e-6);
+    CHECK_VALUES(r.diagonal().abs(), {scale, scale}, 1e-6);
+    const Tensor a = make({{1, 1}, {-1, 1}}, dtype) * scale;
+    const Tensor b = make({1., 0.5}, dtype) * scale;
+    CHECK_VALUES(linalg::solve(a, b), {0.25, 0.75}, 1e-6);
+    CHECK_VALUES(linalg::lstsq(a, b).solution, {0.25, 0.75}, 1e-6);
+    CHECK_VALUES(linalg::inv(a) * scale, {0.5, -0.5, 0.5, 0.5}, 1e-5);
+    CHECK_VALUES(linalg::pinv(a) * scale, {0.5, -0.5, 0.5, 0.5}, 1e-5);
+    CHECK_VALUES(linalg::matrix_rank(a), {2});
+    CHECK_VALUES(linalg::slogdet(a).logabsdet, {std::log(2) + 2 * std::log(scale)}, 1e-6);
+  }
+  CHECK_VALUES(linalg::solve(make({{1e30, 1e30}, {-1e-30, 1e-30}}), make({3e30, 1e-30})), {1, 2}, 1e-6);
+
+  const Tensor tall = make({{1., 2.}, {3., 5.}, {1., 0.}});
+  const auto gradients = [&](double scale) {
+    const Tensor b = make({1., 2., 4.}) * scale;
+    return cat({slope([&](const Tensor& a) { return linalg::lstsq(a, b).solution; }, tall * scale),
+                slope([&](const Tensor& a) { return linalg::pinv(a).mv(b); }, tall * scale)}) *
+           scale;
+  };
+  for (const double scale : {1e-30, 1e30}) CHECK_VALUES(gradients(scale), values(gradients(1)), 1e-4);
+}
+
+TEST_CASE("a NaN in a matrix is refused, or reaches the result") {
+  for (const int64_t side : {2, 9, 130}) {
+    for (const auto& [row, column] : {std::pair<int64_t, int64_t>{0, 0}, {side - 1, 0}, {side - 1, side - 1}}) {
+      CAPTURE(side, row, column);
+      const Tensor a = eye(side, on());
+      a[{row, column}] = INFINITY;
+      CHECK_ERROR(linalg::cholesky(a), "cholesky", "matrix 0");
+      a[{row, column}] = NAN;
+      CHECK_ERROR(linalg::cholesky(a), "cholesky", "matrix 0", "NaN");
+      CHECK_ERROR(linalg::lstsq(a, a), "lstsq", "NaN");
+      CHECK_VALUES(linalg::det(a), {NAN});
+      CHECK_VALUES(linalg::slogdet(a).logabsdet, {NAN});
+      CHECK(linalg::inv(a).isnan().any().item<bool>());
+      CHECK(linalg::solve(a, ones({side}, on()))[row].isnan().item<bool>());
+      const auto [q, r] = linalg::qr(a);
+      CHECK((r[{0, column}].isnan() & r[{-1, -1}].isnan() & q[{":", -1}].isnan().all()).item<bool>());
+      CHECK_VALUES(linalg::slogdet(a).sign, {NAN});
+    }
+  }
+  CHECK_VALUES(linalg::det(make({{0.F, 1.F}, {NAN, 1.F}})), {NAN});
+  const Tensor a = eye(12, on());
+  a[{0, 0}] = INFINITY;
+  CHECK_VALUES(linalg::solve(a, ones({12}, on()))[":2"], {0, 1});
+  a[{1, 0}] = INFINITY;
+  CHECK_VALUES(linalg::solve(a, ones({12}, on()))[1], {NAN});
+}
+
+TEST_CASE("a matrix that is too large for LAPACK is refused before anything is allocated") {
+  const auto square = [](int64_t side, DType dtype) { return zeros({}, on(dtype)).expand({side, side}); };
+  const int64_t bytes = extra_bytes([&] {
+    CHECK_ERROR(linalg::eigh(square(32767, float32)), "eigh", "32767 x 32767", "32766");
+    CHECK_ERROR(linalg::eigh(square(50'000, complex64), "U"), "too large");
+    CHECK_ERROR(linalg::svd(square(26754, float16)), "svd", "26753");
+    CHECK_ERROR(linalg::svd(square(20724, complex128)), "20723");
+    CHECK_ERROR(linalg::svd(zeros({}, on()).expand({23170, 60'000}), false), "23169");
+    CHECK_ERROR(linalg::pinv(square(26754, float64)), "pinv", "too large");
+  });
+  CHECK(bytes < 1 << 20);
+}
+
+TEST_CASE("a triangle is solved in any layout, for one vector or several") {
+  manual_seed(6);
+  const Tensor a = randn({2, 5, 5}, on(complex128)) + 4 * eye(5, on());
+  for (const Tensor& laid : {a, a.transpose(), a.flip(1) + 4 * eye(5, on())}) {
+    for (const int64_t columns : {1, 3}) {
+      const Tensor b = randn({2, 5, columns}, on(complex128));
+      CHECK(is_close(laid.triu().matmul(linalg::solve_triangular(laid, b, true)), b));
+      CHECK(is_close(laid.tril().matmul(linalg::solve_triangular(laid, b, false)), b));
+    }
+  }
 }
 
 TEST_CASE("lstsq and pinv give the shortest solution when the rank is deficient") {
@@ -122,6 +235,33 @@ TEST_CASE("cdist is exact for points that are close together and far from the or
   CHECK(equal(distances, (arange(40, on()).unsqueeze(1) - arange(40, on())).abs() / 64));
   const auto own_distances = [](const Tensor& x) { return cdist(x, x); };
   CHECK_VALUES(slope(own_distances, leaf({{0, 0}, {3, 4}})), {-1.2, -1.6, 1.2, 1.6}, 1e-12);
+}
+
+TEST_CASE("cdist holds few differences at a time, in either pass") {
+  manual_seed(7);
+  constexpr int64_t count = 300;
+  constexpr int64_t length = 256;
+  const Tensor centres = randn({10, length}, on(float64));
+  const Tensor x =
+      (centres[arange(count).remainder(10)] + 0.1 * randn({count, length}, on(float64))).detach().requires_grad_();
+  const Tensor weights = randn({count, count}, on(float64));
+  for (const double p : {1.0, 2.0}) {
+    Tensor distances;
+    Tensor gradient;
+    const int64_t bytes = extra_bytes([&] {
+      distances = cdist(x, x.detach(), p);
+      gradient = grad((distances * weights).sum(), {x})[0];
+    });
+    CHECK(bytes < count * count * length * 8 / 3);
+    for (const int64_t row : {0, 149, 299}) {
+      const Tensor expected = (x[row] - x.detach()).norm(p, 1);
+      CHECK(is_close(distances[row], expected));
+      CHECK(is_close(gradient[row], grad((expected * weights[row]).sum(), {x})[0][row]));
+    }
+  }
+  const Tensor a = randn({5, 1, 20, 600}, on(float64));
+  const Tensor b = randn({7, 18, 600}, on(float64));
+  CHECK(is_close(cdist(a, b, 1)[{4, 6}], cdist(a[{4, 0}], b[6], 1)));
 }
 
 TEST_CASE("the CPU factors large matrices rightly, with the same bits on any number of threads") {

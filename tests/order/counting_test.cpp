@@ -61,6 +61,25 @@ TEST_CASE("a histogram's last bin holds its end, and what is outside is left out
   CHECK_ERROR(make({1, -2}).bincount(), "bincount", "-2", "counting_test.cpp:");
 }
 
+TEST_CASE("a histogram counts in a wider dtype if its own is too narrow") {
+  CHECK_VALUES(zeros({300}, on(uint8)).histc(2, 0, 255), {300, 0});
+  CHECK_VALUES(zeros({200}, on(int8)).histc(1), {200});
+  CHECK_VALUES(zeros({2049}, on(float16)).histc(1), {2049});
+  CHECK_VALUES(zeros({70'000}, on(float16)).histogram(1).hist, {70'000});
+  CHECK_VALUES(zeros({257}, on(bfloat16)).histogram(1).hist, {257});
+  CHECK(zeros({100}, on(int8)).histc(1).dtype() == int8);
+  CHECK(zeros({1 << 24}, {.device = "meta"}).histc(1).dtype() == float64);
+}
+
+TEST_CASE("a histogram's range may be as wide or as narrow as its dtype") {
+  const Tensor wide = make({-1.5e308, -1e307, 1e307, 2e307, 1.5e308}, float64);
+  CHECK_VALUES(wide.histc(4), {1, 1, 2, 1});
+  CHECK_VALUES(wide.histogram(4).hist, {1, 1, 2, 1});
+  CHECK_VALUES(make({-1., 1., 2.}).histc(3, -1e300, 1e300), {0, 3, 0});
+  CHECK_VALUES(full({2}, 1e30, on()).histc(3), {0, 2, 0});
+  CHECK_VALUES(make({0, 0, 0}).bincount(make({1e308, 1e308, -1e308}, float64)), {1e308});
+}
+
 TEST_CASE("randperm draws each order equally often, and the same for a seed") {
   manual_seed(5);
   const Tensor order = randperm(1000, on(int64));

@@ -44,6 +44,28 @@ TEST_CASE("a convolution and its gradients are right however the work is cut") {
   }
 }
 
+TEST_CASE("a convolution that is made of products does not unfold a whole image") {
+  manual_seed(3);
+  const Geometry geometries[] = {{{1, 1, 40'000}, {1, 1, 301}},
+                                 {{1, 1, 6000}, {1, 1, 3000}},
+                                 {{2, 2, 150, 140}, {2, 1, 19, 21}, 1, 3, 1, 2},
+                                 {{1, 1, 30, 30, 30}, {1, 1, 9, 9, 9}}};
+  for (const Geometry& g : geometries) {
+    CAPTURE(g.in, g.weight);
+    const Tensors inputs = {randn(g.in, on(float64)), randn(g.weight, on(float64))};
+    const auto conv = [&](const Tensors& x) { return convolve(g, x); };
+    CHECK(extra_bytes([&] { with_gradients(conv, inputs); }) < 24 << 20);
+    check_against_float64(conv, {inputs[0].to(float32), inputs[1].to(float32)});
+  }
+}
+
+TEST_CASE("nearest finds the right sample of a long signal") {
+  const int64_t length = device() == Device() ? 5'000'001 : 70'001;
+  const Tensor signal = arange(length, on(int32));
+  const Tensor thrice = nn::interpolate(signal.reshape({1, 1, -1}), 3 * length).reshape({-1, 3});
+  CHECK((thrice == signal.unsqueeze(1)).all().item<bool>());
+}
+
 TEST_CASE("a convolution gives the same bits on any number of threads") {
   manual_seed(2);
   const int threads = num_threads();

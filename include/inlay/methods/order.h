@@ -41,6 +41,7 @@ class Order {
   /// How often each integer from 0 occurs in this vector, or the sum of its weights.
   Tensor bincount(const Tensor& weights = Defaults::undefined(), int64_t minlength = 0, Caller = {}) const;
   /// Counts in equal bins from `min` to `max`, or over the whole range if those are equal. The last bin holds its end.
+  /// The counts have this tensor's dtype, or a wider one if that cannot hold the number of its elements.
   Tensor histc(int64_t bins = 100, double min = 0, double max = 0, Caller = {}) const;
   Histogram histogram(int64_t bins = 100, Caller = {}) const;
   Histogram histogram(int64_t bins, const HistogramOptions& options, Caller = {}) const;

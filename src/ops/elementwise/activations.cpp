@@ -26,6 +26,9 @@ Tensor activation(const char* name, Caller caller, const Tensor& x, const Value&
 // log(1 + exp(x)).
 Tensor soft_ramp(const Tensor& x) { return relu(x) + log1p(exp(-abs(x))); }
 
+// Every gate is exactly 0 or 1 beyond this. As a factor, infinity would make NaN of that 0.
+constexpr double saturated = 1000;
+
 // 1 strictly between the two, and else 0.
 Tensor is_between(const Tensor& x, double low, double high) { return (~((x <= low) | (x >= high))).to(x.dtype()); }
 
@@ -47,24 +50,25 @@ Tensor clamped(const char* name, Caller caller, const Tensor& x, double low, dou
 
 Tensor silu(const Tensor& x, Caller caller) {
   return activation(
-      "silu", caller, x, [](const Tensor& t) { return t * sigmoid(t); },
-      [](const Tensor& t) { return sigmoid(t) * (1 + t * sigmoid(-t)); });
+      "silu", caller, x, [](const Tensor& t) { return t.clamp_min(-saturated) * sigmoid(t); },
+      [](const Tensor& t) { return sigmoid(t) * (1 + clamp(t, -saturated, saturated) * sigmoid(-t)); });
 }
 
 Tensor mish(const Tensor& x, Caller caller) {
   const auto slope = [](const Tensor& t) {
     const Tensor gate = tanh(softplus(t, 1, INFINITY));
-    return gate + t * sigmoid(t) * (1 - gate * gate);
+    return gate + clamp(t, -saturated, saturated) * sigmoid(t) * (1 - gate * gate);
   };
   return activation(
-      "mish", caller, x, [](const Tensor& t) { return t * tanh(soft_ramp(t)); }, slope);
+      "mish", caller, x, [](const Tensor& t) { return t.clamp_min(-saturated) * tanh(soft_ramp(t)); }, slope);
 }
 
 Tensor softplus(const Tensor& x, double beta, double threshold, Caller caller) {
+  const double linear_from = std::min(threshold, saturated);
   return activation(
       "softplus", caller, x,
-      [=](const Tensor& t) { return where(t * beta > threshold, t, soft_ramp(t * beta) / beta); },
-      [=](const Tensor& t) { return where(t * beta > threshold, 1, sigmoid(t * beta)); });
+      [=](const Tensor& t) { return where(t * beta > linear_from, t, soft_ramp(t * beta) / beta); },
+      [=](const Tensor& t) { return where(t * beta > linear_from, 1, sigmoid(t * beta)); });
 }
 
 Tensor logsigmoid(const Tensor& x, Caller caller) {
@@ -75,7 +79,8 @@ Tensor logsigmoid(const Tensor& x, Caller caller) {
 
 Tensor leaky_relu(const Tensor& x, double negative_slope, Caller caller) {
   return activation(
-      "leaky_relu", caller, x, [=](const Tensor& t) { return where(t > 0, t, t * negative_slope); },
+      "leaky_relu", caller, x,
+      [=](const Tensor& t) { return negative_slope == 0 ? relu(t) : where(t > 0, t, t * negative_slope); },
       [=](const Tensor& t) { return where(t > 0, 1, as_tensor(negative_slope, t.dtype())); });
 }
 
@@ -99,7 +104,7 @@ Tensor hardsigmoid(const Tensor& x, Caller caller) {
 
 Tensor hardswish(const Tensor& x, Caller caller) {
   return activation(
-      "hardswish", caller, x, [](const Tensor& t) { return t * (clamp(t + 3, 0, 6) / 6); },
+      "hardswish", caller, x, [](const Tensor& t) { return t.clamp_min(-3) * (clamp(t + 3, 0, 6) / 6); },
       [](const Tensor& t) { return where(t <= -3, 0, where(t >= 3, 1, t / 3 + 0.5)); });
 }
 

@@ -2,6 +2,7 @@
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/binary_rules.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay::detail::methods {
 
@@ -36,11 +37,16 @@ Tensor angle_of(const Operand& a, const Operand& b) {
 }
 
 Tensor distance_of(const Operand& a, const Operand& b) {
+  // `side` over the distance, which could overflow.
+  static constexpr auto slope = [](const Tensor& side, const Tensor& other) {
+    const Scaling scaling(inlay::maximum(abs(side.detach()), abs(other.detach())));
+    const Tensor scaled = scaling.applied(side);
+    return absorbing_div(scaled, scaled.hypot(scaling.applied(other)));
+  };
   return with_rules(
       map<op::Hypot>({a, b}, inexact_type(a, b)), a, b,
-      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, absorbing_div(x, x.hypot(y))); },
-      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, absorbing_div(y, x.hypot(y))); },
-      Origin::cusp);
+      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, slope(x, y)); },
+      [](const Tensor& g, const Tensor& x, const Tensor& y) { return chain(g, slope(y, x)); }, Origin::cusp);
 }
 
 Tensor with_sign_of(const Operand& a, const Operand& b) {
@@ -153,7 +159,10 @@ Tensor Elementwise::lerp(const Tensor& end, const Operand& weight) const {
     require_arithmetic({start, end, weight}, dtype, kernels::inexact);
     if (!is_complex(dtype)) return interpolated(start, end, weight, dtype);
     const Tensor share = as_tensor(weight, dtype);
-    return inlay::where(share.abs() < 0.5, start + share * (end - start), end - (end - start) * (1 - share)).to(dtype);
+    const auto between = [&](const Tensor& from, const Tensor& to) {
+      return inlay::where(share.abs() < 0.5, from + share * (to - from), to - (to - from) * (1 - share)).to(dtype);
+    };
+    return unless_overflowed(between(start, end), [&] { return between(start / 2, end / 2) * 2; });
   });
 }
 

@@ -44,14 +44,19 @@ Tensor rectified(const Tensor& x) {
 // Not y * (1 - y), which is 0 once y has rounded to 1.
 Tensor sigmoid_slope(const Tensor& x) { return sigmoid(x) * sigmoid(-x); }
 
-Tensor gelu_rule(const Tensor& g, const Tensor& x) {
+// Beyond this both forms have a slope of exactly 0 or 1, and powers of x could overflow.
+Tensor short_of_saturation(const Tensor& x) { return clamp(x, -50, 50); }
+
+Tensor gelu_rule(const Tensor& g, const Tensor& given) {
+  const Tensor x = short_of_saturation(given);
   const Tensor cdf = (1 + erf(x / std::numbers::sqrt2)) / 2;
   const Tensor density = exp(x * x / -2) * (std::numbers::inv_sqrtpi / std::numbers::sqrt2);
   return chain(g, cdf + absorbing_mul(density, x));
 }
 
-Tensor tanh_gelu_rule(const Tensor& g, const Tensor& x) {
+Tensor tanh_gelu_rule(const Tensor& g, const Tensor& given) {
   using Curve = op::TanhCurve;
+  const Tensor x = short_of_saturation(given);
   const Tensor square = x * x;
   const Tensor inner = x * (Curve::linear + Curve::cubic * square);
   const Tensor x_times_inner_slope = x * (Curve::linear + 3 * Curve::cubic * square);

@@ -1,11 +1,13 @@
 // Writes by index that reduce, and those of whole slices.
 #include <cmath>
 
+#include "inlay/array.h"
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/composing.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/indexed/gather_and_scatter.h"
+#include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
 
 namespace inlay::detail::methods {
@@ -65,7 +67,7 @@ void give_to_extremes(Backward& b, const Positions& positions, const Tensor& x, 
   Tensor cell_wins = (x == result) | x.isnan();
   if (!include_self) cell_wins = ~is_written(x, positions).expand(x.shape());
   const Tensor entry_wins = ((entries == take(result.detach(), positions)) | entries.isnan()).clone();
-  const Tensor winners = cell_wins.to(x.dtype()).clone();
+  const Tensor winners = cell_wins.to(int64).clone();
   combine_into(winners, positions, entry_wins, Combine::add);
   const Tensor share = b.grad() / winners;
   if (b.wants(0)) b.give(0, inlay::where(cell_wins, share, 0));
@@ -96,37 +98,97 @@ Tensor combined(const Tensor& x, const Positions& positions, const Tensor& entri
   return out;
 }
 
-Tensor summed(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self) {
-  Tensor out = x.clone();
+// The entries are prepared some at a time, so that the copy stays in the cache.
+Tensor summed(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self,
+              const Preparing& prepared) {
+  Tensor out = prepared(x).clone();
   if (!include_self) out.masked_fill_(is_written(x, positions), 0);
-  put(out, positions, entries, true);
+  constexpr int64_t most_prepared = int64_t{1} << 18;
+  const int64_t length = positions.list.size(0);
+  const int64_t parts = std::min<int64_t>(entries.numel() / most_prepared + 1, 1024);
+  const int64_t step = std::max<int64_t>(1, (length + parts - 1) / parts);
+  for (int64_t first = 0; first == 0 || first < length; first += step) {
+    const int64_t count = std::min(step, length - first);
+    const Positions part = {positions.list.narrow(0, first, count), positions.axes, positions.is_borrowed};
+    put(out, part, prepared(entries.narrow(positions.axes.first, first, count)), true);
+  }
   return out;
 }
 
-Tensor averaged(const Tensor& x, const Positions& positions, const Tensor& entries, bool include_self) {
-  if (x.dtype() == bool_) fail("the mean is not defined for bool; cast it first, with to()");
-  const Tensor counts = (entries_per_cell(x, positions) + (include_self ? 1 : 0)).clamp_min(1);
-  if (is_differentiable(x.dtype())) return summed(x, positions, entries, include_self) / counts;
-  return summed(x.to(int64), positions, entries, include_self).floor_divide(counts).to(x.dtype());
-}
-
-// The source broadcasts to the compact shape.
-Tensor reduced(const Tensor& target, const Positions& positions, const Tensor& source, std::string_view reduce,
+// The source has the target's dtype and device, and broadcasts to the compact shape.
+Tensor reduced(const Tensor& x, const Positions& positions, const Tensor& source, std::string_view reduce,
                bool include_self) {
-  require_device(source, target.device());
-  require_arithmetic({target, source}, target.dtype(), kernels::all_kinds);
-  const DType dtype = computed(target.dtype());
-  const Tensor x = target.to(dtype);
-  const Tensor entries = source.to(target.dtype()).to(dtype).to(x.device()).expand(positions.compact_shape(x.shape()));
-  if (reduce == "sum") return summed(x, positions, entries, include_self).to(target.dtype());
-  if (reduce == "mean") return averaged(x, positions, entries, include_self).to(target.dtype());
-  if (reduce == "prod") return combined(x, positions, entries, Combine::multiply, include_self).to(target.dtype());
+  const DType dtype = x.dtype();
+  const Tensor entries = source.expand(positions.compact_shape(x.shape()));
+  const auto sums = [&](const Preparing& prepared) { return summed(x, positions, entries, include_self, prepared); };
+  if (reduce == "sum" && !is_differentiable(dtype)) return sums([](const Tensor& terms) { return terms; });
+  if (reduce == "sum") return careful_mean(dtype, sums, {});
+  if (reduce == "mean") {
+    if (dtype == bool_) fail("the mean is not defined for bool; cast it first, with to()");
+    return careful_mean(dtype, sums, (entries_per_cell(x, positions) + (include_self ? 1 : 0)).clamp_min(1));
+  }
+  if (reduce == "prod") {
+    const auto carried = [&](const Tensor& t) { return is_differentiable(dtype) ? in_double(t) : t; };  // as by prod
+    return combined(carried(x), positions, carried(entries), Combine::multiply, include_self).to(dtype);
+  }
   if (reduce != "amax" && reduce != "amin")
     fail(R"(the reduction must be "sum", "prod", "mean", "amax" or "amin", not "{}")", reduce);
   require_ordered(x);
-  return combined(x, positions, entries, reduce == "amax" ? Combine::maximum : Combine::minimum, include_self)
-      .to(target.dtype());
+  const Combine extreme = reduce == "amax" ? Combine::maximum : Combine::minimum;
+  return combined(widened(x), positions, widened(entries), extreme, include_self).to(dtype);
 }
+
+// One call of scatter_reduce or index_reduce.
+class ReducingWrite {
+ public:
+  ReducingWrite(const Tensor& target, Positions positions, const Tensor& source, std::string_view reduce,
+                bool include_self)
+      : target_(target), positions_(std::move(positions)), reduce_(reduce), include_self_(include_self) {
+    require_device(source, target.device());
+    require_arithmetic({target, source}, target.dtype(), kernels::all_kinds);
+    if (is_complex(source.dtype()) && !is_complex(target.dtype()))
+      fail("a {} source cannot be stored in {}; use real() or abs()", source.dtype(), target.dtype());
+    source_ = source.to(target.dtype()).to(target.device());
+  }
+
+  Tensor result() const {
+    if (!is_sparse()) return reduced(target_, positions_, source_, reduce_, include_self_);
+    Tensor out = target_.clone();
+    write_few_cells(out);
+    return out;
+  }
+
+  void in_place() const {
+    if (is_sparse()) {
+      write_few_cells(target_);
+    } else {
+      assign_result(target_, result());
+    }
+  }
+
+ private:
+  // Whether sorting the entries costs less than a pass over all cells.
+  bool is_sparse() const {
+    const auto [first, count] = positions_.axes;
+    const int64_t cells = product(subshape(target_.shape(), first, first + count));
+    const int64_t entries = positions_.list.numel();
+    return entries < cells / 2 && entries < target_.numel() / 32;
+  }
+
+  // The cells that are named are taken out, reduced and put back. All entries for a cell go to its first copy.
+  void write_few_cells(const Tensor& out) const {
+    const Positions sorted = {positions_.list.flatten().sort().values, positions_.axes};
+    const Positions copies = {searchsorted(sorted.list, positions_.list), {positions_.axes.first, 1}};
+    const Tensor cells = reduced(take(target_, sorted), copies, source_, reduce_, include_self_);
+    put(out, positions_, take(cells, copies), false);
+  }
+
+  Tensor target_;
+  Positions positions_;
+  Tensor source_;
+  std::string_view reduce_;
+  bool include_self_;
+};
 
 // A source with one slice for each entry of the index.
 Tensor slices_for(const Tensor& cells, const Positions& positions, const Tensor& source) {
@@ -135,6 +197,21 @@ Tensor slices_for(const Tensor& cells, const Positions& positions, const Tensor&
     fail("the source's shape, {}, must be {}: the target's, with a slice for each index", source.shape(), wanted);
   require_device(source, cells.device());
   return source;
+}
+
+ReducingWrite by_elements(const Tensor& target, int64_t axis, const Tensor& index, const Tensor& source,
+                          std::string_view reduce, bool include_self) {
+  const Tensor cells = with_an_axis(target);
+  const Tensor picks = with_an_axis(index);
+  const Operand values = corner(source, picks.shape());
+  return {cells, locate_along(cells, axis, picks), values.tensor(), reduce, include_self};
+}
+
+ReducingWrite by_slices(const Tensor& target, int64_t axis, const Tensor& index, const Tensor& source,
+                        std::string_view reduce, bool include_self) {
+  const Tensor cells = with_an_axis(target);
+  const Positions positions = locate_slices(cells, axis, index);
+  return {cells, positions, slices_for(cells, positions, source), reduce, include_self};
 }
 
 Tensor put_slices(const Tensor& target, int64_t axis, const Tensor& index, const Tensor& source, bool accumulate) {
@@ -150,33 +227,33 @@ Tensor Indexed::scatter_reduce(int64_t axis, const Tensor& index, const Tensor& 
                                bool include_self, Caller caller) const {
   const Tensor& x = self(this);
   return composed("scatter_reduce", caller, {&x, &source}, [&] {
-    const Tensor cells = with_an_axis(x);
-    const Tensor picks = with_an_axis(index);
-    const Operand values = corner(source, picks.shape());
-    return reduced(cells, locate_along(cells, axis, picks), values.tensor(), reduce, include_self).reshape(x.shape());
+    return by_elements(x, axis, index, source, reduce, include_self).result().reshape(x.shape());
   });
 }
 
 Tensor Indexed::scatter_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
                                 bool include_self, Caller caller) const {
-  const Scope scope("scatter_reduce_", caller);
-  return assign_result(self(this), scatter_reduce(axis, index, source, reduce, include_self));
+  const Tensor& x = self(this);
+  return composed("scatter_reduce_", caller, {&x, &source}, [&] {
+    by_elements(x, axis, index, source, reduce, include_self).in_place();
+    return x;
+  });
 }
 
 Tensor Indexed::index_reduce(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
                              bool include_self, Caller caller) const {
   const Tensor& x = self(this);
-  return composed("index_reduce", caller, {&x, &source}, [&] {
-    const Tensor cells = with_an_axis(x);
-    const Positions positions = locate_slices(cells, axis, index);
-    return reduced(cells, positions, slices_for(cells, positions, source), reduce, include_self).reshape(x.shape());
-  });
+  return composed("index_reduce", caller, {&x, &source},
+                  [&] { return by_slices(x, axis, index, source, reduce, include_self).result().reshape(x.shape()); });
 }
 
 Tensor Indexed::index_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
                               bool include_self, Caller caller) const {
-  const Scope scope("index_reduce_", caller);
-  return assign_result(self(this), index_reduce(axis, index, source, reduce, include_self));
+  const Tensor& x = self(this);
+  return composed("index_reduce_", caller, {&x, &source}, [&] {
+    by_slices(x, axis, index, source, reduce, include_self).in_place();
+    return x;
+  });
 }
 
 Tensor Indexed::index_add(int64_t axis, const Tensor& index, const Tensor& source, const Scalar& alpha,

@@ -1,4 +1,7 @@
 // pinv, lstsq and matrix_rank. Their gradients are those among matrices of the same rank.
+//
+// They factor in float64. The errors of a factorisation grow with the number of rows, so that in float32 a tall matrix
+// could not be told from one of a lower rank.
 #include <cmath>
 
 #include "inlay/creation.h"
@@ -11,9 +14,12 @@ using namespace core;
 
 namespace {
 
+// Enough for the rounding of the elements, which does not grow with the longer side, and for that of the factorisation.
 double tolerance_for(const Tensor& a, std::optional<double> rtol) {
   if (rtol && !(*rtol >= 0)) fail("rtol cannot be negative, but is {}", *rtol);
-  return rtol.value_or(std::ldexp(static_cast<double>(std::max(a.size(-2), a.size(-1))), 1 - digits_of(a.dtype())));
+  const auto longer = static_cast<double>(std::max(a.size(-2), a.size(-1)));
+  const double of_elements = std::min(longer, 8 * std::sqrt(static_cast<double>(shorter_side(a))));
+  return rtol.value_or(std::max(of_elements * epsilon_of(a.dtype()), longer * epsilon_of(float64)));
 }
 
 // Which of the singular values count.
@@ -21,27 +27,70 @@ Tensor significant(const Tensor& s, double rtol) {
   return s > s.narrow(-1, 0, std::min<int64_t>(s.size(-1), 1)) * rtol;
 }
 
-// V times the inverse of S, where that counts.
-Tensor scaled_v(const linalg::SVD& of, double rtol) {
-  return of.vh.adjoint() * of.s.reciprocal().where(significant(of.s, rtol), 0).unsqueeze(-2);
+// Matrices in float64, scaled so that their singular values fit.
+struct Conditioned {
+  explicit Conditioned(const Tensor& a)
+      : scaling(in_double(largest_part(a, {-2, -1}))), matrices(scaling.applied(in_double(only_finite(a)))) {}
+
+  Scaling scaling;
+  Tensor matrices;
+};
+
+struct Fit {
+  Tensor solution;
+  Tensor singular_values;
+};
+
+// For a square triangle. At full rank it is only solved, which spares finding the singular vectors.
+Fit fit_triangle(const Tensor& a, bool is_upper, const Tensor& b, double rtol) {
+  if (can_peek(a)) {
+    const Tensor s = linalg::svdvals(a);
+    if (is_known_clear(~significant(s, rtol))) return {solved_triangular(a, b, {is_upper, false}), s};
+  }
+  const auto [u, s, vh] = linalg::svd(a);
+  const Tensor inverses = s.reciprocal().where(significant(s, rtol), 0);
+  return {(vh.adjoint() * inverses.unsqueeze(-2)).matmul(u.adjoint().matmul(b)), s};
 }
 
+Fit fit(const Tensor& a, const Tensor& b, double rtol) {
+  const int64_t side = shorter_side(a);
+  if (side < a.size(-1)) {
+    const auto [q, r] = linalg::qr(a.adjoint());
+    const auto [turned, s] = fit_triangle(r.adjoint(), false, b, rtol);
+    return {q.matmul(turned), s};
+  }
+  // A few right sides are turned along with the matrix, which spares forming Q.
+  if (b.size(-1) <= side && batch_of(a) == batch_of(b)) {
+    const Tensor r = linalg::qr(cat({a, b}, -1), "r").r.narrow(-2, 0, side);
+    return fit_triangle(r.narrow(-1, 0, side), true, r.narrow(-1, side, b.size(-1)), rtol);
+  }
+  const auto [q, r] = linalg::qr(a);
+  return fit_triangle(r, true, q.adjoint().matmul(b), rtol);
+}
+
+// The gradients have the pseudoinverse twice, which could overflow or vanish. See Note [Scaling].
+Scaling scaling_for_gradient(const Tensor& a) { return {largest_part(a, {-2, -1}), -16, 16}; }
+
+// For matrices that are not wide.
 Tensor pseudoinverse(const Tensor& a, double rtol) {
   Tensor out = [&] {
     const Unrecorded unrecorded;
-    const linalg::SVD of = linalg::svd(a, false);
-    return scaled_v(of, rtol).matmul(of.u.adjoint());
+    const auto [scaling, matrices] = Conditioned(a);
+    const auto [q, r] = linalg::qr(matrices);
+    return scaling.applied(fit_triangle(r, true, q.adjoint(), rtol).solution).to(a.dtype());
   }();
   if (Record record{out, {a}}) {
     record([saved = record.save(a), y = record.save(out)](Backward& b) {
       // No product is larger than the matrix or its transpose, if that is tall or square.
-      const Tensor matrix = saved.get();
-      const Tensor p = b.result(y);
-      const Tensor turned = b.grad().adjoint();
-      const Tensor left = turned.matmul(p.matmul(p.adjoint()));
-      const Tensor right = p.adjoint().matmul(p.matmul(turned));
-      const Tensor within = p.adjoint().matmul(b.grad().matmul(p.adjoint()));
-      b.give(0, left - matrix.matmul(p.matmul(left)) + right - right.matmul(p.matmul(matrix)) - within);
+      const Scaling scaling = scaling_for_gradient(saved.get());
+      const Tensor matrix = scaling.applied(saved.get());
+      const Tensor p = scaling.undone(b.result(y));
+      const Tensor g = scaling.applied(b.grad());
+      const Tensor left = g.adjoint().matmul(p.matmul(p.adjoint()));
+      const Tensor right = p.adjoint().matmul(p.matmul(g.adjoint()));
+      const Tensor within = p.adjoint().matmul(g.matmul(p.adjoint()));
+      b.give(0,
+             scaling.applied(left - matrix.matmul(p.matmul(left)) + right - right.matmul(p.matmul(matrix)) - within));
     });
   }
   return out;
@@ -52,22 +101,13 @@ Tensor pseudoinverse_of_any(const Tensor& a, double rtol) {
                                   : pseudoinverse(a.transpose(), rtol).transpose().contiguous();
 }
 
-struct Fit {
-  Tensor solution;
-  Tensor singular_values;
-};
-
-// A tall matrix is first brought to a triangle, with its right sides, which spares forming its left vectors.
-Fit fit_values(Tensor a, Tensor b, double rtol) {
+// With no residuals.
+linalg::LeastSquares fit_values(const Tensor& a, const Tensor& b, double rtol) {
   const Unrecorded unrecorded;
-  const int64_t side = a.size(-1);
-  if (a.size(-2) >= 2 * (side + b.size(-1)) && batch_of(a) == batch_of(b)) {
-    const Tensor r = linalg::qr(cat({only_finite(a), b}, -1), "r").r.narrow(-2, 0, side);
-    a = r.narrow(-1, 0, side);
-    b = r.narrow(-1, side, b.size(-1));
-  }
-  const linalg::SVD of = linalg::svd(a, false);
-  return {scaled_v(of, rtol).matmul(of.u.adjoint().matmul(b)), of.s};
+  const auto [scaling, matrices] = Conditioned(a);
+  const auto [x, s] = fit(matrices, scaling.applied(in_double(b)), rtol);
+  const Tensor singular_values = scaling.undone(s.unsqueeze(-2)).squeeze(-2).to(real_dtype(a.dtype()));
+  return {x.to(a.dtype()), {}, significant(s, rtol).sum(-1), singular_values};
 }
 
 void fit_rule(Backward& back, const Tensor& a, const Tensor& b, const Tensor& x, double rtol) {
@@ -76,7 +116,8 @@ void fit_rule(Backward& back, const Tensor& a, const Tensor& b, const Tensor& x,
   const Tensor for_b = p.adjoint().matmul(g);
   back.give(1, for_b);
   if (!back.wants(0)) return;
-  const Tensor of_errors = (b - a.matmul(x)).matmul(p.matmul(for_b).adjoint());
+  const Scaling scaling = scaling_for_gradient(a);
+  const Tensor of_errors = scaling.applied(b - a.matmul(x)).matmul(scaling.undone(p).matmul(for_b).adjoint());
   const Tensor of_null_space = p.adjoint().matmul(x).matmul((g - p.matmul(a.matmul(g))).adjoint());
   back.give(0, of_errors + of_null_space - for_b.matmul(x.adjoint()));
 }
@@ -88,22 +129,25 @@ namespace linalg {
 Tensor pinv(const Tensor& a, std::optional<double> rtol, Caller caller) {
   const Scope scope("pinv", caller);
   const Tensor matrices = checked_matrices(a);
+  require_room_for_singular_vectors(a, shorter_side(a));
   return narrowed(pseudoinverse_of_any(matrices, tolerance_for(matrices, rtol)), a);
 }
 
 Tensor matrix_rank(const Tensor& a, std::optional<double> rtol, Caller caller) {
   const Scope scope("matrix_rank", caller);
   const Tensor matrices = checked_matrices(a.detach());
-  return significant(svdvals(matrices), tolerance_for(matrices, rtol)).sum(-1);
+  return significant(svdvals(Conditioned(matrices).matrices), tolerance_for(matrices, rtol)).sum(-1);
 }
 
 LeastSquares lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol, Caller caller) {
   const Scope scope("lstsq", caller);
   const Tensor matrices = checked_matrices(a);
+  require_room_for_singular_vectors(a, shorter_side(a));
   const RightSides sides(a, b);
   const Tensor& targets = sides.matrices();
   const double tolerance = tolerance_for(matrices, rtol);
-  const auto [x, s] = fit_values(matrices, targets, tolerance);
+  const LeastSquares found = fit_values(matrices, targets, tolerance);
+  const Tensor& x = found.solution;
   if (Record record{x, {matrices, targets}}) {
     record([tolerance, a = record.save(matrices), b = record.save(targets), y = record.save(x)](Backward& back) {
       fit_rule(back, a.get(), b.get(), back.result(y), tolerance);
@@ -111,7 +155,7 @@ LeastSquares lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol,
   }
   const Tensor errors = targets - matrices.matmul(x);
   const Tensor residuals = (errors * errors.conj()).real().sum(-2);
-  return {narrowed(sides.like_them(x), a), narrowed(residuals, a), significant(s, tolerance).sum(-1), narrowed(s, a)};
+  return {narrowed(sides.like_them(x), a), narrowed(residuals, a), found.rank, narrowed(found.singular_values, a)};
 }
 
 }  // namespace linalg

@@ -1,16 +1,34 @@
 #include "ops/linalg/lu.h"
 
-#include <cmath>
+#include "inlay/creation.h"
 
 namespace inlay::core {
+namespace {
 
-Lu::Lu(const Tensor& a) : factors_(a), exchanges_(list_for(a, a.size(-1), int32)) {
+// Elimination needs room for elements to grow, and for the ratio of any two rows. A row is shrunk no more than it must
+// be, which could lose its small elements.
+Scaling scaling_of_rows(const Tensor& a) {
+  Tensor sizes = largest_part(a, -1);
+  // OpenBLAS may turn a NaN, or a ratio of infinities, into 0. So its whole row becomes NaN. An infinity on the
+  // diagonal is only a limit.
+  if (!is_known_clear(sizes.isinf())) {
+    const Tensor is_off_diagonal = ~eye(a.size(-1), {bool_, a.device()});
+    sizes = sizes.masked_fill((a.isinf() & is_off_diagonal).any(-1, true), NAN);
+  }
+  const int limit = exponent_limit(a.dtype());
+  return {sizes, -limit / 8, limit * 3 / 4};
+}
+
+}  // namespace
+
+Lu::Lu(const Tensor& a)
+    : rows_(scaling_of_rows(a)), factors_(rows_.applied(a.detach())), exchanges_(list_for(a, a.size(-1), int32)) {
   if (!factors_.is_empty()) factors_.kernels().lu(factors_, view_of(exchanges_).as<int>());
 }
 
 Tensor Lu::solve(const Tensor& b) const {
   const Shape batch = broadcast_shapes(batch_of(factors_.view()), batch_of(b));
-  const ColumnMajor x(b.expand(joined(batch, {b.size(-2), b.size(-1)})));
+  const ColumnMajor x(rows_.applied(b.detach()).expand(joined(batch, {b.size(-2), b.size(-1)})));
   if (x.is_empty()) return x.row_major();
   const Tensor exchanges = exchanges_.expand(joined(batch, {b.size(-2)})).contiguous();
   x.kernels().solve_by_lu(x, factors_.repeated_for(batch), view_of(exchanges).as<int>());
@@ -18,9 +36,13 @@ Tensor Lu::solve(const Tensor& b) const {
 }
 
 Tensor Lu::transposed_inverse() const {
-  const ColumnMajor x(identity_like(factors_.view()).transpose());
+  const ColumnMajor x(rows_.applied(identity_like(factors_.view())).transpose());
   if (!x.is_empty()) x.kernels().solve_by_lu(x, factors_, view_of(exchanges_).as<int>());
   return x.view().transpose().detach();
+}
+
+Tensor Lu::factors_of_determinant() const {
+  return rows_.is_needed() ? cat({pivots(), rows_.factors().squeeze(-1).reciprocal()}, -1) : pivots();
 }
 
 Tensor Lu::sign_of_exchanges() const {
@@ -36,8 +58,7 @@ Tensor Lu::is_singular() const {
   const Tensor factors = factors_.view().transpose();
   const Tensor places = counting(factors.size(-1), factors);
   const Tensor subtracted = (factors * factors.transpose()).abs().where(places < places.unsqueeze(1), 0).sum(-1);
-  const double epsilon = std::ldexp(1.0, 1 - digits_of(subtracted.dtype()));
-  return ((pivots().abs() <= subtracted * epsilon) & subtracted.isfinite()).any(-1);
+  return ((pivots().abs() <= subtracted * epsilon_of(factors.dtype())) & subtracted.isfinite()).any(-1);
 }
 
 }  // namespace inlay::core

@@ -11,14 +11,18 @@ class Lu {
 
   Tensor solve(const Tensor& b) const;
   Tensor transposed_inverse() const;
-  // Those of U.
-  Tensor pivots() const { return factors_.view().diagonal(0, -2, -1); }
+  // Numbers along a last axis, whose product is the determinant but for sign_of_exchanges().
+  Tensor factors_of_determinant() const;
   // 1 or -1, by the number of rows that were exchanged.
   Tensor sign_of_exchanges() const;
   // Whether a pivot is no larger than the rounding error of the subtractions that gave it. No scaling changes that.
   Tensor is_singular() const;
 
  private:
+  // Those of U.
+  Tensor pivots() const { return factors_.view().diagonal(0, -2, -1); }
+
+  Scaling rows_;
   ColumnMajor factors_;
   Tensor exchanges_;
 };

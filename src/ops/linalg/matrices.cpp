@@ -1,8 +1,18 @@
 #include "ops/linalg/matrices.h"
 
 #include "inlay/creation.h"
+#include "inlay/elementwise.h"
 
 namespace inlay::core {
+namespace {
+
+void require_side_at_most(const Tensor& a, int64_t most) {
+  if (shorter_side(a) <= most || a.numel() == 0 || is_meta(a.device())) return;
+  fail("a matrix of {} x {} is too large for LAPACK, which finds the vectors of at most {} values; {}", a.size(-2),
+       a.size(-1), most, "eigvalsh and svdvals have no such limit, unless they need a gradient");
+}
+
+}  // namespace
 
 Tensor checked_matrices(const Tensor& a) {
   if (a.dim() < 2) fail("needs a matrix or a batch of them, but the shape is {}", a.shape());
@@ -27,6 +37,12 @@ ColumnMajor::operator kernels::Matrices() const {
           static_cast<int>(columns)};
 }
 
+ColumnMajor ColumnMajor::borrowed(const Tensor& a) {
+  ColumnMajor all;
+  all.columns_ = a.detach().transpose().contiguous();
+  return all;
+}
+
 ColumnMajor ColumnMajor::repeated_for(const Shape& batch) const {
   ColumnMajor all;
   all.columns_ = columns_.expand(joined(batch, {columns_.size(-2), columns_.size(-1)}));
@@ -43,6 +59,32 @@ Tensor only_finite(const Tensor& a) {
   const Tensor is_sound = a.isfinite().all({-2, -1}, true);
   require_none(~is_sound, "matrix {} has a NaN or an infinity");
   return is_cpu(a.device()) ? a : a.where(is_sound, 0);
+}
+
+// syevd takes 2n^2 + 6n + 1 numbers.
+void require_room_for_eigenvectors(const Tensor& a) { require_side_at_most(a, 32766); }
+
+// gesdd takes 3n^2 + 7n real numbers, and n^2 more for a matrix so long that it starts with QR. For complex ones it
+// takes 5n^2 + 5n, or up to 52/9 n^2 for those that are not square.
+void require_room_for_singular_vectors(const Tensor& a, int64_t longer_side) {
+  const int64_t side = shorter_side(a);
+  if (is_complex(a.dtype())) {
+    require_side_at_most(a, longer_side < side * 3 / 2 ? 20723 : 19278);
+  } else {
+    require_side_at_most(a, longer_side < side * 11 / 6 ? 26753 : 23169);
+  }
+}
+
+Tensor unknown_where(const Tensor& x, const Tensor& mask) { return x * where(mask, NAN, 1.0); }
+
+Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask) {
+  if (!x.requires_grad()) return x;
+  Tensor out = x.detach().clone();
+  if (Record record{out, {x}}) {
+    record(
+        [mask = record.save(mask)](Backward& b) { b.give(0, unknown_where(b.grad(), mask.get() & (b.grad() != 0))); });
+  }
+  return out;
 }
 
 }  // namespace inlay::core

@@ -1,8 +1,11 @@
 // What the ops of linear algebra share. Only those that say so record anything.
 #pragma once
 
+#include <cmath>
+
 #include "kernels/linalg.h"
 #include "ops/composing.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay::core {
 
@@ -26,6 +29,9 @@ class ColumnMajor {
   ColumnMajor(const Shape& batch, int64_t rows, int64_t columns, const Tensor& like)
       : columns_(allocate(joined(batch, {columns, rows}), like.dtype(), like.device())) {}
 
+  // For a kernel that only reads it. It is not copied if it lies so already.
+  static ColumnMajor borrowed(const Tensor& a);
+
   bool is_empty() const { return columns_.numel() == 0; }
   kernels::LinalgKernels& kernels() const { return impl(columns_).backend().linalg(); }
   operator kernels::Matrices() const;
@@ -46,5 +52,16 @@ Tensor list_for(const Tensor& a, int64_t length, DType dtype);
 
 // LAPACK may never finish on a NaN or an infinity, so those are an error. A GPU, which throws it later, gets zeros.
 Tensor only_finite(const Tensor& a);
+
+// LAPACK counts its working memory in 32 bits. These refuse matrices whose vectors would need more, and need no memory.
+void require_room_for_eigenvectors(const Tensor& a);
+void require_room_for_singular_vectors(const Tensor& a, int64_t longer_side);
+
+// For gradients that rounding has made unknowable, which must not be finite. The first gives NaN under the mask, and
+// the second gives x, with a derivative of NaN there. These record.
+Tensor unknown_where(const Tensor& x, const Tensor& mask);
+Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask);
+
+inline double epsilon_of(DType dtype) { return std::ldexp(1.0, 1 - digits_of(real_dtype(dtype))); }
 
 }  // namespace inlay::core

@@ -33,7 +33,12 @@ Tensor solved_or_refused(const Tensor& a, const Tensor& b) {
 Tensor triangle_values(const Tensor& a, const Tensor& b, kernels::Triangle triangle) {
   const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
   const ColumnMajor x(b.expand(joined(batch, {b.size(-2), b.size(-1)})));
-  if (!x.is_empty()) x.kernels().solve_triangular(x, ColumnMajor(a).repeated_for(batch), triangle);
+  if (x.is_empty()) return x.row_major();
+  // Rows are the columns of the transpose, and turning a matrix would take longer than solving for one vector.
+  const bool lies_in_rows = impl(a).layout.is_row_major();
+  if (lies_in_rows) triangle = {!triangle.is_upper, triangle.has_unit_diagonal, true};
+  x.kernels().solve_triangular(x, ColumnMajor::borrowed(lies_in_rows ? a.transpose() : a).repeated_for(batch),
+                               triangle);
   return x.row_major();
 }
 

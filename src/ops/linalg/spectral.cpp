@@ -1,11 +1,10 @@
-// Eigenvalues of Hermitian matrices, and singular values. Where two are equal their vectors have no gradient, but a
-// gradient that is zero there stays zero. See Note [Absorbing zeros].
+// Eigenvalues of Hermitian matrices, and singular values. For their gradients where two are equal, see Note [Ties].
 #include <array>
 
 #include "inlay/creation.h"
 #include "inlay/linalg.h"
-#include "ops/elementwise/absorbing.h"
 #include "ops/linalg/matrices.h"
+#include "ops/linalg/ties.h"
 
 namespace inlay {
 
@@ -15,17 +14,10 @@ namespace {
 
 constexpr const char* unconverged = "the iteration did not converge for matrix {}";
 
-Tensor on_diagonal(const Tensor& values) { return eye(values.size(-1), {bool_, values.device()}); }
-
-// x[i][j] / (values[j] - values[i]) off the diagonal, and 0 on it.
-Tensor over_gaps(const Tensor& x, const Tensor& values) {
-  const Tensor gaps = values.unsqueeze(-2) - values.unsqueeze(-1);
-  return chain_inverse(x, gaps.masked_fill(on_diagonal(values), 1)).masked_fill(on_diagonal(values), 0);
-}
-
 // Of the lower triangle.
 std::array<Tensor, 2> eigen_values(const Tensor& a, bool wants_vectors) {
   const Unrecorded unrecorded;
+  if (wants_vectors) require_room_for_eigenvectors(a);
   const ColumnMajor vectors(only_finite(a.tril()));
   const Tensor values = list_for(a, a.size(-1), real_dtype(a.dtype()));
   const Tensor failures = list_for(a, 1, int32);
@@ -33,6 +25,18 @@ std::array<Tensor, 2> eigen_values(const Tensor& a, bool wants_vectors) {
     vectors.kernels().eigh(vectors, view_of(values).data, wants_vectors, view_of(failures).as<int>());
   require_none(failures != 0, unconverged);
   return {values, wants_vectors ? vectors.row_major() : Tensor()};
+}
+
+void eigh_rule(Backward& b, const Tensor& values, const Tensor& v) {
+  if (!b.grad(1).defined()) {
+    b.give(0, (v * b.grad(0).unsqueeze(-2)).matmul(v.adjoint()));
+    return;
+  }
+  Ties ties(values, b.grad(0), b.grad(1), {});
+  const Tensor turn = v.adjoint().matmul(b.grad(1));
+  Tensor middle = ties.over_differences(turn - turn.adjoint()) / 2;
+  if (b.grad(0).defined()) middle = middle + b.grad(0).diag_embed();
+  b.give(0, ties.judged(v.matmul(middle).matmul(v.adjoint())));
 }
 
 linalg::Eigenpairs eigenpairs(const Tensor& given, std::string_view triangle, bool wants_vectors) {
@@ -44,13 +48,7 @@ linalg::Eigenpairs eigenpairs(const Tensor& given, std::string_view triangle, bo
   const std::array<Tensor, 2> out = eigen_values(a, true);
   if (JointRecord record{out, std::array{Input(a)}}) {
     record([values = record.save(out[0]), vectors = record.save(out[1])](Backward& b) {
-      const Tensor v = b.result(vectors, 1);
-      Tensor middle = b.grad(0).defined() ? b.grad(0).to(v.dtype()).diag_embed() : zeros_like(v);
-      if (b.grad(1).defined()) {
-        const Tensor turn = v.adjoint().matmul(b.grad(1));
-        middle = middle + over_gaps((turn - turn.adjoint()) / 2, b.result(values, 0));
-      }
-      b.give(0, v.matmul(middle).matmul(v.adjoint()));
+      eigh_rule(b, b.result(values, 0), b.result(vectors, 1));
     });
   }
   return {narrowed(out[0], given), narrowed(out[1], given)};
@@ -63,6 +61,7 @@ std::array<Tensor, 3> svd_values(const Tensor& a, Vectors vectors) {
   const Unrecorded unrecorded;
   const int64_t rows = a.size(-2);
   const int64_t side = a.size(-1);
+  if (vectors != Vectors::none) require_room_for_singular_vectors(a, rows);
   const ColumnMajor work(only_finite(a));
   const Tensor values = list_for(a, side, real_dtype(a.dtype()));
   const Tensor failures = list_for(a, 1, int32);
@@ -82,7 +81,6 @@ std::array<Tensor, 3> svd_values(const Tensor& a, Vectors vectors) {
   return {u.row_major(), values, vh.row_major()};
 }
 
-// Any columns of U beyond those of the matrix depend on it in no definite way, and are left out.
 void svd_rule(Backward& b, const Tensor& all_of_u, const Tensor& s, const Tensor& vh) {
   const Tensor u = all_of_u.narrow(-1, 0, s.size(-1));
   if (!b.grad(0).defined() && !b.grad(2).defined()) {
@@ -96,12 +94,18 @@ void svd_rule(Backward& b, const Tensor& all_of_u, const Tensor& s, const Tensor
   const Tensor left = u_turn - u_turn.adjoint();
   const Tensor right = v_turn - v_turn.adjoint();
 
-  const Tensor by_sums = chain_inverse(left - right, s.unsqueeze(-2) + s.unsqueeze(-1));
-  Tensor middle = (over_gaps(left + right, s) + by_sums) / 2;
+  Ties ties(s, b.grad(1), for_u, for_vh.transpose());
+  const bool has_both = b.grad(0).defined() && b.grad(2).defined();
+  const Tensor by_sums = ties.over_sums(left - right, has_both && is_complex(u.dtype()));
+  Tensor middle = (ties.over_differences(left + right) + by_sums) / 2;
   if (b.grad(1).defined()) middle = middle + b.grad(1).diag_embed();
   Tensor before_vh = u.matmul(middle);
-  if (u.size(-2) > u.size(-1)) before_vh = before_vh + chain_inverse(for_u - u.matmul(u_turn), s.unsqueeze(-2));
-  b.give(0, before_vh.matmul(vh));
+  if (b.grad(0).defined() && u.size(-2) > u.size(-1)) {
+    before_vh = before_vh + ties.over_values(for_u - u.matmul(u_turn));
+    // Any columns of U beyond those of the matrix depend on it in no definite way.
+    ties.spoil_where(b.grad(0).narrow(-1, u.size(-1), all_of_u.size(-1) - u.size(-1)) != 0);
+  }
+  b.give(0, ties.judged(before_vh.matmul(vh)));
 }
 
 linalg::SVD decomposed(const Tensor& a, Vectors vectors) {

@@ -29,7 +29,9 @@ Tensor cholesky_values(const Tensor& a) {
   const ColumnMajor factor(a);
   const Tensor failures = list_for(a, 1, int32);
   if (!factor.is_empty()) factor.kernels().cholesky(factor, view_of(failures).as<int>());
-  require_none(failures != 0, "matrix {} is not positive definite");
+  // OpenBLAS takes a NaN for a positive pivot. One anywhere in the triangle reaches the diagonal.
+  const Tensor is_finite = factor.view().diagonal(0, -2, -1).isfinite().all(-1, true);
+  require_none((failures != 0) | ~is_finite, "matrix {} is not positive definite, or has a NaN or an infinity");
   return factor.view().tril();
 }
 
@@ -45,15 +47,28 @@ Tensor lower_factor(const Tensor& a) {
   return out;
 }
 
+// A reflector that is not finite spoils its own column of Q and row of R, and all later ones. LAPACK may leave numbers
+// there. `sizes` are those of the matrix's columns, and the factor's columns or rows lie along the axis.
+Tensor with_spoilt_as_nan(const Tensor& factor, int axis, const Tensor& sizes) {
+  const Tensor is_unsound = ~sizes.isfinite();
+  if (factor.numel() == 0 || sizes.numel() == 0 || is_known_clear(is_unsound)) return factor;
+  const Tensor is_spoilt =
+      is_unsound.any(-1, true) & (counting(factor.size(axis), factor) >= is_unsound.argmax(-1, true));
+  return factor.masked_fill(is_spoilt.transpose(axis, -1), NAN);
+}
+
 // Q has so many columns, and R as many rows; or with none, there is no Q.
 std::array<Tensor, 2> qr_values(const Tensor& a, std::optional<int64_t> q_columns) {
   const Unrecorded unrecorded;
   const int64_t rows = a.size(-2);
   const int64_t side = shorter_side(a);
-  const ColumnMajor reflectors(a);
+  const Tensor sizes = largest_part(a, -2);
+  const Scaling columns(sizes);  // which Q does not depend on
+  const ColumnMajor reflectors(columns.applied(a));
   const Tensor scales = list_for(a, side, a.dtype());
   if (!reflectors.is_empty()) reflectors.kernels().householder(reflectors, view_of(scales).data);
-  const Tensor r = reflectors.view().narrow(-2, 0, q_columns.value_or(side)).triu();
+  const Tensor top = reflectors.view().narrow(-2, 0, q_columns.value_or(side));
+  const Tensor r = with_spoilt_as_nan(columns.undone(top), -2, sizes).triu();
   if (!q_columns) return {Tensor(), r};
   if (reflectors.is_empty())
     return {eye(rows, *q_columns, {a.dtype(), a.device()}).expand(joined(batch_of(a), {rows, *q_columns})).clone(), r};
@@ -62,13 +77,16 @@ std::array<Tensor, 2> qr_values(const Tensor& a, std::optional<int64_t> q_column
   q.view().narrow(-1, 0, side).copy_(reflectors.view().narrow(-1, 0, side));
   q.view().narrow(-1, side, *q_columns - side).zero_();
   q.kernels().form_q(q, view_of(scales).data, static_cast<int>(side));
-  return {q.row_major(), r};
+  return {with_spoilt_as_nan(q.row_major(), -1, sizes), r};
 }
 
-// For a square R.
+// For a square R. Where a column depends on those before it, Q is decided by rounding, and has no gradient.
 Tensor qr_gradient(const Tensor& q, const Tensor& r, const Tensor& for_q, const Tensor& for_r) {
   const Tensor middle = mirrored(r.matmul(for_r.adjoint()) - for_q.adjoint().matmul(q));
-  return over_adjoint(for_q + q.matmul(middle), r);
+  const Tensor is_dependent =
+      r.detach().diagonal(0, -2, -1).abs().unsqueeze(-2) <= largest_part(r, -2) * (32 * epsilon_of(r.dtype()));
+  const Tensor is_wanted = ((for_q != 0).any(-2, true) | (for_r != 0).any(-2, true)) & is_dependent;
+  return unknown_where(over_adjoint(for_q + q.matmul(middle), r), is_wanted.any(-1, true));
 }
 
 void qr_rule(Backward& b, const Tensor& q, const Tensor& r) {

@@ -6,6 +6,7 @@
 #include "inlay/elementwise.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/order/sorting.h"
+#include "ops/reduction/scaling.h"
 #include "tensor/dry_run.h"
 
 namespace inlay::detail::methods {
@@ -38,12 +39,24 @@ Tensor order_of_rows(const Tensor& rows) {
 // How many of the elements, or what weight, each of so many bins has. The int64 places are from 0 to `bins`, and that
 // is in none.
 Tensor totals_by_place(const Tensor& places, int64_t bins, const Tensor& weights) {
-  const Tensor totals =
-      zeros({bins + 1}, {weights.defined() ? promote_types(weights.dtype(), float64) : int64, places.device()});
-  const Scalar one = 1;
   const Positions positions = {.list = weights.defined() ? places.clone() : places.contiguous(), .axes = {0, 1}};
-  put(totals, positions, weights.defined() ? Input(weights) : Input(one), true);
-  return totals.narrow(0, 0, bins);
+  const auto totals_of = [&](Input terms, DType dtype) {
+    const Tensor totals = zeros({bins + 1}, {dtype, places.device()});
+    put(totals, positions, terms, true);
+    return totals.narrow(0, 0, bins);
+  };
+  if (!weights.defined()) return totals_of(Scalar(1), int64);
+  const Tensor terms = in_double(weights);
+  return careful_mean(terms.dtype(),
+                      [&](const Preparing& prepared) { return totals_of(prepared(terms), terms.dtype()); }, {});
+}
+
+// The first of this dtype and some wider ones that holds every count up to `most` exactly.
+DType dtype_for_counts(DType dtype, int64_t most) {
+  const auto holds = [&](DType tried) { return digits_of(tried) >= 63 || most >> digits_of(tried) == 0; };
+  if (holds(dtype)) return dtype;
+  if (!is_floating_point(dtype)) return int64;
+  return holds(float32) ? float32 : float64;
 }
 
 // Integers that lie close together are counted, with no sort. A GPU would have to wait to learn that they do.
@@ -88,17 +101,18 @@ void require_bins(int64_t bins) {
   if (bins < 1 || bins >= max_bytes) fail("the number of bins must be positive, not {}", bins);
 }
 
-// The two ends as 0-d float64 tensors, which are moved apart by `margin` each if they are equal.
+// The two ends as 0-d float64 tensors. If they are equal, each moves by `margin`, or by as much as its dtype can show.
 std::pair<Tensor, Tensor> range_for(const Tensor& x, std::optional<std::pair<double, double>> given, double margin) {
-  if (given && !(given->first <= given->second && std::isfinite(given->second - given->first)))
+  if (given && !(given->first <= given->second && std::isfinite(given->first) && std::isfinite(given->second)))
     fail("the range must be finite and rising, but is from {} to {}", given->first, given->second);
   const Options options = {float64, x.device()};
   const bool is_known = given || x.numel() == 0;
   const auto [start, stop] = given.value_or(std::pair(0.0, 0.0));
   const Tensor low = is_known ? full({}, start, options) : x.detach().min().to(float64);
   const Tensor high = is_known ? full({}, stop, options) : x.detach().max().to(float64);
-  if (!is_known) require_none(~(high - low).isfinite(), "the elements have no finite range; give one");
-  const Tensor gap = (low == high).to(float64) * margin;
+  if (!is_known) require_none(~(low.isfinite() & high.isfinite()), "the elements have no finite range; give one");
+  const int digits = digits_of(is_floating_point(x.dtype()) ? x.dtype() : float64);
+  const Tensor gap = (low.abs() * std::ldexp(1.0, 1 - digits)).clamp_min(margin).where(low == high, 0);
   return {low - gap, high + gap};
 }
 
@@ -148,12 +162,17 @@ Tensor Order::histc(int64_t bins, double min, double max, Caller caller) const {
   const auto [low, high] = range_for(x, min != max ? std::optional(std::pair(min, max)) : std::nullopt, 1);
   // The ends are rounded as the elements were.
   const DType dtype = is_floating_point(x.dtype()) ? computed(x.dtype()) : float64;
-  const Tensor start = low.to(dtype).to(float64);
-  const Tensor stop = high.to(dtype).to(float64);
+  const auto rounded = [&](const Tensor& end) {
+    return end.to(dtype).to(float64).where(end.to(dtype).isfinite(), end);
+  };
+  const Tensor start = rounded(low);
+  const Tensor stop = rounded(high);
   const auto wide = [&] { return x.to(float64); };
-  const Tensor place = ((wide() - start) * bins / (stop - start)).fmin(bins - 1);
+  const Scaling scaling(start.abs().maximum(stop.abs()));
+  const Tensor width = scaling.applied(stop) - scaling.applied(start);
+  const Tensor place = ((scaling.applied(wide()) - scaling.applied(start)) * bins / width).fmin(bins - 1);
   const Tensor places = inlay::where((wide() >= start) & (wide() <= stop), place, bins).to(int64);
-  return totals_by_place(places, bins, {}).to(x.dtype());
+  return totals_by_place(places, bins, {}).to(dtype_for_counts(x.dtype(), x.numel()));
 }
 
 Order::Histogram Order::histogram(int64_t bins, Caller caller) const {
@@ -191,7 +210,8 @@ Order::Histogram Order::histogram(const Tensor& edges, const HistogramOptions& o
   const Tensor places = searchsorted(edges.narrow(0, 1, bins - 1), x, true).where(is_within, bins);
   Tensor totals = totals_by_place(places, bins, options.weight.defined() ? options.weight.flatten() : Tensor());
   if (options.density) totals = totals.to(float64) / totals.sum() / edges.to(float64).diff();
-  return {totals.to(is_floating_point(x.dtype()) ? x.dtype() : float64), edges};
+  const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : float64;
+  return {totals.to(options.density ? dtype : dtype_for_counts(dtype, x.numel())), edges};
 }
 
 }  // namespace inlay::detail::methods

@@ -8,6 +8,7 @@
 #include "inlay/linalg.h"
 #include "inlay/nn.h"
 #include "ops/composing.h"
+#include "ops/recomputing.h"
 
 namespace inlay {
 
@@ -24,9 +25,56 @@ Tensor product_of_ranks(const char* name, const Tensor& a, int64_t a_rank, const
   return matmul(a, b);
 }
 
-// Fusion keeps the differences out of memory.
+// How many differences are taken at once. Each such block is computed again for its gradient, so that none is kept.
+int64_t most_differences(const Tensor& a, const Tensor& b, int64_t distances) {
+  return std::max({int64_t{1} << 20, a.numel(), b.numel(), distances});
+}
+
+// Of rows that broadcast to out's shape, and have one axis more. It halves the longest axis until the block is small.
+void fill_with_distances(const Tensor& out, const Tensor& a, const Tensor& b, double p, int64_t most) {
+  if (out.numel() <= most / a.size(-1)) {
+    const auto distances = [p](const Tensors& rows) { return (rows[0] - rows[1]).norm(p, -1); };
+    out.copy_(recomputed(distances, {a, b}, Reads::only_inputs));
+    return;
+  }
+  const Shape shape = out.shape();
+  const int64_t axis = std::ranges::max_element(shape) - shape.begin();
+  const int64_t half = shape[axis] / 2;
+  for (const auto& stretch : {std::pair(int64_t{0}, half), std::pair(half, shape[axis] - half)}) {
+    const auto part = [&](const Tensor& t) {
+      return t.size(axis) == 1 ? t : t.narrow(axis, stretch.first, stretch.second);
+    };
+    fill_with_distances(part(out), part(a), part(b), p, most);
+  }
+}
+
 Tensor exact_distances(const Tensor& a, const Tensor& b, double p) {
-  return (a.unsqueeze(-2) - b.unsqueeze(-3)).norm(p, -1);
+  const Tensor left = a.unsqueeze(-2);
+  const Tensor right = b.unsqueeze(-3);
+  const Shape all = broadcast_shapes(left.shape(), right.shape());
+  const Shape shape = subshape(all, 0, rank_of(all) - 1);
+  const int64_t count = checked_numel(shape, a.dtype());
+  const int64_t most = most_differences(a, b, count);
+  const bool is_one_block = is_meta(a.device()) || a.size(-1) == 0 || count <= most / a.size(-1);
+  if (is_one_block) return (left - right).norm(p, -1);
+  const auto lined_up = [&](const Tensor& t) { return t.reshape(padded_to(t.shape(), rank_of(all))); };
+  Tensor out = empty(shape, {a.dtype(), a.device()});
+  fill_with_distances(out, lined_up(left), lined_up(right), p, most);
+  return out;
+}
+
+// The pairs are rows of three indices: into the batch, the rows of a, and those of b.
+Tensor distances_of_pairs(const Tensor& a, const Tensor& b, const Tensor& pairs, int64_t most) {
+  const auto distances = [](const Tensors& given) {
+    const Tensors at = given[2].unbind(1);
+    return (given[0][{at[0], at[1]}] - given[1][{at[0], at[2]}]).norm(2, -1);
+  };
+  const int64_t at_once = most / a.size(-1);
+  if (pairs.size(0) <= at_once) return distances({a, b, pairs});
+  Tensors blocks;
+  for (const Tensor& block : pairs.split(at_once))
+    blocks.push_back(recomputed(distances, {a, b, block}, Reads::only_inputs));
+  return cat(blocks);
 }
 
 // |a|^2 + |b|^2 - 2ab is one matrix product, but cancels for rows that are close. So those are done again, exactly.
@@ -48,7 +96,7 @@ Tensor euclidean_distances(const Tensor& a, const Tensor& b) {
   const Tensor close = (squares <= left_squares.detach() / 8 + smallest_sound).nonzero();
   if (close.size(0) > squares.numel() / 8) return exact_distances(a, b, 2);
   const std::vector<Tensor> at = close.unbind(1);
-  const Tensor exact = (a[{at[0], at[1]}] - b[{at[0], at[2]}]).norm(2, -1);
+  const Tensor exact = distances_of_pairs(a, b, close, most_differences(a, b, squares.numel()));
   return squares.sqrt_().index_put_({at[0], at[1], at[2]}, exact);
 }
 
@@ -102,13 +150,16 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p, Caller caller) {
     const DType dtype = promote_types(a.dtype(), b.dtype());
     const Tensor left = a.to(computed(dtype));
     const Tensor right = b.to(computed(dtype));
-    constexpr int64_t many = 16;
-    const bool suits_a_product =
-        p == 2 && is_cpu(a.device()) && std::min(a.size(-2), b.size(-2)) >= many && a.size(-1) > 1;
-    if (!suits_a_product) return exact_distances(left, right, p).to(dtype);  // on a GPU the other way would wait
-
     const auto batch_of = [](const Tensor& t) { return subshape(t.shape(), 0, impl(t).rank() - 2); };
     const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+    // The product copies rows that broadcast, and on a GPU it would wait.
+    const int64_t count = checked_numel(joined(batch, {a.size(-2), b.size(-2)}), dtype);
+    const int64_t rows = product(batch) * std::max(a.size(-2), b.size(-2));
+    constexpr int64_t many = 16;
+    const bool suits_a_product = p == 2 && is_cpu(a.device()) && std::min(a.size(-2), b.size(-2)) >= many &&
+                                 a.size(-1) > 1 && rows <= most_differences(a, b, count) / a.size(-1) * 4;
+    if (!suits_a_product) return exact_distances(left, right, p).to(dtype);
+
     const auto flat = [&](const Tensor& t) {
       return t.expand(joined(batch, {t.size(-2), t.size(-1)})).reshape({product(batch), t.size(-2), t.size(-1)});
     };

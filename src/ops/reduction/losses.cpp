@@ -3,6 +3,7 @@
 #include "ops/composing.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/binary_rules.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay::nn {
 
@@ -28,6 +29,21 @@ Tensor loss(const char* name, Caller caller, const Tensor& x, const Tensor& targ
   });
 }
 
+// For one whose mean may fit although a term does not. each(gap, unit) gives the losses times unit^2, from the
+// differences times the unit.
+template <class Each>
+Tensor loss_of_gaps(const char* name, Caller caller, const Tensor& x, const Tensor& target, std::string_view reduction,
+                    const Each& each) {
+  if (reduction != "mean")
+    return loss(name, caller, x, target, reduction, [&](const Tensor& a, const Tensor& b) { return each(a - b, 1); });
+  // The mean is taken here, and is the one element of a loss with no reduction.
+  return loss(name, caller, x, target, "none", [&](const Tensor& a, const Tensor& b) {
+    constexpr double unit = 0x1p-32;
+    const Tensor plain = each(a - b, 1).mean();
+    return unless_overflowed(plain, [&] { return each(a * unit - b * unit, unit).mean() / (unit * unit); });
+  });
+}
+
 Tensor checked_weight(const Tensor& weight, const Tensor& x) {
   if (!broadcasts_to(weight.shape(), x.shape()))
     fail("a weight of shape {} does not broadcast to {}", weight.shape(), x.shape());
@@ -38,10 +54,7 @@ Tensor weighted(Tensor losses, const Tensor& weight) {
   return weight.defined() ? absorbing_mul(checked_weight(weight, losses), losses) : losses;
 }
 
-// Quadratic up to `delta`, and then linear.
-Tensor huber_terms(const Tensor& gap, double delta) {
-  return where(abs(gap) < delta, 0.5 * gap * gap, delta * (abs(gap) - 0.5 * delta));
-}
+Tensor times(Tensor losses, double unit) { return unit == 1 ? losses : std::move(losses) * unit; }
 
 Tensor bounded_log(const Tensor& logarithm) { return logarithm.clamp_min(-100); }
 
@@ -64,24 +77,28 @@ Tensor surprise(const Tensor& guess, const Tensor& truth) {
 }  // namespace
 
 Tensor mse_loss(const Tensor& x, const Tensor& target, std::string_view reduction, Caller caller) {
-  return loss("mse_loss", caller, x, target, reduction, [](const Tensor& a, const Tensor& b) { return pow(a - b, 2); });
+  return loss_of_gaps("mse_loss", caller, x, target, reduction,
+                      [](Tensor gap, double /*unit*/) { return pow(std::move(gap), 2); });
 }
 
 Tensor l1_loss(const Tensor& x, const Tensor& target, std::string_view reduction, Caller caller) {
-  return loss("l1_loss", caller, x, target, reduction, [](const Tensor& a, const Tensor& b) { return abs(a - b); });
+  return loss_of_gaps("l1_loss", caller, x, target, reduction,
+                      [](const Tensor& gap, double unit) { return times(abs(gap), unit); });
 }
 
 Tensor smooth_l1_loss(const Tensor& x, const Tensor& target, std::string_view reduction, double beta, Caller caller) {
-  return loss("smooth_l1_loss", caller, x, target, reduction, [=](const Tensor& a, const Tensor& b) {
+  return loss_of_gaps("smooth_l1_loss", caller, x, target, reduction, [=](const Tensor& gap, double unit) {
     if (!(beta >= 0)) fail("beta must be at least 0, not {}", beta);
-    return beta == 0 ? abs(a - b) : huber_terms(a - b, beta) / beta;
+    const double bend = beta * unit;
+    return times(beta == 0 ? abs(gap) : where(abs(gap) < bend, 0.5 * gap * (gap / bend), abs(gap) - 0.5 * bend), unit);
   });
 }
 
 Tensor huber_loss(const Tensor& x, const Tensor& target, std::string_view reduction, double delta, Caller caller) {
-  return loss("huber_loss", caller, x, target, reduction, [=](const Tensor& a, const Tensor& b) {
+  return loss_of_gaps("huber_loss", caller, x, target, reduction, [=](const Tensor& gap, double unit) {
     if (!(delta > 0)) fail("delta must be positive, not {}", delta);
-    return huber_terms(a - b, delta);
+    const double bend = delta * unit;
+    return where(abs(gap) < bend, 0.5 * gap * gap, bend * (abs(gap) - 0.5 * bend));
   });
 }
 

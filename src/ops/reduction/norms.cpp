@@ -2,10 +2,12 @@
 #include "ops/reduction/norms.h"
 
 #include <cmath>
+#include <limits>
 
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay {
 
@@ -18,10 +20,27 @@ Tensor core::euclidean_length(const Tensor& x, const Axes& axes, const Reducing&
   };
   const DType wide = promote_types(x.dtype(), float64);
   if (x.dtype() != wide || reducing.count == 0) return root_of_squares(x.to(wide));
-  // A power of two, so that it changes no digit.
-  const Tensor largest = x.abs().amax(axes, true);
-  const Tensor unit = where(largest > 0x1p400, 0x1p-600, where(largest < 0x1p-400, 0x1p600, ones_like(largest)));
-  return root_of_squares(x * unit) / unit.reshape(reducing.shape);
+  const Scaling scaling(largest_part(x, axes));
+  const Tensor scaled = root_of_squares(scaling.applied(x));
+  return scaling.is_needed() ? scaled / scaling.factors().reshape(reducing.shape) : scaled;
+}
+
+Tensor core::over_norm(const Tensor& x, double p, const Axes& axes, double least) {
+  require_inexact(x);
+  const bool cannot_overflow = !(p > 0);
+  if (cannot_overflow || can_peek(x)) {
+    const Tensor size = x.norm(p, axes, true).clamp_min(least);
+    if (cannot_overflow || is_known_moderate(size)) return x / size;
+  }
+  const Tensor largest = largest_part(x, axes).clamp_min(least);
+  const Scaling scaling(largest);
+  const Tensor scaled = scaling.applied(x);
+  return scaled / scaled.norm(p, axes, true).clamp_min(scaling.applied(full_like(largest, least)));
+}
+
+double core::least_norm(DType dtype) {
+  return real_dtype(dtype) == float64 ? std::numeric_limits<double>::denorm_min()
+                                      : std::numeric_limits<float>::denorm_min();
 }
 
 namespace {
@@ -42,10 +61,12 @@ Tensor power_norm_values(const Tensor& x, double p, const Axes& axes, const Redu
 Tensor power_norm(const Tensor& x, double p, const Axes& axes, const Reducing& reducing) {
   Tensor out = power_norm_values(x, p, axes, reducing);
   if (Record record{out, {x}}) {
-    record([p, saved = record.save(x), y = record.save(out), kept = reducing.kept](Backward& b) {
+    record([p, axes, saved = record.save(x), y = record.save(out), kept = reducing.kept](Backward& b) {
       const Tensor result = b.result(y).reshape(kept);
       const Tensor grad = where(result == 0, 0, b.grad().reshape(kept));
-      const Tensor shares = saved.get().conj() / where(result == 0, 1, result);
+      const Tensor turned = saved.get().conj();
+      const Tensor shares = is_known_clear(result.isinf()) ? turned / where(result == 0, 1, result)
+                                                           : over_norm(turned, p, axes, least_norm(result.dtype()));
       if (p == 2) {
         b.give(0, chain(grad, shares));
       } else {

@@ -10,6 +10,7 @@
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/norms.h"
 #include "ops/reduction/reducing.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay {
 
@@ -29,29 +30,38 @@ Tensor core::deviations(const Tensor& x, const Axes& axes, double unit) {
   return rough - rough.mean(axes, true);  // what rounding the first mean left behind
 }
 
+Tensor core::at_most_one(const Tensor& cosines) { return cosines / cosines.detach().abs().clamp_min(1); }
+
 namespace {
 
 // A power of two near 1 / sqrt(divisor). In that unit the squares add up to about the variance, so none overflows
 // unless the variance does.
 double unit_for_squares(double divisor) { return std::ldexp(0.5, -std::ilogb(std::max(divisor, 1.0)) / 2); }
 
-Tensor variance(const Tensor& x, const Axes& axes, const Reducing& reducing, double divisor) {
-  const Unrecorded unrecorded;
-  const double unit = unit_for_squares(divisor);
-  const Tensor differences = deviations(x, axes, unit);
-  return reducing.sum(differences * conj(differences), real_dtype(x.dtype()), divisor * unit * unit);
-}
-
 double divisor_of(const Reducing& reducing, const VarOptions& options) {
   return std::max(0.0, static_cast<double>(reducing.count) - static_cast<double>(options.correction));
 }
 
-// Not the root of the variance, which may overflow or vanish where this does not.
+// In float64. Not the root of the variance, which may overflow or vanish where this does not.
 Tensor standard_deviation(const Tensor& x, const Axes& axes, const Reducing& reducing, double divisor) {
   const Unrecorded unrecorded;
   const double unit = unit_for_squares(divisor);
   const Tensor length = euclidean_length(deviations(x, axes, unit), axes, reducing);
-  return (length / (unit * std::sqrt(divisor))).to(real_dtype(x.dtype()));
+  return length / (unit * std::sqrt(divisor));
+}
+
+Tensor variance(const Tensor& x, const Axes& axes, const Reducing& reducing, double divisor) {
+  const Unrecorded unrecorded;
+  const DType dtype = real_dtype(x.dtype());
+  // In this unit, the squares for a variance near the least normal number lose as many digits as the count has.
+  const double unit = unit_for_squares(divisor);
+  const bool has_few = reducing.count <= 256;
+  if (has_few || can_peek(x)) {
+    const Tensor differences = deviations(x, axes, unit);
+    Tensor plain = reducing.sum(differences * conj(differences), dtype, divisor * unit * unit);
+    if (has_few || is_known_clear(plain < std::ldexp(divisor, -exponent_limit(dtype)))) return plain;
+  }
+  return standard_deviation(x, axes, reducing, divisor).square().to(dtype);
 }
 
 // One for each column, or undefined.
@@ -64,15 +74,15 @@ Tensor column_weights(const Tensor& given, const char* what, const Tensor& x) {
   return given.flatten().to(real_dtype(x.dtype()));
 }
 
-Tensor covariance(const Tensor& given, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
+// A matrix with a row for each, in at least float32.
+Tensor checked_variables(const Tensor& given) {
   if (given.dim() > 2) fail("takes a matrix with a row for each variable, but the shape is {}", given.shape());
-  const DType dtype = inexact_dtype(given.dtype());
   require_computable(given.dtype());
-  if (frequencies.defined() && !is_integer(frequencies.dtype()))
-    fail("the frequencies must be integers, not {}", frequencies.dtype());
-  const Tensor x = given.reshape(padded_to(given.shape(), 2)).to(computed(dtype));
-  const Tensor counts = column_weights(frequencies, "frequencies", x);
-  const Tensor trust = column_weights(weights, "weights", x);
+  return given.reshape(padded_to(given.shape(), 2)).to(computed(inexact_dtype(given.dtype())));
+}
+
+// Of rows whose squares can be added up. Either kind of weight may be undefined.
+Tensor covariance(const Tensor& x, int64_t correction, const Tensor& counts, const Tensor& trust) {
   if (!counts.defined() && !trust.defined()) {
     const Tensor centred = deviations(x, 1, 0.5);
     const double divisor = std::max(0.0, static_cast<double>(x.size(1)) - static_cast<double>(correction));
@@ -85,6 +95,21 @@ Tensor covariance(const Tensor& given, int64_t correction, const Tensor& frequen
   const Tensor centred = rough - (rough * shares).sum(1, true) / total;
   const Tensor divisor = trust.defined() ? total - correction * (shares * trust).sum() / total : total - correction;
   return centred.matmul((centred * shares).adjoint()) / divisor.clamp_min(0);
+}
+
+// For numbers whose scale makes no difference to the result.
+Tensor near_one(const Tensor& x, const Axes& axes) { return Scaling(largest_part(x, axes), -16, 16).applied(x); }
+
+Tensor scaled_covariance(const Tensor& x, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
+  if (frequencies.defined() && !is_integer(frequencies.dtype()))
+    fail("the frequencies must be integers, not {}", frequencies.dtype());
+  const Tensor counts = column_weights(frequencies, "frequencies", x);
+  const Tensor trust = weights.defined() ? near_one(column_weights(weights, "weights", x), 0) : weights;
+  // Rows are only shrunk. The products of small ones vanish no sooner than their mean.
+  const int limit = exponent_limit(x.dtype());
+  const Scaling rows(largest_part(x, 1), -limit, limit / 3);
+  const Tensor scaled = covariance(rows.applied(x), correction, counts, trust);
+  return rows.is_needed() ? rows.undone(scaled) / rows.factors().t() : scaled;
 }
 
 // The largest element along the axes, or the nearest finite number: what to subtract so that exp cannot overflow.
@@ -135,16 +160,20 @@ Tensor Tensor::std(const Axes& axes, const VarOptions& options, Caller caller) c
   require_inexact(*this);
   const Reducing reducing(*this, axes, options.keepdim);
   const double divisor = divisor_of(reducing, options);
-  Tensor out = standard_deviation(*this, axes, reducing, divisor);
+  Tensor out = standard_deviation(*this, axes, reducing, divisor).to(real_dtype(dtype()));
   if (Record record{out, {*this}}) {
-    record(
-        [saved = record.save(*this), y = record.save(out), kept = reducing.kept, axes, options, divisor](Backward& b) {
-          constexpr double unit = 0.5;
-          const Tensor x = saved.get();
-          const Tensor result = (is_half(x.dtype()) ? widened(x).std(axes, options) : b.result(y)).reshape(kept);
-          const Tensor factor = chain(inlay::where(result == 0, 0, b.grad().reshape(kept)), 1 / (divisor * unit));
-          b.give(0, chain(factor, deviations(x, axes, unit).conj() / inlay::where(result == 0, 1, result)));
-        });
+    record([saved = record.save(*this), y = record.save(out), kept = reducing.kept, axes, options,
+            divisor](Backward& b) {
+      constexpr double unit = 0.5;
+      const Tensor x = saved.get();
+      const Tensor result = (is_half(x.dtype()) ? widened(x).std(axes, options) : b.result(y)).reshape(kept);
+      const Tensor factor = chain(inlay::where(result == 0, 0, b.grad().reshape(kept)), 1 / (divisor * unit));
+      const Tensor centred = deviations(x, axes, unit).conj();
+      const Tensor scores = is_known_clear(result.isinf()) ? centred / inlay::where(result == 0, 1, result)
+                                                           : over_norm(centred, 2, axes, least_norm(centred.dtype())) *
+                                                                 (unit * std::sqrt(divisor));
+      b.give(0, chain(factor, scores));
+    });
   }
   return out;
 }
@@ -170,18 +199,18 @@ namespace detail::methods {
 Tensor Reductions::cov(int64_t correction, const Tensor& frequencies, const Tensor& weights, Caller caller) const {
   const Tensor& x = self(this);
   return composed("cov", caller, {&x, &weights}, [&] {
-    return covariance(x, correction, frequencies, weights).squeeze().to(inexact_dtype(x.dtype()));
+    return scaled_covariance(checked_variables(x), correction, frequencies, weights)
+        .squeeze()
+        .to(inexact_dtype(x.dtype()));
   });
 }
 
 Tensor Reductions::corrcoef(Caller caller) const {
   const Tensor& x = self(this);
   return composed("corrcoef", caller, {&x}, [&] {
-    const Tensor covariances = covariance(x, 0, {}, {});
+    const Tensor covariances = covariance(near_one(checked_variables(x), 1), 0, {}, {});
     const Tensor spreads = covariances.diagonal().real().sqrt();
-    Tensor ratios = covariances / spreads.unsqueeze(1) / spreads;
-    if (!is_complex(x.dtype())) ratios = ratios.clamp(-1, 1);
-    return ratios.squeeze().to(inexact_dtype(x.dtype()));
+    return at_most_one(covariances / spreads.unsqueeze(1) / spreads).squeeze().to(inexact_dtype(x.dtype()));
   });
 }
 
@@ -195,8 +224,8 @@ Tensor Reductions::nanmean(const Axes& axes, bool keepdim, Caller caller) const 
   const Tensor& x = self(this);
   return composed("nanmean", caller, {&x}, [&] {
     require_inexact(x);
-    const Tensor total = x.to(promote_types(x.dtype(), float64)).nansum(axes, keepdim);
-    return (total / (x == x).sum(axes, keepdim)).to(x.dtype());  // NOLINT(misc-redundant-expression)
+    const auto sums = [&](const Preparing& prepared) { return prepared(x).nansum(axes, keepdim); };
+    return careful_mean(x.dtype(), sums, (~x.isnan()).sum(axes, keepdim));
   });
 }
 

@@ -9,4 +9,7 @@ namespace inlay::core {
 // difference cannot overflow. It is as exact as if the mean had not been rounded.
 Tensor deviations(const Tensor& x, const Axes& axes, double unit);
 
+// Cosines that rounding may have taken beyond 1, brought back. Unlike a clamp, it leaves their derivatives.
+Tensor at_most_one(const Tensor& cosines);
+
 }  // namespace inlay::core

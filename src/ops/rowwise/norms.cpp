@@ -6,6 +6,9 @@
 #include "inlay/creation.h"
 #include "inlay/functional.h"
 #include "ops/recomputing.h"
+#include "ops/reduction/norms.h"
+#include "ops/reduction/scaling.h"
+#include "ops/reduction/statistics.h"
 #include "ops/rowwise/rows.h"
 
 namespace inlay::nn {
@@ -92,6 +95,16 @@ Tensor normalized_by_batch(const Tensor& x, const Tensor& weight, const Tensor& 
   return out;
 }
 
+// By the running statistics.
+Tensor normalized_by(const Tensor& mean, const Tensor& scale, const Tensor& shift, const Tensor& x) {
+  // Only a mean near the end of the range can make a difference overflow.
+  const int limit = exponent_limit(mean.dtype());
+  const Scaling scaling(abs(mean), -limit, limit - digits_of(mean.dtype()) - 2);
+  if (!scaling.is_needed()) return scaled_and_shifted(x - by_channel(mean, x), scale, shift);
+  return scaled_and_shifted(x * by_channel(scaling.factors(), x) - by_channel(scaling.applied(mean), x),
+                            scaling.undone(scale), shift);
+}
+
 // Both are found before either is written.
 void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, Tensor stats, double momentum) {
   const NoGrad no_grad;
@@ -121,7 +134,7 @@ Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& run
       fail("needs both a running mean and a running variance, or in training neither");
     if (!training) {
       const Tensor scale = gain * (variance.detach() + eps).rsqrt();
-      return scaled_and_shifted(widened(x) - by_channel(mean.detach(), x), scale, shift).to(x.dtype());
+      return normalized_by(mean.detach(), scale, shift, widened(x)).to(x.dtype());
     }
 
     const Tensor flat = flat_pixels(x);
@@ -159,8 +172,8 @@ Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::
     require_eps(added);
     Axes axes;
     for (int axis = first; axis < rank; ++axis) axes.push_back(axis);
-    // Scaled first, and by way of a norm, so that nothing overflows on the way.
-    const Tensor wide = widened(x);
+    // Scaled first, and by way of a norm, so that nothing overflows on the way. With no eps, nothing may vanish either.
+    const Tensor wide = added > 0 ? widened(x) : Scaling(largest_part(x, axes)).applied(widened(x));
     const double share = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(product(shape), 1)));
     const Tensor size = (wide * share).norm(2, axes, true).hypot(std::sqrt(added));
     return (weight.defined() ? wide / size * checked("weight", weight, x, shape) : wide / size).to(x.dtype());
@@ -168,17 +181,15 @@ Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::
 }
 
 Tensor normalize(const Tensor& x, double p, int64_t axis, double eps, Caller caller) {
-  return composed("normalize", caller, {&x}, [&] {
-    const Tensor wide = widened(x);
-    return (wide / wide.norm(p, axis, true).clamp_min(eps)).to(x.dtype());
-  });
+  return composed("normalize", caller, {&x}, [&] { return over_norm(widened(x), p, axis, eps).to(x.dtype()); });
 }
 
 Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t axis, double eps, Caller caller) {
   return composed("cosine_similarity", caller, {&a, &b}, [&] {
     const Shape shape = broadcast_shapes(a.shape(), b.shape());
     const auto unit = [&](const Tensor& t) { return normalize(widened(t).expand(shape), 2, axis, eps); };
-    return (unit(a) * unit(b)).sum(axis).to(promote_types(a.dtype(), b.dtype()));
+    const Tensor cosines = (unit(a) * unit(b)).sum(axis);
+    return at_most_one(cosines).to(promote_types(a.dtype(), b.dtype()));
   });
 }
 

@@ -1,6 +1,4 @@
 // prod and cumprod. Their gradients are right where elements are zero.
-#include "ops/scans/products.h"
-
 #include "inlay/creation.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/reducing.h"
@@ -60,13 +58,14 @@ Tensor product_values(const Tensor& x, const Reducing& reducing) {
   return out.copy_(composed_product(ReducedLast(x.shape(), reducing.set).rows_of(x)).reshape(reducing.shape));
 }
 
-}  // namespace
-
-Tensor core::products_of_others(const Tensor& x) {
+// For each element, the product of the others along the last axis, with no division.
+Tensor products_of_others(const Tensor& x) {
   const int axis = impl(x).rank() - 1;
   const auto of_earlier = [&](const Tensor& row) { return previous(running_product(row, axis), axis, 1); };
   return of_earlier(x) * of_earlier(x.flip(axis)).flip(axis);
 }
+
+}  // namespace
 
 namespace detail::methods {
 

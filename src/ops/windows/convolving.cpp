@@ -8,49 +8,81 @@ namespace {
 
 using Unknown = kernels::Convolution::Unknown;
 
-// The composition: products with the unfolded images, a few images at a time so that those take bounded memory.
+// The composition: products with the unfolded images, a block of windows at a time so that those take bounded memory.
 class ByProducts {
  public:
-  explicit ByProducts(const ConvolutionPlan& plan)
-      : plan_(plan),
-        rows_(product(subshape(plan.weight, 1, 5))),
-        windows_(product(subshape(plan.out, 2, 5))),
-        images_at_once_(std::max<int64_t>(1, most_unfolded / (plan.groups * rows_ * windows_))) {}
+  explicit ByProducts(const ConvolutionPlan& plan) : plan_(plan), rows_(product(subshape(plan.weight, 1, 5))) {
+    constexpr int64_t worth_a_product = int64_t{1} << 20;  // elements
+    const int64_t most = std::max({worth_a_product, product(plan.in), product(plan.out)});
+    int64_t windows = most / (plan.groups * rows_);
+    for (int side = image_sides - 1; side >= 0; --side) {
+      block_[side] = std::clamp<int64_t>(windows, 1, plan.out[2 + side]);
+      windows /= plan.out[2 + side];
+    }
+    // Each image has its own terms of the weight's gradient.
+    images_at_once_ = std::max<int64_t>(1, std::min(windows, most / product(plan.weight)));
+  }
 
   void find_out(const Tensor& out, const Tensor& in, const Tensor& weight) const {
-    for_each_part([&](auto part) { by_group(part(out)).copy_(matrices(weight).matmul(unfolded(part(in)))); });
+    for_each_batch([&](auto images) {
+      const Tensor windows = padded_windows(images(in));
+      for_each_block([&](auto block) {
+        const Tensor part = block(images(out));
+        part.copy_(matrices(weight).matmul(unfolded(block(windows))).reshape(part.shape()));
+      });
+    });
   }
 
   void find_in(const Tensor& in, const Tensor& out, const Tensor& weight) const {
-    for_each_part([&](auto part) {
-      const Tensor padded = padded_zeros(part(in), computed(in.dtype()));
-      const Tensor windows = windows_of(padded);
-      const Tensor terms = matrices(weight).transpose().matmul(by_group(part(out))).reshape(windows.shape());
-      // The windows overlap, but one tap of them all does not.
-      for (int64_t tap = 0; tap < rows_ / plan_.weight[1]; ++tap) one_tap(windows, tap).add_(one_tap(terms, tap));
-      part(in).copy_(inside(padded));
+    for_each_batch([&](auto images) {
+      const Tensor padded = padded_zeros(images(in), computed(in.dtype()));
+      for_each_block([&](auto block) {
+        const Tensor windows = block(windows_of(padded));
+        add_overlapping(windows,
+                        matrices(weight).transpose().matmul(by_group(block(images(out)))).reshape(windows.shape()));
+      });
+      images(in).copy_(inside(padded));
     });
   }
 
   void find_weight(const Tensor& weight, const Tensor& out, const Tensor& in) const {
     const Tensor sums = zeros_like(matrices(weight), {computed(weight.dtype())});
-    for_each_part(
-        [&](auto part) { sums.add_(widened(by_group(part(out)).matmul(unfolded(part(in)).transpose())).sum(0)); });
+    for_each_batch([&](auto images) {
+      const Tensor windows = padded_windows(images(in));
+      for_each_block([&](auto block) {
+        sums.add_(widened(by_group(block(images(out))).matmul(unfolded(block(windows)).transpose())).sum(0));
+      });
+    });
     matrices(weight).copy_(sums);
   }
 
  private:
-  static constexpr int64_t most_unfolded = int64_t{1} << 25;  // elements
-
-  // Calls body(part), where part(t) is some of the images of t.
+  // Calls body(images), where images(t) is some of the images of t.
   template <class Body>
-  void for_each_part(const Body& body) const {
+  void for_each_batch(const Body& body) const {
     for (int64_t first = 0; first < plan_.in[0]; first += images_at_once_)
       body([&](const Tensor& t) { return t.narrow(0, first, std::min(images_at_once_, plan_.in[0] - first)); });
   }
 
+  // Calls body(block), where block(t) is some of the windows, which are the last three axes of t.
+  template <class Body>
+  void for_each_block(const Body& body) const {
+    const auto stretch = [&](const Tensor& t, int side, int64_t first) {
+      return t.narrow(side - image_sides, first, std::min(block_[side], plan_.out[2 + side] - first));
+    };
+    for (int64_t depth = 0; depth < plan_.out[2]; depth += block_[0]) {
+      for (int64_t height = 0; height < plan_.out[3]; height += block_[1]) {
+        for (int64_t width = 0; width < plan_.out[4]; width += block_[2])
+          body([&](const Tensor& t) { return stretch(stretch(stretch(t, 0, depth), 1, height), 2, width); });
+      }
+    }
+  }
+
   Tensor matrices(const Tensor& weight) const { return weight.reshape({plan_.groups, -1, rows_}); }
-  Tensor by_group(const Tensor& out) const { return out.reshape({out.size(0), plan_.groups, -1, windows_}); }
+  Tensor by_group(const Tensor& out) const {
+    return out.reshape({out.size(0), plan_.groups, out.size(1) / plan_.groups, -1});
+  }
+  Tensor unfolded(const Tensor& windows) const { return windows.reshape({windows.size(0), plan_.groups, rows_, -1}); }
 
   Tensor padded_zeros(const Tensor& in, DType dtype) const {
     Shape shape = in.shape();
@@ -76,24 +108,30 @@ class ByProducts {
     }
     return padded.permute({0, 1, 5, 6, 7, 2, 3, 4});
   }
-  static Tensor one_tap(Tensor windows, int64_t tap) {
-    for (int axis = 4; axis >= 2; --axis) {
-      const int64_t taps = windows.size(axis);
-      windows = windows.select(axis, tap % taps);
-      tap /= taps;
-    }
-    return windows;
-  }
-
-  Tensor unfolded(const Tensor& in) const {
+  Tensor padded_windows(const Tensor& in) const {
     const Tensor padded = padded_zeros(in, in.dtype());
     inside(padded).copy_(in);
-    return windows_of(padded).reshape({in.size(0), plan_.groups, rows_, windows_});
+    return windows_of(padded);
+  }
+
+  // The windows overlap, but one of them does not, nor one tap of them all. It goes through whichever are fewer.
+  static void add_overlapping(const Tensor& windows, const Tensor& terms) {
+    const auto count_from = [&](int axis) { return product(subshape(windows.shape(), axis, axis + image_sides)); };
+    const int first = count_from(2) <= count_from(5) ? 2 : 5;
+    const auto one = [&](Tensor t, int64_t place) {
+      for (int axis = first + image_sides - 1; axis >= first; --axis) {
+        const int64_t size = t.size(axis);
+        t = t.select(axis, place % size);
+        place /= size;
+      }
+      return t;
+    };
+    for (int64_t place = 0; place < count_from(first); ++place) one(windows, place).add_(one(terms, place));
   }
 
   const ConvolutionPlan& plan_;
   int64_t rows_;  // of the unfolded images, in one group
-  int64_t windows_;
+  std::array<int64_t, image_sides> block_ = {};
   int64_t images_at_once_;
 };
 

@@ -18,11 +18,17 @@ class Resizing {
         axis_(axis),
         length_(x.size(axis)),
         count_(count),
+        factor_(factor),
         step_(factor > 0 ? 1 / factor : static_cast<double>(length_) / static_cast<double>(count)) {}
 
-  // In float32, as PyTorch has it, which decides where a pixel lies on a boundary.
   Tensor nearest(bool by_centres) const {
-    return at(((arange(count_, {float32}) + (by_centres ? 0.5 : 0)) * step_).floor());
+    const double offset = by_centres ? 0.5 : 0;
+    // In float32, as PyTorch has it, which decides where a pixel lies on a boundary. On a long side that would miss.
+    constexpr int64_t longest_in_float32 = 1 << 16;
+    if (std::max(length_, count_) <= longest_in_float32)
+      return at(((arange(count_, {float32}) + offset) * step_).floor());
+    const Tensor pixels = arange(count_, {float64}) + offset;
+    return at((factor_ > 0 ? pixels / factor_ : pixels * length_ / count_).floor());
   }
 
   Tensor linear(bool aligns_corners) const {
@@ -31,8 +37,8 @@ class Resizing {
     return at(places.floor()).lerp(at(places.floor() + 1), lined_up(places.frac()));
   }
 
-  // By Keys's kernel, with the parameter that PyTorch has.
-  Tensor cubic(bool aligns_corners) const {
+  // By Keys's kernel, with the parameter that PyTorch has. It overshoots, so it gives half, which cannot overflow.
+  Tensor half_of_cubic(bool aligns_corners) const {
     constexpr double a = -0.75;
     const Tensor places = sources(aligns_corners);
     Tensor sum;
@@ -40,7 +46,7 @@ class Resizing {
       const Tensor d = (places.floor() + tap - places).abs();
       const Tensor weights =
           tap == 0 || tap == 1 ? ((a + 2) * d - (a + 3)) * d * d + 1 : a * (((d - 5) * d + 8) * d - 4);
-      const Tensor term = at(places.floor() + tap) * lined_up(weights);
+      const Tensor term = at(places.floor() + tap) * lined_up(weights / 2);
       sum = sum.defined() ? sum + term : term;
     }
     return sum;
@@ -61,6 +67,7 @@ class Resizing {
   int axis_;
   int64_t length_;
   int64_t count_;
+  double factor_;
   double step_;
 };
 
@@ -113,10 +120,10 @@ Tensor interpolate(const Tensor& x, const Sides& size, const std::vector<double>
       if (!blends) {
         out = resizing.nearest(mode == "nearest-exact");
       } else {
-        out = mode == "bicubic" ? resizing.cubic(align_corners) : resizing.linear(align_corners);
+        out = mode == "bicubic" ? resizing.half_of_cubic(align_corners) : resizing.linear(align_corners);
       }
     }
-    return out.to(x.dtype());
+    return (mode == "bicubic" ? std::move(out) * 4 : out).to(x.dtype());
   });
 }
 

@@ -3,6 +3,7 @@
 
 #include "inlay/creation.h"
 #include "ops/indexed/gather_and_scatter.h"
+#include "ops/reduction/scaling.h"
 #include "ops/rowwise/rows.h"
 #include "ops/windows/sides.h"
 #include "tensor/dry_run.h"
@@ -46,7 +47,15 @@ class Windows {
     return has_empty_one() ? out.masked_fill(places >= length_, lowest) : out;
   }
 
-  Tensor sums(const Tensor& x) const { return unfolded(x, 0).sum(-1); }
+  Tensor sums(const Tensor& x, const Preparing& prepared) const {
+    // A few taps are added as one fused statement, which spares a wider copy of the image.
+    constexpr int64_t most_added = 7;
+    if (slide_.taps > most_added) return unfolded(prepared(x), 0).sum(-1);
+    const Tensor taps = unfolded(x, 0);
+    Tensor sum = prepared(taps.select(-1, 0));
+    for (int64_t tap = 1; tap < slide_.taps; ++tap) sum = std::move(sum) + prepared(taps.select(-1, tap));
+    return sum;
+  }
   Tensor sizes(bool counts_padding, const Tensor& x) const {
     const Tensor ends = (starts() + slide_.taps).clamp_max(length_ + (counts_padding ? slide_.before : 0));
     return lined_up(ends - (counts_padding ? starts() : firsts()), axis_, x);
@@ -109,13 +118,14 @@ class Pool {
 
   Tensor mean(bool counts_padding, std::optional<int64_t> divisor) const {
     if (divisor == 0) fail("the divisor cannot be 0");
-    Tensor sums = widened(x_);
     Tensor counts = full({}, divisor.value_or(1));
-    for (int side = 0; side < sides_; ++side) {
-      sums = windows_[side].sums(sums);
-      if (!divisor) counts = counts * windows_[side].sizes(counts_padding, x_);
-    }
-    return (is_differentiable(x_.dtype()) ? sums / counts : sums.div(counts, "trunc")).to(x_.dtype());
+    for (int side = 0; side < sides_ && !divisor; ++side) counts = counts * windows_[side].sizes(counts_padding, x_);
+    const auto sums = [&](const Preparing& prepared) {
+      Tensor out = windows_[0].sums(x_, prepared);
+      for (int side = 1; side < sides_; ++side) out = windows_[side].sums(out, std::identity());
+      return out;
+    };
+    return careful_mean(x_.dtype(), sums, counts, "trunc");
   }
 
  private:
@@ -142,32 +152,62 @@ class Pool {
   kernels::Slides window_ = {};
 };
 
-enum class Taking { mean, largest };
+// So many windows that cover one axis, as evenly as they can.
+class AdaptedWindows {
+ public:
+  AdaptedWindows(int axis, int64_t length, int64_t count) : axis_(axis), length_(length), count_(count) {}
 
-Tensor adapted_along(const Tensor& x, int axis, int64_t count, Taking taking) {
-  const int64_t length = x.size(axis);
-  if (count == 0) return x.narrow(axis, 0, 0).clone();
-  if (length % count == 0) {
-    const Tensor windows = x.unflatten(axis, {count, length / count});
-    return taking == Taking::mean ? windows.mean(axis) : windows.max(axis).values;
+  Tensor largest(const Tensor& x) const { return unfolded(x).max(axis_).values; }
+  Tensor sums(const Tensor& x) const {
+    if (are_even()) return unfolded(x).sum(axis_);
+    return unfolded(x).where(lined_up(places() < ends().unsqueeze(1), axis_, x), 0).sum(axis_);
   }
-  const Tensor firsts = (arange(count) * length).floor_divide(count).unsqueeze(1);
-  const Tensor ends = (arange(1, count + 1) * length + count - 1).floor_divide(count).unsqueeze(1);
-  const Tensor places = firsts + arange(length / count + 2);
-  // A short window takes its last place again.
-  const Tensor windows = x.index_select(axis, places.minimum(ends - 1).flatten()).unflatten(axis, places.shape());
-  if (taking == Taking::largest) return windows.max(axis).values;
-  return windows.where(lined_up(places < ends, axis, x), 0).sum(axis) / lined_up((ends - firsts).squeeze(1), axis, x);
-}
+  Tensor sizes(const Tensor& x) const {
+    return are_even() ? full({}, length_ / count_) : lined_up(ends() - firsts(), axis_, x);
+  }
+
+ private:
+  bool are_even() const { return length_ % count_ == 0; }
+  Tensor firsts() const { return (arange(count_) * length_).floor_divide(count_); }
+  Tensor ends() const { return (arange(1, count_ + 1) * length_ + count_ - 1).floor_divide(count_); }
+  Tensor places() const { return firsts().unsqueeze(1) + arange(length_ / count_ + 2); }
+
+  // With the axis as two: the windows and their taps. A short window takes its last place again.
+  Tensor unfolded(const Tensor& x) const {
+    if (are_even()) return x.unflatten(axis_, {count_, length_ / count_});
+    const Tensor inside = places().minimum(ends().unsqueeze(1) - 1);
+    return x.index_select(axis_, inside.flatten()).unflatten(axis_, inside.shape());
+  }
+
+  int axis_;
+  int64_t length_;
+  int64_t count_;
+};
+
+enum class Taking { mean, largest };
 
 Tensor adapted(const Tensor& x, int sides, const Sides& size, Taking taking) {
   require_sides(x, sides);
   require_floating(x, "the input");
   const Shape counts = each_side("size", size, sides, 0);
   if (taking == Taking::mean && counts == repeated(1, sides)) return x.mean(subshape({-3, -2, -1}, 3 - sides, 3), true);
-  Tensor out = widened(x);
-  for (int axis = -1; axis >= -sides; --axis) out = adapted_along(out, axis, counts[axis], taking);
-  return out.to(x.dtype());
+  if (product(counts) == 0)
+    return x.flatten().narrow(0, 0, 0).reshape(splice(x.shape(), impl(x).rank() - sides, sides, counts)).clone();
+  std::vector<AdaptedWindows> windows;
+  for (int axis = -1; axis >= -sides; --axis) windows.emplace_back(axis, x.size(axis), counts[axis]);
+  if (taking == Taking::largest) {
+    Tensor out = widened(x);
+    for (const AdaptedWindows& along : windows) out = along.largest(out);
+    return out.to(x.dtype());
+  }
+  Tensor sizes = full({}, 1);
+  for (const AdaptedWindows& along : windows) sizes = sizes * along.sizes(x);
+  const auto sums = [&](const Preparing& prepared) {
+    Tensor out = prepared(x);
+    for (const AdaptedWindows& along : windows) out = along.sums(out);
+    return out;
+  };
+  return careful_mean(x.dtype(), sums, sizes);
 }
 
 }  // namespace

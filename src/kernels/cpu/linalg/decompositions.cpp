@@ -10,11 +10,13 @@ void CpuLinalg::householder(const Matrices& a, std::byte* scales) {
     householder_by_panels(a, scales);
     return;
   }
-  const Lapack geqrf(a.dtype, "geqrf");
-  for_each_matrix(a, {}, [&](int64_t index, const Workspace& space) {
-    int bad_argument = 0;
-    std::byte* own_scales = scales + index * a.shorter_side() * element_size(a.dtype);
-    geqrf(a.rows, a.columns, a.at(index), a.rows, own_scales, space.work, space.elements, &bad_argument);
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_matrix<T>(a, {.elements = a.columns}, [&](int64_t index, const Workspace<T>& space) {
+      int bad_argument = 0;
+      T* own_scales = reinterpret_cast<T*>(scales) + index * a.shorter_side();
+      lapack.geqrf(a.rows, a.columns, element<T>(a, index), a.rows, own_scales, space.work, space.elements,
+                   bad_argument);
+    });
   });
 }
 
@@ -23,49 +25,53 @@ void CpuLinalg::form_q(const Matrices& q, const std::byte* scales, int reflector
     form_q_by_panels(q, scales, reflectors);
     return;
   }
-  const Lapack orgqr(q.dtype, "orgqr", "ungqr");
-  for_each_matrix(q, {}, [&](int64_t index, const Workspace& space) {
-    int bad_argument = 0;
-    const std::byte* own_scales = scales + index * reflectors * element_size(q.dtype);
-    orgqr(q.rows, q.columns, reflectors, q.at(index), q.rows, own_scales, space.work, space.elements, &bad_argument);
+  with_lapack(q.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_matrix<T>(q, {}, [&](int64_t index, const Workspace<T>& space) {
+      int bad_argument = 0;
+      const T* own_scales = reinterpret_cast<const T*>(scales) + index * reflectors;
+      lapack.orgqr(q.rows, q.columns, reflectors, element<T>(q, index), q.rows, own_scales, space.work, space.elements,
+                   bad_argument);
+    });
   });
 }
 
 void CpuLinalg::eigh(const Matrices& a, std::byte* values, bool wants_vectors, int* failures) {
-  const Lapack syevd(a.dtype, "syevd", "heevd");
   const char job = wants_vectors ? 'V' : 'N';
-  for_each_matrix(a, {}, [&](int64_t index, const Workspace& space) {
-    std::byte* own_values = values + index * a.rows * element_size(real_dtype(a.dtype));
-    const auto integers = static_cast<int>(space.integers);
-    if (is_complex(a.dtype)) {
-      syevd(job, 'L', a.rows, a.at(index), a.rows, own_values, space.work, space.elements, space.real_work,
-            static_cast<int>(space.reals), space.integer_work, integers, failures + index);
-    } else {
-      syevd(job, 'L', a.rows, a.at(index), a.rows, own_values, space.work, space.elements, space.integer_work, integers,
-            failures + index);
-    }
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_matrix<T>(a, {}, [&](int64_t index, const Workspace<T>& space) {
+      auto* own_values = reinterpret_cast<RealOf<T>*>(values) + index * a.rows;
+      const auto integers = static_cast<int>(space.integers);
+      if constexpr (is_complex_v<T>) {
+        lapack.evd(job, 'L', a.rows, element<T>(a, index), a.rows, own_values, space.work, space.elements,
+                   space.real_work, static_cast<int>(space.reals), space.integer_work, integers, failures[index], 1, 1);
+      } else {
+        lapack.evd(job, 'L', a.rows, element<T>(a, index), a.rows, own_values, space.work, space.elements,
+                   space.integer_work, integers, failures[index], 1, 1);
+      }
+    });
   });
 }
 
 void CpuLinalg::svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures) {
-  const Lapack gesdd(a.dtype, "gesdd");
   const int64_t side = a.columns;
   char job = 'N';
   if (u != nullptr) job = u->columns > a.columns ? 'A' : 'S';
   // As the routine's manual asks.
   const int64_t reals = u == nullptr ? 7 * side : side * std::max(5 * side + 7, 2 * (a.rows + side) + 1);
-  const Workspace least = {.reals = is_complex(a.dtype) ? reals : 0, .integers = 8 * side};
-  for_each_matrix(a, least, [&](int64_t index, const Workspace& space) {
-    std::byte* own_values = values + index * side * element_size(real_dtype(a.dtype));
-    std::byte* left = u != nullptr ? u->at(index) : nullptr;
-    std::byte* right = u != nullptr ? vh->at(index) : nullptr;
-    if (is_complex(a.dtype)) {
-      gesdd(job, a.rows, a.columns, a.at(index), a.rows, own_values, left, a.rows, right, a.columns, space.work,
-            space.elements, space.real_work, space.integer_work, failures + index);
-    } else {
-      gesdd(job, a.rows, a.columns, a.at(index), a.rows, own_values, left, a.rows, right, a.columns, space.work,
-            space.elements, space.integer_work, failures + index);
-    }
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    const Workspace<T> least = {.reals = is_complex_v<T> ? reals : 0, .integers = 8 * side};
+    for_each_matrix<T>(a, least, [&](int64_t index, const Workspace<T>& space) {
+      auto* own_values = reinterpret_cast<RealOf<T>*>(values) + index * side;
+      T* left = u != nullptr ? element<T>(*u, index) : nullptr;
+      T* right = u != nullptr ? element<T>(*vh, index) : nullptr;
+      if constexpr (is_complex_v<T>) {
+        lapack.gesdd(job, a.rows, a.columns, element<T>(a, index), a.rows, own_values, left, a.rows, right, a.columns,
+                     space.work, space.elements, space.real_work, space.integer_work, failures[index], 1);
+      } else {
+        lapack.gesdd(job, a.rows, a.columns, element<T>(a, index), a.rows, own_values, left, a.rows, right, a.columns,
+                     space.work, space.elements, space.integer_work, failures[index], 1);
+      }
+    });
   });
 }
 

@@ -10,15 +10,15 @@ namespace {
 double cube_of_side(const Matrices& a) { return std::pow(a.rows, 3.0); }
 
 // Calls solve(matrix, first column, columns) for stripes of the right sides, which depend on the shape alone.
-template <class Solve>
+template <class T, class Solve>
 void for_each_stripe(const Matrices& b, const Solve& solve) {
   constexpr int64_t widest = 256;
   const int64_t stripes = ceil_div(b.columns, widest);
   const int64_t width = ceil_div(b.columns, stripes);
   const double work = static_cast<double>(width) * b.rows * b.rows;
-  for_each_task(b.count * stripes, work, b.dtype, {}, [&](int64_t task, const Workspace& /*space*/) {
+  for_each_task<T>(b.count * stripes, work, {}, [&](int64_t task, const Workspace<T>& /*space*/) {
     const int64_t first = task % stripes * width;
-    std::byte* columns = b.at(task / stripes) + first * b.rows * element_size(b.dtype);
+    T* columns = element<T>(b, task / stripes, 0, first);
     solve(task / stripes, columns, static_cast<int>(std::min(width, b.columns - first)));
   });
 }
@@ -51,10 +51,11 @@ void CpuLinalg::lu(const Matrices& a, int* pivots) {
     lu_by_panels(a, pivots);
     return;
   }
-  const Lapack getrf(a.dtype, "getrf");
-  for_each_task(a.count, cube_of_side(a), a.dtype, {}, [&](int64_t index, const Workspace& /*space*/) {
-    int first_zero = 0;
-    getrf(a.rows, a.rows, a.at(index), a.rows, pivots + index * a.rows, &first_zero);
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_task<T>(a.count, cube_of_side(a), {}, [&](int64_t index, const Workspace<T>& /*space*/) {
+      int first_zero = 0;
+      lapack.getrf(a.rows, a.rows, element<T>(a, index), a.rows, pivots + index * a.rows, first_zero);
+    });
   });
 }
 
@@ -63,10 +64,12 @@ void CpuLinalg::solve_by_lu(const Matrices& b, const Matrices& lu, const int* pi
     small_solve_by_lu(b, lu, pivots);
     return;
   }
-  const Lapack getrs(b.dtype, "getrs");
-  for_each_stripe(b, [&](int64_t index, std::byte* columns, int count) {
-    int bad_argument = 0;
-    getrs('N', b.rows, count, lu.at(index), b.rows, pivots + index * b.rows, columns, b.rows, &bad_argument);
+  with_lapack(b.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_stripe<T>(b, [&](int64_t index, T* columns, int count) {
+      int bad_argument = 0;
+      lapack.getrs('N', b.rows, count, element<T>(lu, index), b.rows, pivots + index * b.rows, columns, b.rows,
+                   bad_argument, 1);
+    });
   });
 }
 
@@ -82,11 +85,19 @@ bool CpuLinalg::find_singular(bool* out, const Matrices& lu) {
 }
 
 void CpuLinalg::solve_triangular(const Matrices& b, const Matrices& a, Triangle triangle) {
-  const Lapack trsm(b.dtype, "trsm");
-  const Factor one(b.dtype, 1);
-  for_each_stripe(b, [&](int64_t index, std::byte* columns, int count) {
-    trsm('L', triangle.is_upper ? 'U' : 'L', 'N', triangle.has_unit_diagonal ? 'U' : 'N', b.rows, count, &one,
-         a.at(index), b.rows, columns, b.rows);
+  const char half = triangle.is_upper ? 'U' : 'L';
+  const char form = triangle.is_transposed ? 'T' : 'N';
+  const char diagonal = triangle.has_unit_diagonal ? 'U' : 'N';
+  with_lapack(b.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_stripe<T>(b, [&](int64_t index, T* columns, int count) {
+      const T* matrix = element<T>(a, index);
+      if (count == 1) {  // trsm would copy the matrix first
+        lapack.trsv(half, form, diagonal, b.rows, matrix, b.rows, columns, 1, 1, 1, 1);
+      } else {
+        lapack.trsm('L', half, form, diagonal, b.rows, count, convert<T>(1), matrix, b.rows, columns, b.rows, 1, 1, 1,
+                    1);
+      }
+    });
   });
 }
 
@@ -95,9 +106,10 @@ void CpuLinalg::cholesky(const Matrices& a, int* failures) {
     cholesky_by_panels(a, failures);
     return;
   }
-  const Lapack potrf(a.dtype, "potrf");
-  for_each_task(a.count, cube_of_side(a), a.dtype, {}, [&](int64_t index, const Workspace& /*space*/) {
-    potrf('L', a.rows, a.at(index), a.rows, failures + index);
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    for_each_task<T>(a.count, cube_of_side(a), {}, [&](int64_t index, const Workspace<T>& /*space*/) {
+      lapack.potrf('L', a.rows, element<T>(a, index), a.rows, failures[index], 1);
+    });
   });
 }
 

@@ -40,8 +40,8 @@ class Convolver {
         taps_(std::ssize(in_.taps())),
         ins_(c.weight.shape[1]),
         outs_(c.weight.shape[0] / c.groups),
-        windows_(even_blocks(c.out.axes(2, c.out.rank).numel(), most_columns, 32)),
-        images_(even_blocks(c.in.shape[0], std::max<int64_t>(1, most_columns / windows_.total), 1)) {}
+        windows_(even_blocks(c.out.axes(2, c.out.rank).numel(), most_columns(taps_), 32)),
+        images_(even_blocks(c.in.shape[0], std::max<int64_t>(1, most_columns(taps_) / windows_.total), 1)) {}
 
   void find_out() const {
     const int64_t pieces = images_.count() * windows_.count() * groups_;
@@ -144,9 +144,10 @@ class Convolver {
   }
 
  private:
-  static constexpr int64_t most_columns = 416;
   static constexpr int64_t depth = 256;  // the rows that the product's kernel takes at once
 
+  // A piece has all the taps of at least one channel, so for very many it is narrower.
+  static int64_t most_columns(int64_t taps) { return std::clamp<int64_t>((int64_t{1} << 20) / taps, 32, 416); }
   static Range in_group(Range block, int64_t group, int64_t channels) {
     return {group * channels + block.first, block.count};
   }

@@ -29,9 +29,12 @@ void keep_larger(float* __restrict best, int64_t* __restrict places, const float
 void pool_line(float* best, int64_t* places, const float* channel, const std::vector<Tap>& taps, int64_t line) {
   std::fill_n(best, taps[0].line_length, 0.0F);
   std::fill_n(places, taps[0].line_length, -1);
+  const int64_t plane = line / taps[0].lines.per_plane;
+  const int64_t row = line % taps[0].lines.per_plane;
   for (const Tap& tap : taps) {
-    if (tap.lines[line] < 0) continue;
-    const int64_t start = tap.lines[line] + tap.offset;
+    const int64_t pixels = tap.line_start(plane, row);
+    if (pixels < 0) continue;
+    const int64_t start = pixels + tap.offset;
     if (tap.stride == 2) {
       keep_larger(best, places, channel, start, std::integral_constant<int64_t, 2>(), tap.inside);
     } else {

@@ -20,12 +20,18 @@ template <class Move>
 HWY_INLINE void for_each_run(float* row, float* channel, const Tap& tap, Range windows, const Move& move) {
   const int64_t first_line = windows.first / tap.line_length;
   int64_t start = first_line * tap.line_length;
-  for (int64_t line = first_line; start < windows.end(); ++line, start += tap.line_length) {
+  int64_t plane = first_line < tap.lines.per_plane ? 0 : first_line / tap.lines.per_plane;
+  int64_t line = first_line - plane * tap.lines.per_plane;
+  for (; start < windows.end(); ++line, start += tap.line_length) {
+    if (line == tap.lines.per_plane) {
+      line = 0;
+      ++plane;
+    }
     const int64_t begin = std::max(tap.inside.first, windows.first - start);
     const int64_t end = std::min(tap.inside.end(), windows.end() - start);
-    if (tap.lines[line] < 0 || begin >= end) continue;
-    move(row + (start + begin - windows.first), channel + (tap.lines[line] + tap.offset + begin * tap.stride),
-         end - begin);
+    const int64_t pixels = tap.line_start(plane, line);
+    if (pixels < 0 || begin >= end) continue;
+    move(row + (start + begin - windows.first), channel + (pixels + tap.offset + begin * tap.stride), end - begin);
   }
 }
 
@@ -90,25 +96,17 @@ Unfolding::Unfolding(const View& images, const Slides& window, const View& out)
     if (slide.taps != 1 || slide.stride != 1 || slide.before != 0 || counts[side] != sides[side]) is_plain_ = false;
   }
   if (is_plain_) {
-    lines_ = {0};
-    taps_ = {{lines_.data(), 0, 1, {0, pixels_}, pixels_}};
+    taps_ = {{{1, 1, 1, 1, 1, pixels_}, 0, 0, 0, 1, {0, pixels_}, pixels_}};
     return;
   }
 
   const auto& [down, across, along] = window;
-  const int64_t lines = counts[0] * counts[1];
-  lines_.resize(down.taps * across.taps * lines);
+  const Lines lines = {counts[1], down.stride, across.stride, sides[0], sides[1], sides[2]};
   for (int64_t outer_tap = 0; outer_tap < down.taps * across.taps; ++outer_tap) {
-    int64_t* starts = &lines_[outer_tap * lines];
-    for (int64_t line = 0; line < lines; ++line) {
-      const int64_t depth = line / counts[1] * down.stride + offset_of(down, outer_tap / across.taps);
-      const int64_t height = line % counts[1] * across.stride + offset_of(across, outer_tap % across.taps);
-      const bool is_inside = depth >= 0 && depth < sides[0] && height >= 0 && height < sides[1];
-      starts[line] = is_inside ? (depth * sides[1] + height) * sides[2] : -1;
-    }
     for (int64_t tap = 0; tap < along.taps; ++tap)
-      taps_.push_back(
-          {starts, offset_of(along, tap), along.stride, windows_inside(along, tap, sides[2], counts[2]), counts[2]});
+      taps_.push_back({lines, offset_of(down, outer_tap / across.taps), offset_of(across, outer_tap % across.taps),
+                       offset_of(along, tap), along.stride, windows_inside(along, tap, sides[2], counts[2]),
+                       counts[2]});
   }
 }
 

@@ -28,10 +28,30 @@ struct Piece {
   int64_t row_step;
 };
 
+// The two outer sides, along which the lines of windows lie.
+struct Lines {
+  int64_t per_plane;  // of windows
+  int64_t depth_stride;
+  int64_t height_stride;
+  int64_t depth;  // of the image
+  int64_t height;
+  int64_t width;
+};
+
 // Where one tap falls in a channel, for each line of windows.
 struct Tap {
-  const int64_t* lines;  // the start of the line of pixels that each meets, or -1 if that is padding
-  int64_t offset;        // within that line, for the first window
+  // The start of the line of pixels that it meets, for a row of windows in a plane of them; or -1 if that is padding.
+  int64_t line_start(int64_t plane, int64_t row) const {
+    const int64_t depth = plane * lines.depth_stride + depth_offset;
+    const int64_t height = row * lines.height_stride + height_offset;
+    const bool is_inside = depth >= 0 && depth < lines.depth && height >= 0 && height < lines.height;
+    return is_inside ? (depth * lines.height + height) * lines.width : -1;
+  }
+
+  Lines lines;
+  int64_t depth_offset;
+  int64_t height_offset;
+  int64_t offset;  // within that line, for the first window
   int64_t stride;
   Range inside;  // the windows of a line for which it is not padding
   int64_t line_length;
@@ -64,7 +84,6 @@ class Unfolding {
   int64_t channels_;
   int64_t pixels_;
   bool is_plain_;  // each window is one pixel, and each pixel is in one
-  std::vector<int64_t> lines_;
   std::vector<Tap> taps_;
 };
 

@@ -172,10 +172,11 @@ void CudaLinalg::solve_triangular(const Matrices& b, const Matrices& a, Triangle
   const auto trsm = blas_library().find<decltype(cublasStrsm_v2)>("cublas" + letter_of(b.dtype) + "trsm_v2");
   const cublasFillMode_t fill = triangle.is_upper ? CUBLAS_FILL_MODE_UPPER : CUBLAS_FILL_MODE_LOWER;
   const cublasDiagType_t diagonal = triangle.has_unit_diagonal ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
+  const cublasOperation_t form = triangle.is_transposed ? CUBLAS_OP_T : CUBLAS_OP_N;
   alignas(16) std::byte one[16] = {};
   store_as(one, b.dtype, 1);
   turn.for_each(b, [&](int64_t index) {
-    check_blas(trsm(turn.blas(), CUBLAS_SIDE_LEFT, fill, CUBLAS_OP_N, diagonal, b.rows, b.columns, floats(one),
+    check_blas(trsm(turn.blas(), CUBLAS_SIDE_LEFT, fill, form, diagonal, b.rows, b.columns, floats(one),
                     floats(a.at(index)), b.rows, floats(b.at(index)), b.rows));
   });
 }
