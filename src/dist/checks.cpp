@@ -3,6 +3,7 @@
 
 #include "dist/buckets.h"
 #include "dist/team.h"
+#include "ops/recomputing.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -49,6 +50,7 @@ bool Team::check(const std::function<std::string()>& prepare, const bool& flag) 
     prepare();
     return flag;
   }
+  core::note_collective_call();
   Buckets::settle_early_sums();
   std::string description;
   std::exception_ptr thrown;

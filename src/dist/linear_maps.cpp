@@ -20,6 +20,10 @@ Tensor recorded(Team& team, const Tensor& x, const Moved& moved, Adjoint adjoint
   if (Record record{moved.tensor, {input}}) {
     // It holds the team, which the adjoint then may refer to.
     record([held = Ref<Team>(&team), adjoint, origin = team.traffic().checks](Backward& b) {
+      if (b.is_probe()) {  // which the other ranks may not send
+        b.reach_all_inputs();
+        return;
+      }
       const Team::GradientOf gradient_of(*held, origin);
       b.give(0, adjoint(b.grad()));
     });

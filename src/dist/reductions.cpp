@@ -165,7 +165,8 @@ Tensor variance_of(const Across& across, double divisor) {
 Tensor root_of_squares(const Across& across, const Combination& terms, double divisor) {
   const auto root = [&](const Across& scaled) {
     const Tensor total = scaled.total(squares_of(terms(scaled)), divisor);
-    return where(total == 0, 0, sqrt(where(total == 0, 1, total)));
+    const Tensor with_cusp = total.unsqueeze(-1).norm(2, -1);
+    return where(total == 0, with_cusp, sqrt(total));
   };
   if (!across.is_wide()) return root(across);
   const Tensor largest = across.largest(abs(across.part.detach()));
@@ -237,9 +238,13 @@ Sharded Sharded::std(const Axes& axes, const VarOptions& options, Caller caller)
 Sharded Sharded::norm(double p, const Axes& axes, bool keepdim, Caller caller) const {
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.norm(p, axes, keep); };
   const auto combine = [&](const Across& across) {
-    if (std::isinf(p)) return extreme_of(across, inlay::abs(across.part), ordinary);
     const auto elements = [](const Across& scaled) { return scaled.part.to(wide(scaled.part.dtype())); };
     if (p == 2) return root_of_squares(across, elements, 1);
+    if (std::isinf(p)) {
+      Tensor size = extreme_of(across, inlay::abs(across.part), ordinary);
+      if (p < 0 || !size.requires_grad() || !has_any(size == 0)) return size;
+      return inlay::where(size == 0, root_of_squares(across, elements, 1), size);  // which has the cusp
+    }
     const Tensor partials = across.partials(ordinary);
     return p == 0 ? partials.sum(across.split.axis, true) : ordinary(partials, true);
   };

@@ -1,5 +1,4 @@
 // A training run in one file. docs/training.md has the format.
-#include <cmath>
 #include <set>
 #include <unordered_map>
 
@@ -21,10 +20,26 @@ namespace {
 
 constexpr const char* version_key = "inlay.run.version";
 constexpr const char* method_key = "inlay.run.optimizer";
+constexpr const char* complete_key = "inlay.run.complete";
 constexpr std::string_view version = "1";
 constexpr std::string_view of_model = "model.";
 
 const char* method_of(Optimizer& optimizer) { return dynamic_cast<SGD*>(&optimizer) != nullptr ? "SGD" : "AdamW"; }
+
+// A file that is not marked as complete may rightly lack two things: SGD's moment, if momentum was turned on after the
+// last step, and the first rate of a group that was added after the schedule was made.
+void make_complete(State& entries, const Run& run) {
+  const bool is_sgd = dynamic_cast<SGD*>(&run.optimizer) != nullptr;
+  for (const auto& named : run.model.named_parameters()) {
+    const std::string prefix = fmt::format("optimizer.state.{}.", named.first);
+    const bool has_only_steps = entries.contains(prefix + "steps") && !entries.contains(prefix + "first_moment");
+    if (is_sgd && has_only_steps) entries[prefix + "steps"] = tensor(0);
+  }
+  for (size_t group = 1; group < run.optimizer.group_count() && entries.contains("schedule.steps"); ++group) {
+    const auto rate = entries.find(fmt::format("optimizer.groups.{}.lr", group));
+    if (rate != entries.end()) entries.try_emplace(fmt::format("schedule.first_lr.{}", group), rate->second);
+  }
+}
 
 }  // namespace
 
@@ -69,13 +84,10 @@ class RunEntries {
       const T found = entry.item<T>();
       if (kind == Kind::fixed && found != number)
         fail(R"("{}" is {} in the file, but {} in this run)", name, found, number);
-      const auto size = static_cast<double>(found);
-      if (kind == Kind::amount && (size < 0 || !std::isfinite(size))) fail(R"("{}" cannot be {})", name, found);
+      if (kind == Kind::count && static_cast<double>(found) < 0) fail(R"("{}" cannot be {})", name, found);
       number = found;
     };
     for_each_number(read);
-    for (const SGDOptions& options : sgd_) require_valid(options);
-    for (const AdamWOptions& options : adamw_) require_valid(options);
     for (size_t index = 0; index < parameters_.size(); ++index) take_moments(state, index);
     if (run_.schedule != nullptr) factor_ = run_.schedule->factor_at(schedule_steps_);
   }
@@ -102,8 +114,8 @@ class RunEntries {
 
  private:
   enum class Kind {
-    amount,  // finite, and not negative
-    bits,
+    count,
+    any,    // an option may be out of range between steps, and it is the next step that refuses it
     fixed,  // the file must agree with the run
   };
   using NamedMoment = std::pair<std::string, Tensor*>;
@@ -181,7 +193,7 @@ class RunEntries {
     };
     const auto bits = [&](const std::string& name, uint64_t& number) {
       auto copy = static_cast<int64_t>(number);
-      visit(name, copy, Kind::bits);
+      visit(name, copy, Kind::any);
       number = static_cast<uint64_t>(copy);
     };
     for (size_t i = 0; i < generators_.size(); ++i) {
@@ -189,10 +201,10 @@ class RunEntries {
       bits(name + ".seed", generators_[i].seed);
       bits(name + ".draws", generators_[i].draws);
     }
-    visit("step", step_, Kind::amount);
+    visit("step", step_, Kind::count);
     for (size_t group = 0; group < run_.optimizer.group_count(); ++group) {
       const auto option = [&](const char* name, auto& number) {
-        visit(fmt::format("optimizer.groups.{}.{}", group, name), number, Kind::amount);
+        visit(fmt::format("optimizer.groups.{}.{}", group, name), number, Kind::any);
       };
       if (adamw_.empty()) {
         option("lr", sgd_[group].lr);
@@ -210,18 +222,18 @@ class RunEntries {
     }
     for (size_t index = 0; index < parameters_.size(); ++index) {
       fixed(prefixes_[index] + "group", parameters_[index].group);
-      visit(prefixes_[index] + "steps", parameters_[index].steps, Kind::amount);
+      visit(prefixes_[index] + "steps", parameters_[index].steps, Kind::count);
     }
-    if (run_.schedule != nullptr) visit("schedule.steps", schedule_steps_, Kind::amount);
+    if (run_.schedule != nullptr) visit("schedule.steps", schedule_steps_, Kind::count);
     for (size_t group = 0; group < first_rates_.size(); ++group)
-      visit(fmt::format("schedule.first_lr.{}", group), first_rates_[group], Kind::amount);
+      visit(fmt::format("schedule.first_lr.{}", group), first_rates_[group], Kind::any);
     if (const Batches* batches = run_.batches) {
       fixed("batches.items", batches->items_);
       fixed("batches.size", batches->batch_size_);
       fixed("batches.seed", batches->options_.seed);
       fixed("batches.shuffle", batches->options_.shuffle);
       fixed("batches.drop_last", batches->options_.drop_last);
-      visit("batches.taken", batches_taken_, Kind::amount);
+      visit("batches.taken", batches_taken_, Kind::count);
     }
   }
 
@@ -247,7 +259,9 @@ State entries_of(const Run& run, int64_t step) {
 }
 
 void write_run(const std::string& path, const Run& run, const State& entries) {
-  save_safetensors(path, entries, {{version_key, std::string(version)}, {method_key, method_of(run.optimizer)}});
+  save_safetensors(
+      path, entries,
+      {{version_key, std::string(version)}, {method_key, method_of(run.optimizer)}, {complete_key, "true"}});
 }
 
 State read_run(const std::string& path, const Run& run) {
@@ -260,7 +274,9 @@ State read_run(const std::string& path, const Run& run) {
   if (metadata[method_key] != method_of(run.optimizer))
     fail("the file's optimizer is {}, but this run's is {}", io::excerpt(metadata[method_key]),
          method_of(run.optimizer));
-  return load_safetensors(path);
+  State entries = load_safetensors(path);
+  if (!metadata.contains(complete_key)) make_complete(entries, run);
+  return entries;
 }
 
 // Rank 0's buffers serve any number of ranks, since they hold such things as the statistics of batches.

@@ -13,6 +13,8 @@
 namespace inlay::core {
 namespace {
 
+thread_local uint64_t collective_calls = 0;
+
 Tensors read_only_values(std::span<const Saved> saved) {
   Tensors values;
   for (const Saved& one : saved) {
@@ -46,6 +48,10 @@ std::vector<Ref<Node>> sources_of(Node& result, uint64_t start) {
 
 struct RecomputingRule {
   void operator()(Backward& b) const {
+    if (b.is_probe() && is_collective) {
+      b.reach_all_inputs();
+      return;
+    }
     Pass pass(b);
     pass.start_from(run_again(), b.grad());
     const Tensors gradients = pass.run_until(sources);
@@ -93,6 +99,7 @@ struct RecomputingRule {
   uint64_t start = 0;  // the sequence of the first run
   std::vector<Ref<Node>> sources = {};
   bool is_singular = false;
+  bool is_collective = false;
 };
 
 // Its inputs are nodes that the recipe reached, whether or not through an argument.
@@ -107,18 +114,22 @@ class SourceRecord : public Recorder {
 
 }  // namespace
 
+void note_collective_call() { ++collective_calls; }
+
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   if (!thread_state.grad) return recipe(inputs);
   SourceRecord record;
   RecomputingRule rule = {recipe, reads};
   for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));
   rule.start = next_sequence();
+  const uint64_t calls_before = collective_calls;
   const DrawLog log;
   std::optional<FirstRun> run;
   if (reads == Reads::anything) run.emplace(rule.captures, record);
   Tensor out = as_the_run_sees(recipe(read_only_values(rule.inputs)));
   run.reset();
   rule.draws = log.draws();
+  rule.is_collective = collective_calls != calls_before;
   if (Node* node = edge(impl(out))) {
     rule.sources = sources_of(*node, rule.start);
     rule.is_singular = has_singular_points(*node, rule.start);

@@ -19,6 +19,9 @@ enum class Reads { only_inputs, anything };
 // random numbers each time.
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads);
 
+// Says that this thread is in a call that other processes must make too. A recipe with one is not run for a probe.
+void note_collective_call();
+
 // The rule of an op whose kernel gives no gradient, or none of this order: that of its composition.
 void give_by_composition(Backward& b, std::span<const Saved> inputs, const Recipe& composition);
 

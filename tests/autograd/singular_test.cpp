@@ -33,6 +33,7 @@ const std::vector<Function>& steep_at_zero() {
       [](const Tensor& x) { return (1 - x).erfinv(); },
       [](const Tensor& x) { return x.logit(); },
       [](const Tensor& x) { return x.lgamma(); },
+      [](const Tensor& x) { return linalg::slogdet(x.view({-1, 1, 1})).logabsdet; },
       [](const Tensor& x) { return x.digamma(); },
       [](const Tensor& x) { return nn::recompute([](const Tensor& t) { return sqrt(t); }, x); },
       [](const Tensor& x) {
@@ -167,4 +168,93 @@ TEST_CASE("second derivatives are right or not finite") {
     const Tensor of_second = hessian([&](Tensor x) { return pow(length(x), 2)[1]; }, leaf({{0, 0}, {1, 0}}));
     CHECK_VALUES(of_second.reshape({4, 4}), {0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 2, 0, 0, 0, 0, 2}, 1e-12);
   }
+}
+
+TEST_CASE("a norm at the origin has a gradient of 0, and no finite second derivative") {
+  std::vector<Function> sizes = {[](const Tensor& x) { return x.std(-1); },
+                                 [](const Tensor& x) { return cdist(x, zeros_like(x[":1"])).squeeze(1); }};
+  for (const double p : Values{2, 3, 1.5, 1, 0.5, -2, INFINITY})
+    sizes.emplace_back([p](const Tensor& x) { return x.norm(p, -1); });
+  const Tensor x = leaf({{0, 0}, {1, 2}});
+  for (const Function& size : sizes) {
+    CHECK_VALUES(slope(size, x)[0], {0, 0});
+    CHECK(is_loud(slope([&](const Tensor& t) { return pow(size(sqrt(t)), 2); }, x)));
+    for (const double power : {1, 2}) {
+      CHECK(is_loud(hessian([&](Tensor t) { return pow(size(t), power).sum(); }, x)));
+      const Tensor masked = hessian([&](Tensor t) { return pow(size(t), power)[1]; }, x);
+      const Tensor alone = hessian([&](Tensor t) { return pow(size(t), power).sum(); }, x["1:"]);
+      CHECK(allclose(masked[{"1:", ":", "1:"}], alone));
+      CHECK(masked.count_nonzero().item<int>() == alone.count_nonzero().item<int>());
+    }
+  }
+  const Tensor many = arange(40.0, on(float64)).sin().reshape({20, 2});
+  CHECK(is_loud(hessian([&](Tensor t) { return pow(cdist(t, many), 2).sum(); }, many)));
+}
+
+TEST_CASE("second derivatives of norms and directions are right where an element or a row is zero") {
+  CHECK_VALUES(hessian([](Tensor x) { return pow(x.norm(3), 3); }, leaf({0, 2})), {0, 0, 0, 12}, 1e-12);
+  CHECK(is_loud(hessian([](Tensor x) { return x.norm(1.5); }, leaf({0, 2}))));
+  const Tensor other = make({{0.0, 1.0}}, float64), zero = leaf({{0, 0}});
+  const auto of_squares = [&](const Function& f) {
+    return hessian([&](Tensor x) { return pow(f(x), 2).sum(); }, zero);
+  };
+  CHECK_VALUES(of_squares([](const Tensor& x) { return nn::rms_norm(x, {2}, {}, 0.25); }), {8, 0, 0, 8}, 1e-12);
+  CHECK_VALUES(of_squares([](const Tensor& x) { return nn::normalize(x, 2, 1, 0.5); }), {8, 0, 0, 8}, 1e-12);
+  CHECK_VALUES(of_squares([&](const Tensor& x) { return nn::cosine_similarity(x, other, 1, 0.5); }), {0, 0, 0, 8},
+               1e-12);
+}
+
+TEST_CASE("a NaN that reaches only masked results reaches no gradient of a layer") {
+  using Layer = std::function<Tensor(const Tensor& x, const Tensor& w)>;
+  const auto attend = [](const Tensor& x, const Tensor& w, bool is_causal) {
+    return nn::scaled_dot_product_attention(x.transpose(), w.flatten(1), w.flatten(1).cos(), {}, 0, is_causal)
+        .transpose();
+  };
+  const auto by_rows = [](const Layer& layer) -> Layer {
+    return [=](const Tensor& x, const Tensor& w) { return layer(x.transpose(), w[{":", 0, 0}]).transpose(); };
+  };
+  // Each takes [2, 4, 12] and [4, 2, 2]. The first along the last axis of x reaches at most the first two results.
+  const Layer layers[] = {
+      [](const Tensor& x, const Tensor& w) { return nn::conv1d(x, w, {}, 1, 1, 1, 2); },
+      [](const Tensor& x, const Tensor& w) { return nn::conv_transpose1d(x, w, {}, 2, 0, 0, 2); },
+      [](const Tensor& x, const Tensor& w) { return nn::conv2d(x.unsqueeze(1), w.unsqueeze(1)); },
+      [&](const Tensor& x, const Tensor& w) { return attend(x, w, false); },
+      [&](const Tensor& x, const Tensor& w) { return attend(x, w, true); },
+      [&](const Tensor& x, const Tensor& w) {
+        return attend(x[{Ellipsis, ":4"}], w, false);
+      },
+      by_rows([](const Tensor& x, const Tensor& w) { return layer_norm(x, {4}, w, w); }),
+      by_rows([](const Tensor& x, const Tensor& w) { return nn::rms_norm(x, {4}, w); }),
+      by_rows([](const Tensor& x, const Tensor& w) { return nn::group_norm(x.flatten(0, 1), 1, w).view(x.shape()); }),
+      by_rows([](const Tensor& x, const Tensor& w) {
+        return embedding(arange(24, on(int64)).view({2, 12}), x.flatten(0, 1)) * w;
+      })};
+  for (const DType dtype : {float32, float64}) {
+    const Tensor clean = arange(96.0, on(dtype)).sin().view({2, 4, 12});
+    for (const Layer& layer : layers) {
+      INFO(dtype << ", layer " << &layer - layers);
+      const auto derivatives = [&](double first) {
+        const Tensor x = clean.clone(), w = arange(16.0, on(dtype)).cos().view({4, 2, 2}).clone().requires_grad_();
+        x[{Ellipsis, 0}] = first;
+        const Tensor loss = pow(layer(x.requires_grad_(), w)[{Ellipsis, "2:"}], 2).sum();
+        const Tensors plain = grad(loss, {x, w}, {.retain_graph = true});
+        const Tensors recorded = grad(loss, {x, w}, {.create_graph = true});
+        const Tensors second = grad(recorded[0].sum() + recorded[1].sum(), {x, w});
+        return cat({plain[0].flatten(), plain[1].flatten(), second[0].flatten(), second[1].flatten()});
+      };
+      for (const double flaw : {NAN, INFINITY})
+        CHECK(allclose(derivatives(flaw), derivatives(1), {.rtol = 1e-3, .atol = 1e-3}));
+    }
+  }
+}
+
+TEST_CASE("a convolution hides the NaNs of masked channels, and no others") {
+  const Tensor x = leaf({{{1, 2}, {3, 4}}});
+  const Tensor w = make({{{NAN}, {NAN}}, {{5.0}, {6.0}}}, float64);
+  const Function second_channels[] = {
+      [&](const Tensor& t) { return nn::conv1d(t, w)[0][1]; },
+      [&](const Tensor& t) { return nn::conv_transpose1d(t, w.transpose(0, 1))[0][1]; }};
+  for (const Function& f : second_channels) CHECK_VALUES(slope(f, x), {5, 5, 6, 6});
+  CHECK(is_loud(slope([&](const Tensor& t) { return nn::conv1d(t, w); }, x)));
+  CHECK(is_loud(slope([&](const Tensor& t) { return nn::conv1d(w, t)[0]; }, leaf({{{1}, {2}}}))));
 }

@@ -200,6 +200,39 @@ TEST_CASE("a sharded leaf collects its gradient", "[dist]") {
   CHECK_ERROR(t.backward(), "[2, 3]");
 }
 
+TEST_CASE("an infinite derivative on one rank alone keeps the ranks in step, and is not hidden", "[dist]") {
+  const Tensor whole = arange(ranks(), on(float64));
+  const auto slopes = [&](const auto& loss) {
+    const Sharded t = dist::shard(whole).requires_grad_();
+    loss(t).backward();
+    return t.grad().full();
+  };
+  const auto check = [&](const auto& loss) {
+    CHECK_SAME(slopes(loss), slope([&](const Tensor& t) { return loss(t); }, whole), 1e-12);
+  };
+  check([](const auto& t) { return cos(sqrt(t)).sum(); });
+  check([](const auto& t) { return (exp(log(t) * 2) * t.sum()).sum(); });
+  check([](const auto& t) { return log(t)[t > 0].sum(); });
+  const Tensor zero = leaf(0.0);
+  check([&](const auto& t) { return sqrt(t).sum() * zero; });
+  // Nor is a function that communicates run once more on that rank.
+  const Tensor own = full({}, rank(), on(float64)).requires_grad_();
+  nn::recompute([](const Tensor& t) { return dist::all_reduce(cos(t)); }, sqrt(own)).backward();
+  CHECK_SAME(own.grad(), ranks() * -sin(sqrt(own)) / (2 * sqrt(own)), 1e-12);
+}
+
+TEST_CASE("a sharded norm at the origin has a gradient of 0, and no finite second derivative", "[dist]") {
+  std::vector<std::function<Tensor(const Sharded&)>> sizes = {[](const Sharded& t) { return t.std().full(); }};
+  for (const double p : Values{2, 3, 1, INFINITY})
+    sizes.emplace_back([p](const Sharded& t) { return t.norm(p).full(); });
+  for (const auto& size : sizes) {
+    const Tensor origin = zeros({3}, on(float64));
+    CHECK_VALUES(slope([&](const Tensor& x) { return size(dist::shard(x)); }, origin), {0, 0, 0});
+    for (const double power : {1, 2})
+      CHECK(!hessian([&](Tensor x) { return pow(size(dist::shard(x)), power); }, origin).isfinite().any().item<bool>());
+  }
+}
+
 TEST_CASE("a tensor that all ranks have gets its whole gradient beside local parts, or is refused", "[dist]") {
   const Tensor whole = numbers({6}, 11);
   const Tensor w = leaf(2.0);

@@ -105,6 +105,25 @@ TEST_CASE("a run of format version 1 still loads") {
   CHECK_VALUES(training.model.at<nn::Linear>(4).bias, {0.298926}, 1e-4);  // as the run that saved it went on
 }
 
+// Release 0.1 wrote it after one step, then turning momentum on, adding a group, and giving that a rate below 0.
+TEST_CASE("a run that was saved between changes of its optimizer loads") {
+  nn::Linear model(1, 1);
+  SGD optimizer({model.weight});
+  nn::Schedule schedule(optimizer, nn::step_decay(1, 0.5));
+  optimizer.add_group({model.bias}, {});
+  const nn::Run run = {model, optimizer, &schedule};
+  CHECK(nn::load_run("tests/data/run_between_changes.safetensors", run) == 1);
+  const Scratch scratch;
+  nn::save_run(scratch / "run", run, 1);
+  CHECK(nn::load_run(scratch / "run", run) == 1);
+  model(ones({1})).backward();
+  CHECK_ERROR(optimizer.step(), "lr", "-1");
+  optimizer.lr(1) = 0;
+  optimizer.step();
+  optimizer.step();
+  CHECK_VALUES(model.weight, {2 - 0.5 - 0.25 - 0.25 * 1.5});
+}
+
 TEST_CASE("a file of another run is refused, and changes nothing") {
   const Scratch scratch;
   Training<AdamW> training;
@@ -159,11 +178,8 @@ TEST_CASE("a run that lacks any one entry, or contradicts itself, is refused and
       CHECK_ERROR(load_with(entry.first, {}), "lacks");
     }
     CHECK_ERROR(load_with("optimizer.state.0.bias.steps", tensor(0)), "taken no step");
-    CHECK_ERROR(load_with("optimizer.groups.1.lr", full({}, NAN, {float64})), "groups.1.lr");
-    CHECK_ERROR(load_with("schedule.first_lr.0", full({}, -1, {float64})), "first_lr.0");
+    CHECK_ERROR(load_with("schedule.steps", tensor(-1)), "schedule.steps");
     CHECK_ERROR(load_with("optimizer.state.0.bias.second_moment", -ones({8})), "second_moment");
-    if constexpr (std::is_same_v<Method, AdamW>)
-      CHECK_ERROR(load_with("optimizer.groups.0.beta2", ones({}, {float64})), "beta2");
     nn::save_run(scratch / "after", training.run(), 4);
     CHECK(contents(scratch / "after") == contents(scratch / "before"));
   };

@@ -23,9 +23,6 @@ struct OptimizerAccess {
 
 namespace inlay::core {
 
-void require_valid(const SGDOptions& options);
-void require_valid(const AdamWOptions& options);
-
 // A moment, in the dtype and on the device that suit the parameter as it is now. It may be undefined.
 Tensor moment_for(const Tensor& parameter, const Tensor& moment);
 

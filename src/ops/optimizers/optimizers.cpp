@@ -22,9 +22,7 @@ void require_range(const char* name, double value, double below = INFINITY) {
   if (!(value >= 0 && value < below)) fail("{} must be at least 0 and below {}, not {}", name, below, value);
 }
 
-}  // namespace
-
-void core::require_valid(const SGDOptions& options) {
+void require_valid(const SGDOptions& options) {
   require_range("lr", options.lr);
   require_range("momentum", options.momentum);
   require_range("dampening", options.dampening);
@@ -33,13 +31,15 @@ void core::require_valid(const SGDOptions& options) {
     fail("nesterov needs a momentum and no dampening; got {} and {}", options.momentum, options.dampening);
 }
 
-void core::require_valid(const AdamWOptions& options) {
+void require_valid(const AdamWOptions& options) {
   require_range("lr", options.lr);
   require_range("beta1", options.beta1, 1);
   require_range("beta2", options.beta2, 1);
   require_range("eps", options.eps);
   require_range("weight_decay", options.weight_decay);
 }
+
+}  // namespace
 
 Tensor core::moment_for(const Tensor& parameter, const Tensor& moment) {
   if (!moment.defined()) return moment;

@@ -43,6 +43,12 @@ double core::least_norm(DType dtype) {
                                       : std::numeric_limits<float>::denorm_min();
 }
 
+Tensor core::through_length(const Tensor& grad, const Tensor& length, const Tensor& slopes) {
+  // They count as 0 at the origin, but jump there. A root of the length is 0 too, and has an infinite derivative.
+  const Tensor with_jump = Backward::first_order() ? slopes : where(length == 0, sqrt(length), slopes);
+  return chain(grad.reshape(length.shape()), with_jump);
+}
+
 namespace {
 
 // Measured in the element that counts most, so that no power overflows.
@@ -61,19 +67,19 @@ Tensor power_norm_values(const Tensor& x, double p, const Axes& axes, const Redu
 Tensor power_norm(const Tensor& x, double p, const Axes& axes, const Reducing& reducing) {
   Tensor out = power_norm_values(x, p, axes, reducing);
   if (Record record{out, {x}}) {
-    record([p, axes, saved = record.save(x), y = record.save(out), kept = reducing.kept](Backward& b) {
+    const Saved y = record.save(out);
+    const auto rule = [p, axes, saved = record.save(x), y, kept = reducing.kept](Backward& b) {
       const Tensor result = b.result(y).reshape(kept);
-      const Tensor grad = where(result == 0, 0, b.grad().reshape(kept));
-      const Tensor turned = saved.get().conj();
-      const Tensor shares = is_known_clear(result.isinf()) ? turned / where(result == 0, 1, result)
-                                                           : over_norm(turned, p, axes, least_norm(result.dtype()));
-      if (p == 2) {
-        b.give(0, chain(grad, shares));
-      } else {
-        const Tensor sizes = where(shares == 0, 1, shares.abs());
-        b.give(0, chain(grad, shares / sizes * sizes.pow(p - 1)));
+      const Tensor turned = p > 0 ? saved.get().conj() : where(result == 0, 0, saved.get().conj());
+      Tensor slopes = is_known_clear(result.isinf()) ? turned / where(result == 0, 1, result)
+                                                     : over_norm(turned, p, axes, least_norm(result.dtype()));
+      if (p != 2) {
+        const Tensor half = slopes.abs().pow(p / 2 - 1);  // the whole power could overflow
+        slopes = absorbing_mul(absorbing_mul(slopes, half), half);
       }
-    });
+      b.give(0, through_length(b.grad(), result, slopes));
+    };
+    record(with_cusps(rule, [y] { return y.get() == 0; }));
   }
   return out;
 }
@@ -88,9 +94,11 @@ Tensor detail::methods::Reductions::norm(double p, const Axes& axes, bool keepdi
     const Reducing reducing(x, axes, keepdim);
     const DType dtype = real_dtype(x.dtype());
     if (p == 0) return (x != 0).sum(axes, keepdim).to(dtype);
-    if (p == 1 || (p == INFINITY && reducing.count == 0)) return x.abs().sum(axes, keepdim);
-    if (std::isinf(p)) return p > 0 ? x.abs().amax(axes, keepdim) : x.abs().amin(axes, keepdim);
-    return power_norm(widened(x), p, axes, reducing).to(dtype);
+    if (p == -INFINITY) return x.abs().amin(axes, keepdim);
+    if (p != 1 && p != INFINITY) return power_norm(widened(x), p, axes, reducing).to(dtype);
+    Tensor size = p == 1 || reducing.count == 0 ? x.abs().sum(axes, keepdim) : x.abs().amax(axes, keepdim);
+    if (!size.requires_grad() || is_known_clear(size == 0)) return size;
+    return inlay::where(size == 0, x.norm(2, axes, keepdim), size);  // which has the cusp
   });
 }
 

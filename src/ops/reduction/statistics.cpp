@@ -162,18 +162,18 @@ Tensor Tensor::std(const Axes& axes, const VarOptions& options, Caller caller) c
   const double divisor = divisor_of(reducing, options);
   Tensor out = standard_deviation(*this, axes, reducing, divisor).to(real_dtype(dtype()));
   if (Record record{out, {*this}}) {
-    record([saved = record.save(*this), y = record.save(out), kept = reducing.kept, axes, options,
-            divisor](Backward& b) {
+    const Saved y = record.save(out);
+    const auto rule = [saved = record.save(*this), y, kept = reducing.kept, axes, options, divisor](Backward& b) {
       constexpr double unit = 0.5;
       const Tensor x = saved.get();
       const Tensor result = (is_half(x.dtype()) ? widened(x).std(axes, options) : b.result(y)).reshape(kept);
-      const Tensor factor = chain(inlay::where(result == 0, 0, b.grad().reshape(kept)), 1 / (divisor * unit));
       const Tensor centred = deviations(x, axes, unit).conj();
       const Tensor scores = is_known_clear(result.isinf()) ? centred / inlay::where(result == 0, 1, result)
                                                            : over_norm(centred, 2, axes, least_norm(centred.dtype())) *
                                                                  (unit * std::sqrt(divisor));
-      b.give(0, chain(factor, scores));
-    });
+      b.give(0, through_length(chain(b.grad(), 1 / (divisor * unit)), result, scores));
+    };
+    record(with_cusps(rule, [y] { return y.get() == 0; }));
   }
   return out;
 }

@@ -95,6 +95,15 @@ Tensor normalized_by_batch(const Tensor& x, const Tensor& weight, const Tensor& 
   return out;
 }
 
+// hypot(the norm of x, side). It is smooth where the norm has a cusp, so there it is made of squares.
+Tensor hypot_of_norm(const Tensor& x, const Axes& axes, double side) {
+  const Tensor length = x.norm(2, axes, true);
+  Tensor size = length.hypot(side);
+  if (!length.requires_grad() || side == 0 || is_known_clear(length == 0)) return size;
+  const Tensor of_zeros = where(length == 0, x, 0) / side;
+  return where(length == 0, sqrt((of_zeros * of_zeros).sum(axes, true) + 1) * side, size);
+}
+
 // By the running statistics.
 Tensor normalized_by(const Tensor& mean, const Tensor& scale, const Tensor& shift, const Tensor& x) {
   // Only a mean near the end of the range can make a difference overflow.
@@ -175,7 +184,7 @@ Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::
     // Scaled first, and by way of a norm, so that nothing overflows on the way. With no eps, nothing may vanish either.
     const Tensor wide = added > 0 ? widened(x) : Scaling(largest_part(x, axes)).applied(widened(x));
     const double share = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(product(shape), 1)));
-    const Tensor size = (wide * share).norm(2, axes, true).hypot(std::sqrt(added));
+    const Tensor size = hypot_of_norm(wide * share, axes, std::sqrt(added));
     return (weight.defined() ? wide / size * checked("weight", weight, x, shape) : wide / size).to(x.dtype());
   });
 }

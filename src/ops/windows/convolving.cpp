@@ -1,6 +1,8 @@
 #include "ops/windows/convolving.h"
 
 #include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/elementwise/absorbing.h"
 #include "ops/rowwise/rows.h"
 
 namespace inlay::core {
@@ -179,6 +181,33 @@ Tensor swapped(const ConvolutionPlan& plan, const Tensor& grad, const Tensor& ot
   return Op(plan, other, grad);
 }
 
+Tensor by_groups(const ConvolutionPlan& plan, const Tensor& t, int axis) {
+  return t.unflatten(axis, {plan.groups, t.size(axis) / plan.groups});
+}
+
+// Infinities and NaNs that reach only masked results must not meet their zeros. See Note [Absorbing zeros].
+template <Gradient ForImages, Gradient ForWeight>
+Tensor gradient_of_weight(const ConvolutionPlan& plan, const Tensor& grad, const Tensor& images) {
+  if (impl(grad).backend().runs_at_once()) {
+    Tensor plain = ForWeight(plan, grad, images);
+    if (is_known_finite(plain)) return plain;
+  }
+  ConvolutionPlan thin = plan;  // with one channel in each group
+  thin.in[1] = thin.out[1] = thin.weight[0] = plan.groups;
+  thin.weight[1] = 1;
+  const Tensor is_live = by_groups(plan, grad, 1).any(2).to(float32);
+  const Tensor is_used = ForImages(thin, is_live, ones(thin.weight, {float32, grad.device()})) != 0;
+  return ForWeight(plan, grad, finite_unless_used(by_groups(plan, images, 1), is_used.unsqueeze(2)).flatten(1, 2));
+}
+
+// The same for those in a weight. The gradient's channels are along that axis of a group of the weight.
+template <Gradient ForImages, int Axis>
+Tensor gradient_of_images(const ConvolutionPlan& plan, const Tensor& grad, const Tensor& weight) {
+  if (is_known_finite(weight)) return ForImages(plan, grad, weight);
+  const Tensor is_used = by_groups(plan, grad.any({0, 2, 3, 4}, true).squeeze(0), 0).unsqueeze(2 - Axis);
+  return ForImages(plan, grad, finite_unless_used(by_groups(plan, weight, 0), is_used).flatten(0, 1));
+}
+
 Tensor gathered_to_weight(const ConvolutionPlan& plan, const Tensor& out, const Tensor& in) {
   const Tensor weight = allocate(plan.weight, out.dtype(), out.device());
   solve_for(Unknown::weight, plan, out, in, weight);
@@ -190,13 +219,15 @@ Tensor gathered_to_weight(const ConvolutionPlan& plan, const Tensor& out, const 
 Tensor convolved(const ConvolutionPlan& plan, const Tensor& in, const Tensor& weight) {
   const Tensor out = allocate(plan.out, in.dtype(), in.device());
   solve_for(Unknown::out, plan, out, in, weight);
-  return with_gradients(out, plan, in, weight, spread_to_input, gathered_to_weight);
+  return with_gradients(out, plan, in, weight, gradient_of_images<spread_to_input, 0>,
+                        gradient_of_weight<spread_to_input, gathered_to_weight>);
 }
 
 Tensor spread_to_input(const ConvolutionPlan& plan, const Tensor& out, const Tensor& weight) {
   const Tensor in = allocate(plan.in, out.dtype(), out.device());
   solve_for(Unknown::in, plan, out, in, weight);
-  return with_gradients(in, plan, out, weight, convolved, swapped<gathered_to_weight>);
+  return with_gradients(in, plan, out, weight, gradient_of_images<convolved, 1>,
+                        gradient_of_weight<convolved, swapped<gathered_to_weight>>);
 }
 
 }  // namespace inlay::core
