@@ -42,6 +42,8 @@ add_suite(cpu_large [large])
 add_suite(cpu_all_fused)
 set_tests_properties(cpu_all_fused PROPERTIES ENVIRONMENT INLAY_FUSION_THRESHOLD=0)
 add_suite(cuda --device cuda "~[.],[gpu],[large]")
+# On the back end of minimal_backend.h, whose kernels are all staged.
+add_suite(minimal --device minimal "op table*,[device],optimizers*")
 # `cpu` uses the best instruction set that the machine has; these use the lesser ones.
 foreach(target AVX2 EMU128 SCALAR)
   add_suite(cpu_${target} --simd ${target})

@@ -1,4 +1,5 @@
-// The test program. usage: inlay_tests [--device NAME] [--simd TARGET] [Catch2's arguments]
+// The test program. usage: inlay_tests [--device NAME|minimal] [--simd TARGET] [Catch2's arguments]
+// A test case that reaches no assertion fails.
 #define CATCH_CONFIG_RUNNER
 #include "testing.h"
 
@@ -11,6 +12,9 @@
 
 #include <cmath>
 #include <iostream>
+
+#include "minimal_backend.h"
+#include "tensor/backends.h"
 
 using namespace inlay;
 
@@ -99,18 +103,19 @@ std::string missing(const std::string& text, const std::vector<std::string>& par
 }  // namespace testing
 
 int main(int argc, char** argv) try {
-  std::vector<char*> rest = {argv[0]};
+  std::vector<const char*> rest = {argv[0], "--warn", "NoAssertions"};
   for (int i = 1; i < argc; ++i) {
     const std::string flag = argv[i];
     if (flag == "--device" && i + 1 < argc) {
-      chosen_device = argv[++i];
+      const std::string name = argv[++i];
+      chosen_device = name == "minimal" ? core::use_test_backend(new testing::MinimalBackend) : Device(name);
+      if (name.starts_with("cuda") && !cuda_available()) return skip("no GPU");
     } else if (flag == "--simd" && i + 1 < argc) {
       if (!choose_simd(argv[++i])) return skip(std::string("this CPU or build lacks ") + argv[i]);
     } else {
       rest.push_back(argv[i]);
     }
   }
-  if (chosen_device.type() == Device::Type::cuda && !cuda_available()) return skip("no GPU");
   return Catch::Session().run(static_cast<int>(rest.size()), rest.data());
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <cstdlib>
-#include <string_view>
 
 #include "dist/access.h"
 #include "dist/buckets.h"
+#include "tensor/backends.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -18,24 +18,22 @@ using namespace core;
 namespace {
 
 // The module would be bound to the program's MPI, whose types and constants differ from those that it was built with.
-void require_same_mpi(void* module) {
+void require_same_mpi(const kernels::SharedLibrary& module) {
   const void* of_program = dlsym(RTLD_DEFAULT, "PMPI_Init");
-  if (of_program != nullptr && of_program != dlsym(module, "PMPI_Init"))
+  if (of_program != nullptr && of_program != module.find<void>("PMPI_Init"))
     fail("the program uses another MPI than inlay was built with; build both with one");
+}
+
+kernels::SharedLibrary load_mpi() try { return load_module("mpi"); } catch (const Error& error) {
+  fail("a launcher started this process, but inlay's MPI module was not built, or does not load ({})", error.what());
 }
 
 Job join() {
   if (find_launcher() == nullptr) return {};
-  void* library = dlopen("libinlay_mpi.so", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr)
-    fail("a launcher started this process, but inlay's MPI module was not built, or does not load ({})", dlerror());
-  const std::string_view version = reinterpret_cast<const char* (*)()>(dlsym(library, "inlay_mpi_version"))();
-  if (version != INLAY_MODULE_VERSION)
-    fail("libinlay_mpi.so is of version {}, and the library of {}; install both from one build", version,
-         INLAY_MODULE_VERSION);
-  require_same_mpi(library);
+  const kernels::SharedLibrary module = load_mpi();
+  require_same_mpi(module);
   Job joined = {.before_leaving = Buckets::settle_early_sums};
-  const char* refusal = reinterpret_cast<const char* (*)(Job*)>(dlsym(library, "inlay_mpi_join"))(&joined);
+  const char* refusal = module.find<const char*(Job*)>("inlay_mpi_join")(&joined);
   if (refusal != nullptr) fail("{}", refusal);
   return joined;
 }

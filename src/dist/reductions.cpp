@@ -24,9 +24,9 @@ DType wide(DType dtype) { return promote_types(dtype, float64); }
 // It waits for a GPU. Every rank gets the same answer for a common tensor.
 bool has_any(const Tensor& mask) { return !is_meta(mask.device()) && mask.any().item<bool>(); }
 
-// x.sum(axes, true) / divisor, with no rounding to x's dtype. Only the CPU adds up in float64 unasked.
+// x.sum(axes, true) / divisor, with no rounding to x's dtype.
 Tensor wide_sum(const Tensor& x, const Axes& axes, double divisor) {
-  const Tensor terms = is_cpu(x.device()) ? x : x.detach().to(wide(x.dtype()));
+  const Tensor terms = traits_of(x).sums_in_float64 ? x : x.detach().to(wide(x.dtype()));
   Tensor out = Reducing(x, axes, true).sum(terms, wide(x.dtype()), divisor);
   if (Record record{out, {x}})
     record([divisor](Backward& b) { b.give(0, (b.grad() / divisor).to(b.dtype_of(0)).expand(b.shape_of(0))); });

@@ -149,7 +149,7 @@ void Team::connect_gpus(Device device) {
 
 kernels::Wire* Team::wire_for(const Tensor& carried) {
   if (size_ == 1 || !carried.defined() || carried.numel() == 0 || is_meta(carried.device())) return nullptr;
-  return is_cpu(carried.device()) ? ranks_.get() : gpu_wire_.get();
+  return is_host(carried.device()) ? ranks_.get() : gpu_wire_.get();
 }
 
 void Team::count_message(int64_t bytes) {

@@ -144,7 +144,7 @@ void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device)
   Tensor& first = indices[0].index;
   if (indices.size() == 1 && impl(first).dtype == bool_) {
     const Device from = impl(first).device();
-    if (!is_cpu(from)) require_device(first, device);
+    if (!is_host(from)) require_device(first, device);
     subscript.mask = from == device || is_meta(device) ? std::move(first) : first.to(device);
     return;
   }

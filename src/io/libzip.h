@@ -1,32 +1,26 @@
 // libzip, which is loaded at the first archive, since it brings several other libraries with it.
 #pragma once
 
-#include <dlfcn.h>
 #include <zip.h>
 
 #include "io/source.h"
+#include "kernels/shared_library.h"
 
 namespace inlay::io {
 
 class Libzip {
-  static void* require_found(void* address) {
-    if (address == nullptr) refuse("could not load libzip: {}", dlerror());
-    return address;
-  }
-  template <class Function>
-  Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(require_found(dlsym(library_, name)));
-  }
-
-  void* library_ = require_found(dlopen(INLAY_LIBZIP_SONAME, RTLD_NOW | RTLD_LOCAL));
+  kernels::SharedLibrary library_{INLAY_LIBZIP_SONAME};
 
  public:
-  static const Libzip& get() {
+  static const Libzip& get() try {
     static const Libzip zip;
     return zip;
+  } catch (const Error& error) {
+    refuse("{}", error.what());
   }
 
-#define INLAY_ZIP_FUNCTION(name) decltype(&zip_##name) name = find<decltype(zip_##name)>("zip_" #name)  // NOLINT
+#define INLAY_ZIP_FUNCTION(name) \
+  decltype(&zip_##name) name = library_.find<decltype(zip_##name)>("zip_" #name)  // NOLINT
   INLAY_ZIP_FUNCTION(open);
   INLAY_ZIP_FUNCTION(discard);
   INLAY_ZIP_FUNCTION(close);

@@ -45,8 +45,8 @@ class Allocator {
     }
   }
 
-  virtual void empty_cache() = 0;
-  virtual int64_t cached_bytes() = 0;
+  virtual void empty_cache() {}
+  virtual int64_t cached_bytes() { return 0; }
   int64_t current_bytes() const { return current_; }
   int64_t peak_bytes() const { return peak_; }
   void reset_peak() { peak_ = current_bytes(); }

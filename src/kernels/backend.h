@@ -11,7 +11,8 @@
 // - Only download, synchronize, count_set and elapsed_us wait for a GPU. All but the last throw its first fault.
 //
 // An optional kernel returns bool. A back end declines it, for all arguments or for some, by returning false with
-// nothing written, and the op then runs as a composition of other ops.
+// nothing written, and the op then runs as a composition of other ops. Of the rest only `copy` must be the back end's
+// own: see staged.h.
 #pragma once
 
 #include <cstdint>
@@ -61,18 +62,40 @@ struct Families {
   OptionalFamilies optional = {};
 };
 
+// What an op may ask in order to choose its route.
+struct Traits {
+  bool has_data = true;
+  // Kernels finish, and throw their faults, before they return. So the host can look at a result with no wait.
+  bool runs_at_once = false;
+  bool sums_in_float64 = false;       // even float32 elements, at no cost
+  bool widens_half_products = false;  // so an op that multiplies an operand often should widen it once
+  int64_t busy_elements = 1 << 22;    // an op on so many keeps the device busy
+  // Optional kernels whose operands are not worth preparing in vain.
+  bool has_attention = false;
+  bool has_batch_norm = false;
+  bool has_windows = false;
+};
+
 class Backend : public Allocator {
  public:
-  using Allocator::Allocator;
+  explicit Backend(std::string device_name, const Traits& traits = {})
+      : Allocator(std::move(device_name)), traits_(traits) {}
+
+  const Traits& traits() const { return traits_; }
 
   // The host memory may be reused as soon as these return.
   virtual void upload(void* device, const void* host, int64_t bytes) = 0;
   virtual void download(void* host, const void* device, int64_t bytes) = 0;
   virtual void synchronize() {}
-  // Whether a kernel has finished when it returns, so that the host can look at a result with no wait.
-  virtual bool runs_at_once() const { return false; }
   // If a bool on the device is set, there is a fault, whose `given` is the number there.
-  virtual void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) = 0;
+  virtual void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) {
+    uint8_t is_fault = 0;
+    download(&is_fault, is_set, 1);
+    if (is_fault == 0) return;
+    Fault found = fault;
+    download(&found.given, given, sizeof(found.given));
+    raise(found);
+  }
 
   AttentionKernels& attention() const { return *families_.optional.attention; }
   CreationKernels& creation() const { return *families_.creation; }
@@ -99,6 +122,7 @@ class Backend : public Allocator {
   void set_families(Families families) { families_ = std::move(families); }
 
  private:
+  Traits traits_;
   Families families_;
 };
 

@@ -44,15 +44,6 @@ struct Gather {
   uint64_t sequence = 0;  // the subscript's place in the graph
 };
 
-// What is known of a read before it happens.
-struct Forecast {
-  DType dtype;
-  Device device;
-  int rank;
-  std::optional<Shape> shape;  // nothing if a mask decides it
-  Ref<Node> source_node;
-};
-
 // A read under a mask that covers every axis, as the two tensors that it is a read of. See Note [Under a mask].
 struct DenseRead {
   Tensor values;
@@ -168,12 +159,6 @@ inline bool is_lazy(Input input) { return input.tensor != nullptr && input.tenso
 inline Lazy* read_behind(const Tensor& t) {
   Referent* referent = Handle::referent(t);
   return referent != nullptr && referent->is_a_read ? static_cast<Lazy*>(referent) : nullptr;
-}
-
-// Nothing unless the tensor is a read that has not happened.
-inline std::optional<Forecast> forecast_of(const Tensor& t) {
-  Lazy* read = read_behind(t);
-  return read != nullptr && thread_state.stand_ins == nullptr ? read->forecast() : std::nullopt;
 }
 
 // While one lives, this thread holds the lock of a Lazy, and must not start on any that it does not need.

@@ -115,4 +115,6 @@ Pick Lazy::take_pick() {
 
 Impl& result_of_read(Referent& read) { return static_cast<Lazy&>(read).result(); }
 
+std::optional<Forecast> forecast_of_read(Referent& read) { return static_cast<Lazy&>(read).forecast(); }
+
 }  // namespace inlay::core

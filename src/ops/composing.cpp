@@ -10,7 +10,7 @@ void require_none(const Tensor& mask, const char* message) {
   const Impl& flags = impl(mask);
   if (flags.numel() == 0) return;
   const Tensor is_set = mask.any();
-  if (is_cpu(flags.device()) && !is_set.item<bool>()) return;
+  if (traits_of(mask).runs_at_once && !is_set.item<bool>()) return;
   const Tensor first = mask.argmax();
   const kernels::Fault fault = {kernels::Fault::Kind::failed_check, 0, 0, 0, thread_state.site, message};
   flags.backend().fault_if(view_of(is_set).as<bool>(), view_of(first).as<int64_t>(), fault);

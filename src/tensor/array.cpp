@@ -24,10 +24,10 @@ Array Array::copy(DType to_dtype, Device to_device) const {
   if (is_meta(device())) fail("a meta tensor has no values to copy to {}", to_device);
   if (is_meta(to_device)) return allocate(shape(), to_dtype, to_device);
   if (dtype != to_dtype || !layout.is_row_major()) return copy(to_dtype, device()).copy(to_dtype, to_device);
-  if (!is_cpu(device()) && !is_cpu(to_device)) return copy(dtype, {}).copy(dtype, to_device);
+  if (!is_host(device()) && !is_host(to_device)) return copy(dtype, {}).copy(dtype, to_device);
 
   Array out = allocate(shape(), dtype, to_device);
-  if (is_cpu(to_device)) {
+  if (is_host(to_device)) {
     backend().download(out.storage->data(), view().data, out.storage->bytes());
   } else {
     out.backend().upload(out.storage->data(), view().data, out.storage->bytes());

@@ -1,7 +1,5 @@
 #include "tensor/backends.h"
 
-#include <dlfcn.h>
-
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
@@ -15,25 +13,15 @@ namespace inlay {
 namespace core {
 namespace {
 
-// Null, with the reason in `why_none`, unless there is a module of this library's version.
-kernels::CudaModule* load_module(std::string& why_none) {
-  void* library = dlopen("libinlay_cuda.so", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) {
-    why_none = fmt::format("inlay's CUDA module was not built, or does not load ({})", dlerror());
-    return nullptr;
-  }
-  const auto version_of = reinterpret_cast<const char* (*)()>(dlsym(library, "inlay_cuda_version"));
-  const std::string_view version = version_of != nullptr ? version_of() : "0.1";  // which did not say
-  if (version != INLAY_MODULE_VERSION) {
-    why_none = fmt::format("libinlay_cuda.so is of version {}, and the library of {}; install both from one build",
-                           version, INLAY_MODULE_VERSION);
-    return nullptr;
-  }
-  return reinterpret_cast<kernels::CudaModule* (*)()>(dlsym(library, "inlay_cuda_gpus"))();
+kernels::CudaModule* load_cuda(std::string& why_none) try {
+  return load_module("cuda").find<kernels::CudaModule*()>("inlay_cuda_gpus")();
+} catch (const Error& error) {
+  why_none = fmt::format("inlay's CUDA module was not built, or does not load ({})", error.what());
+  return nullptr;
 }
 
 struct Cuda {
-  Cuda() : module(load_module(why_none)) {
+  Cuda() : module(load_cuda(why_none)) {
     if (module == nullptr) return;
     gpus = std::vector<std::atomic<kernels::GpuBackend*>>(module->device_count(why_none));
     if (const char* blocking = std::getenv("INLAY_CUDA_BLOCKING"))
@@ -55,6 +43,9 @@ struct Cuda {
 };
 
 std::atomic<Cuda*> loaded_cuda = nullptr;
+
+constexpr int test_index = 255;
+kernels::Backend* test_backend = nullptr;
 
 Cuda& cuda() {
   static Cuda* const once = [] {
@@ -103,9 +94,24 @@ std::string why_no_kernel_runs() {
 }  // namespace
 
 kernels::Backend& backend_of(Device device) {
-  if (is_cpu(device)) return kernels::cpu::backend();
+  if (is_host(device)) return kernels::cpu::backend();
   if (is_meta(device)) return kernels::meta_backend();
+  if (device.index() == test_index && test_backend != nullptr) return *test_backend;
   return gpu(device);
+}
+
+Device use_test_backend(kernels::Backend* backend) {
+  test_backend = backend;
+  return fmt::format("cuda:{}", test_index);
+}
+
+kernels::SharedLibrary load_module(const char* name) {
+  kernels::SharedLibrary module(fmt::format("libinlay_{}.so", name));
+  const std::string_view version = module.find<const char*()>(fmt::format("inlay_{}_version", name))();
+  if (version != INLAY_MODULE_VERSION)
+    throw Error(fmt::format("libinlay_{}.so is of version {}, and the library of {}; install both from one build", name,
+                            version, INLAY_MODULE_VERSION));
+  return module;
 }
 
 kernels::GpuBackend& gpu_backend_of(Device device) { return gpu(device); }

@@ -32,7 +32,7 @@ Device::Device(const char* name, Caller caller) {
 }
 
 std::string Device::name() const {
-  if (is_cpu(*this)) return "cpu";
+  if (is_host(*this)) return "cpu";
   return is_meta(*this) ? "meta" : fmt::format("cuda:{}", index());
 }
 

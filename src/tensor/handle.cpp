@@ -1,7 +1,6 @@
 // The handle's lifetime, its properties and its elements.
 #include <new>
 
-#include "lazy/lazy.h"
 #include "tensor/backends.h"
 #include "tensor/dry_run.h"
 #include "tensor/impl.h"
@@ -60,7 +59,7 @@ bool is_computed_with_a_graph(Impl& t) {
 
 // Casts on the host, so that the least crosses from a GPU.
 void read_into(void* to, DType dtype, const Array& array) {
-  if (!is_cpu(array.device())) {
+  if (!is_host(array.device())) {
     read_into(to, dtype, array.compact_copy(array.dtype, {}));
     return;
   }

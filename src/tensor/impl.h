@@ -8,6 +8,7 @@
 #include "inlay/index.h"
 #include "inlay/tensor.h"
 #include "tensor/array.h"
+#include "tensor/backends.h"
 #include "tensor/ref.h"
 #include "tensor/scope.h"
 
@@ -104,10 +105,28 @@ inline Impl& impl(const Tensor& t) {
 
 inline bool is_a_read(const Tensor& t) { return t.defined() && Handle::referent(t)->is_a_read; }
 
+// What is known of a read before it happens.
+struct Forecast {
+  DType dtype;
+  Device device;
+  int rank;
+  std::optional<Shape> shape;  // nothing if a mask decides it
+  Ref<Node> source_node;
+};
+
+// src/lazy/ defines this.
+std::optional<Forecast> forecast_of_read(Referent& read);
+
+// Nothing unless the tensor is a read that has not happened.
+inline std::optional<Forecast> forecast_of(const Tensor& t) {
+  return is_a_read(t) && thread_state.stand_ins == nullptr ? forecast_of_read(*Handle::referent(t)) : std::nullopt;
+}
+
 // Whether no other tensor shows its elements, or ever can.
 bool is_alone(const Impl& t);
 
 inline kernels::View view_of(const Tensor& t) { return impl(t).view(); }
+inline const kernels::Traits& traits_of(const Tensor& t) { return backend_of(t.device()).traits(); }
 
 // Another handle to the same tensor.
 inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }

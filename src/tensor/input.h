@@ -40,7 +40,7 @@ inline void require_storable(Input value, DType target) {
          value.tensor->dtype, target);
 }
 
-inline bool serves_any_device(const Array& array) { return array.rank() == 0 && is_cpu(array.device()); }
+inline bool serves_any_device(const Array& array) { return array.rank() == 0 && is_host(array.device()); }
 // The one element of such an array.
 Constant constant_of(const Array& array, DType dtype);
 

@@ -41,7 +41,7 @@ struct CopyPlan {
 
 // Whether the row-major `elements` have the bits that `copy` holds.
 bool has_same_bits(const Array& elements, const Ref<Storage>& copy) {
-  if (is_cpu(copy->device())) return std::memcmp(elements.view().data, copy->data(), copy->bytes()) == 0;
+  if (is_host(copy->device())) return std::memcmp(elements.view().data, copy->data(), copy->bytes()) == 0;
   const Layout bytes = Layout::row_major({copy->bytes()});
   const Array differs = Array::allocate(bytes.shape, bool_, copy->device());
   const Array any_differs = Array::allocate({1}, bool_, copy->device());

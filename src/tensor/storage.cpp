@@ -76,7 +76,7 @@ Storage::~Storage() {
 }
 
 Ref<Storage> Storage::allocate(Device device, int64_t bytes) {
-  if (!is_cpu(device) || bytes > max_trailing_bytes) return allocate_apart(device, bytes);
+  if (!is_host(device) || bytes > max_trailing_bytes) return allocate_apart(device, bytes);
   static kernels::Backend& cpu = backend_of({});
   if (cpu.failure_is_pending()) return allocate_apart(device, bytes);
   auto* storage = ::new (SmallBlocks::take(sizeof(Storage) + bytes)) Storage(device, cpu, bytes);

@@ -26,9 +26,17 @@
 namespace inlay::kernels::cpu {
 namespace {
 
+constexpr Traits cpu_traits = {.runs_at_once = true,
+                               .sums_in_float64 = true,
+                               .widens_half_products = true,
+                               .busy_elements = 1 << 18,
+                               .has_attention = true,
+                               .has_batch_norm = true,
+                               .has_windows = true};
+
 class CpuBackend final : public Backend {
  public:
-  CpuBackend() : Backend("cpu") {
+  CpuBackend() : Backend("cpu", cpu_traits) {
     set_families({.creation = std::make_unique<CpuCreation>(),
                   .elementwise = std::make_unique<CpuElementwise>(),
                   .indexed = std::make_unique<CpuIndexed>(),
@@ -49,13 +57,6 @@ class CpuBackend final : public Backend {
 
   void upload(void* device, const void* host, int64_t bytes) override { std::memcpy(device, host, bytes); }
   void download(void* host, const void* device, int64_t bytes) override { std::memcpy(host, device, bytes); }
-  bool runs_at_once() const override { return true; }
-  void fault_if(const bool* is_set, const int64_t* given, const Fault& fault) override {
-    if (!*is_set) return;
-    Fault found = fault;
-    found.given = *given;
-    raise(found);
-  }
   void empty_cache() override { free_cached_blocks(); }
   int64_t cached_bytes() override { return bytes_in_cached_blocks(); }
 

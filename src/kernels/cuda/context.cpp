@@ -1,10 +1,9 @@
 #include "kernels/cuda/context.h"
 
-#include <dlfcn.h>
-
 #include <string>
 
 #include "inlay/error.h"
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cuda {
 namespace {
@@ -12,27 +11,14 @@ namespace {
 // The few functions of the driver that the runtime does not wrap. Linking the driver would keep the module from
 // loading, and so from saying what is wrong, on a machine without one.
 struct Driver {
-  static void* loaded(void* address) {
-    if (address == nullptr) throw Error(std::string("could not load the NVIDIA driver: ") + dlerror());
-    return address;
-  }
+  SharedLibrary library = {"cuda", 1};
   // Each gives a status, which is 0 for success.
-  template <class... Parameters>
-  struct Function {
-    Function(void* from, const char* name)
-        : call(reinterpret_cast<int (*)(Parameters...)>(loaded(dlsym(from, name)))) {}
-    int operator()(Parameters... arguments) const { return call(arguments...); }
-
-    int (*call)(Parameters...);
-  };
-
-  void* library = loaded(dlopen("libcuda.so.1", RTLD_NOW));
-  Function<int*, int> get_device = {library, "cuDeviceGet"};
-  Function<Context*> get_current = {library, "cuCtxGetCurrent"};
-  Function<Context> set_current = {library, "cuCtxSetCurrent"};
-  Function<cudaStream_t, Context*> get_of_stream = {library, "cuStreamGetCtx"};
-  Function<Context*, unsigned, int> create = {library, "cuCtxCreate_v2"};
-  Function<Context> destroy = {library, "cuCtxDestroy_v2"};
+  int (*get_device)(int*, int) = library.find<int(int*, int)>("cuDeviceGet");
+  int (*get_current)(Context*) = library.find<int(Context*)>("cuCtxGetCurrent");
+  int (*set_current)(Context) = library.find<int(Context)>("cuCtxSetCurrent");
+  int (*get_of_stream)(cudaStream_t, Context*) = library.find<int(cudaStream_t, Context*)>("cuStreamGetCtx");
+  int (*create)(Context*, unsigned, int) = library.find<int(Context*, unsigned, int)>("cuCtxCreate_v2");
+  int (*destroy)(Context) = library.find<int(Context)>("cuCtxDestroy_v2");
 };
 
 const Driver& driver() {

@@ -11,7 +11,7 @@
 #include <future>
 #include <thread>
 
-#include "kernels/cuda/shared_library.h"
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cuda {
 namespace {

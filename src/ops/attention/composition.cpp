@@ -75,7 +75,7 @@ Tensor composed_attention(const Tensors& inputs, const AttentionOptions& options
   const int64_t length = query.size(-2);
   const int64_t keys = inputs[1].size(-2);
   // So many scores at a time keep a device busy. Some queries are always taken, so memory is linear in the keys.
-  const int64_t most_scores = is_cpu(query.device()) ? 1 << 18 : 1 << 22;
+  const int64_t most_scores = traits_of(query).busy_elements;
   const int64_t scores_per_query = std::max<int64_t>(1, product(subshape(query.shape(), 0, 3)) * keys);
   const int64_t at_once = std::max<int64_t>(64, most_scores / scores_per_query);
   if (length <= at_once) return attend(inputs, options, 0);

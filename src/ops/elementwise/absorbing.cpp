@@ -58,7 +58,7 @@ Tensor chain_inverse(const Tensor& g, const Operand& d) { return absorbing_div(g
 Tensor chain_constant(const Tensor& g, const Operand& factor) { return doubly_absorbing_mul(g, conjugate(factor)); }
 
 bool is_known_finite(const Tensor& t) {
-  if (!impl(t).backend().runs_at_once()) return false;
+  if (!traits_of(t).runs_at_once) return false;
   const Unrecorded unrecorded;
   const auto total = t.sum().item<std::complex<double>>();
   return std::isfinite(total.real()) && std::isfinite(total.imag());

@@ -30,7 +30,7 @@ Tensor divided(const Operand& x, const Operand& y) {
   const Tensor has_zero = (y.tensor() == 0).any();
   require_none(has_zero, by_zero);
   // A GPU throws later, and until then a form that works in place must change nothing.
-  return is_cpu(has_zero.device()) ? out : inlay::where(has_zero, x, out).to(dtype);
+  return traits_of(has_zero).runs_at_once ? out : inlay::where(has_zero, x, out).to(dtype);
 }
 
 Tensor floored_quotient(const Operand& x, const Operand& y) {

@@ -25,7 +25,7 @@ Positions winners(const Positions& positions, const Shape& dense) {
 
 bool can_borrow(const IndexAlong& along) {
   const Impl& index = impl(along.index);
-  const bool is_a_list = index.dtype == int64 && is_cpu(index.device()) && index.layout.is_row_major();
+  const bool is_a_list = index.dtype == int64 && is_host(index.device()) && index.layout.is_row_major();
   if (!is_a_list || index.storage->is_exposed()) return false;
   return index.backend().indexed().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())},
                                                  along.size);
@@ -54,13 +54,13 @@ void put_rule(Backward& b, const Positions& positions, bool accumulate) {
 
 Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
   if (indices.size() == 1 && can_borrow(indices[0]))
-    return {is_cpu(device) ? indices[0].index : indices[0].index.to(device), axes, is_cpu(device)};
+    return {is_host(device) ? indices[0].index : indices[0].index.to(device), axes, is_host(device)};
   Shape shape;
   Device where;
   for (const IndexAlong& along : indices) {
     const Impl& index = impl(along.index);
     if (!is_integer(index.dtype)) fail<IndexError>("an index must have an integer dtype, not {}", index.dtype);
-    if (!is_cpu(index.device())) {
+    if (!is_host(index.device())) {
       require_device(along.index, device);
       where = device;
     }

@@ -58,7 +58,7 @@ Tensor only_finite(const Tensor& a) {
   const Unrecorded unrecorded;
   const Tensor is_sound = a.isfinite().all({-2, -1}, true);
   require_none(~is_sound, "matrix {} has a NaN or an infinity");
-  return is_cpu(a.device()) ? a : a.where(is_sound, 0);
+  return traits_of(a).runs_at_once ? a : a.where(is_sound, 0);
 }
 
 // syevd takes 2n^2 + 6n + 1 numbers.

@@ -61,7 +61,7 @@ DType dtype_for_counts(DType dtype, int64_t most) {
 
 // Integers that lie close together are counted, with no sort. A GPU would have to wait to learn that they do.
 std::optional<Order::Unique> distinct_by_counting(const Tensor& items) {
-  if (!is_integer(items.dtype()) || items.dim() != 1 || items.numel() == 0 || !is_cpu(items.device())) return {};
+  if (!is_integer(items.dtype()) || items.dim() != 1 || items.numel() == 0 || !traits_of(items).runs_at_once) return {};
   const auto least = items.min().item<int64_t>();
   const uint64_t span = static_cast<uint64_t>(items.max().item<int64_t>()) - static_cast<uint64_t>(least);
   if (span >= static_cast<uint64_t>(items.numel())) return {};

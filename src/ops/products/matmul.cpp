@@ -159,7 +159,7 @@ Tensor operand_gradient(const Factor& factor, const Shape& shape, const Tensor& 
                         bool other_absorbs) {
   const bool look_at_other = !other_absorbs && other.numel() < core::product(shape);
   if (look_at_other && is_known_finite(other)) return plain_gradient(factor, shape, grad, other);
-  if (!look_at_other && impl(grad).backend().runs_at_once()) {
+  if (!look_at_other && traits_of(grad).runs_at_once) {
     Tensor plain = plain_gradient(factor, shape, grad, other);
     if (is_known_finite(plain)) return plain;
   }

@@ -156,7 +156,7 @@ Tensor cdist(const Tensor& a, const Tensor& b, double p, Caller caller) {
     const int64_t count = checked_numel(joined(batch, {a.size(-2), b.size(-2)}), dtype);
     const int64_t rows = product(batch) * std::max(a.size(-2), b.size(-2));
     constexpr int64_t many = 16;
-    const bool suits_a_product = p == 2 && is_cpu(a.device()) && std::min(a.size(-2), b.size(-2)) >= many &&
+    const bool suits_a_product = p == 2 && traits_of(a).runs_at_once && std::min(a.size(-2), b.size(-2)) >= many &&
                                  a.size(-1) > 1 && rows <= most_differences(a, b, count) / a.size(-1) * 4;
     if (!suits_a_product) return exact_distances(left, right, p).to(dtype);
 

@@ -12,7 +12,7 @@
 
 namespace inlay::core {
 
-inline bool can_peek(const Tensor& t) { return is_cpu(t.device()); }
+inline bool can_peek(const Tensor& t) { return traits_of(t).runs_at_once; }
 
 // Each of these is false if it cannot be told at once.
 bool is_known_clear(const Tensor& mask);

@@ -19,8 +19,8 @@ using namespace core;
 Tensor core::deviations(const Tensor& x, const Axes& axes, double unit) {
   impl(x).storage->complete();  // it is read two or three times
   const Tensor scaled = widened(x) * unit;
-  if (scaled.dtype() == float32 && !scaled.requires_grad() && is_cpu(x.device())) {
-    // The CPU adds floats up in float64, so one pass gives the mean and what rounding it leaves behind.
+  if (scaled.dtype() == float32 && !scaled.requires_grad() && traits_of(x).sums_in_float64) {
+    // One pass gives the mean and what rounding it leaves behind.
     const Reducing reducing(x, axes, true);
     const Tensor mean = reducing.sum(x, float64, static_cast<double>(reducing.count) / unit);
     const Tensor rounded = mean.to(float32);

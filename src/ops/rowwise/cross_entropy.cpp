@@ -105,7 +105,7 @@ Tensor from_class_numbers(const Tensor& logits, const Tensor& targets, int class
         "both",
         shape, class_axis, wanted, targets.shape());
   if (shape[class_axis] == 0) fail("logits of shape {} have no classes", shape);
-  if (!is_cpu(targets.device())) require_device(targets, logits.device());
+  if (!is_host(targets.device())) require_device(targets, logits.device());
   const Tensor labels = targets.flatten().to(logits.device()).to(int64);
   const Tensor rows = with_classes_last(logits, class_axis, labels.numel());
   Tensor losses = losses_of(rows, labels, options.ignore_index);

@@ -82,8 +82,9 @@ class Layer {
       fail("the bias must have shape [{}], not {}", given, bias_.shape());
   }
 
-  // Only a GPU multiplies half types as they are.
-  Tensor operand(const Tensor& t) const { return as_volumes(is_cpu(t.device()) ? widened(t) : t, sides_); }
+  Tensor operand(const Tensor& t) const {
+    return as_volumes(traits_of(t).widens_half_products ? widened(t) : t, sides_);
+  }
   Tensor finished(const Tensor& volumes) const {
     const Tensor out = like_input(volumes, x_, sides_);
     if (!bias_.defined()) return out.to(x_.dtype());

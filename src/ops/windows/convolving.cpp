@@ -145,9 +145,9 @@ void solve_for(Unknown unknown, const ConvolutionPlan& plan, const Tensor& out, 
     all[static_cast<int>(unknown)]->zero_();
     return;
   }
-  kernels::WindowKernels& kernels = impl(out).backend().windows();
-  if (out.dtype() == float32 && is_cpu(out.device()) &&
-      kernels.convolve(unknown, {RowMajor(out), RowMajor(in), RowMajor(weight), plan.window, plan.groups}))
+  const kernels::Backend& backend = impl(out).backend();
+  if (out.dtype() == float32 && backend.traits().has_windows &&
+      backend.windows().convolve(unknown, {RowMajor(out), RowMajor(in), RowMajor(weight), plan.window, plan.groups}))
     return;
   switch (unknown) {
     case Unknown::out: ByProducts(plan).find_out(out, in, weight); break;

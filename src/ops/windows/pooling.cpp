@@ -131,7 +131,7 @@ class Pool {
  private:
   // Undefined if there is none for these arguments.
   Tensor largest_by_kernel() const {
-    const bool suits = computed(x_.dtype()) == float32 && is_cpu(x_.device()) && x_.numel() > 0;
+    const bool suits = computed(x_.dtype()) == float32 && traits_of(x_).has_windows && x_.numel() > 0;
     if (!suits || std::ranges::any_of(windows_, &Windows::has_empty_one)) return {};
     const Tensor in = as_volumes(widened(x_), sides_);
     Shape shape = in.shape();

@@ -1,6 +1,5 @@
 #include "kernels/cpu/products/blas.h"
 
-#include <dlfcn.h>
 #include <omp.h>
 #include <unistd.h>
 
@@ -14,6 +13,7 @@
 
 #include "inlay/error.h"
 #include "kernels/cpu/memory.h"
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -29,25 +29,35 @@ void require_room(int64_t bytes) {
                          " bytes of address space; raise the limit that `ulimit -v` shows");
 }
 
+class OneThreadInEnvironment {
+ public:
+  OneThreadInEnvironment() {
+    if (const char* given = std::getenv(variable)) before_ = given;
+    setenv(variable, "1", 1);
+  }
+  OneThreadInEnvironment(const OneThreadInEnvironment&) = delete;
+  OneThreadInEnvironment& operator=(const OneThreadInEnvironment&) = delete;
+  ~OneThreadInEnvironment() {
+    if (before_) {
+      setenv(variable, before_->c_str(), 1);
+    } else {
+      unsetenv(variable);
+    }
+  }
+
+ private:
+  static constexpr const char* variable = "OMP_NUM_THREADS";
+  std::optional<std::string> before_;
+};
+
 // As it loads, OpenBLAS maps a buffer for every core, unless OMP_NUM_THREADS names fewer threads. Changing the
 // environment is unsafe while another thread reads it, so that is done only where loading would otherwise hang.
-void* open_library() {
-  const auto open = [] { return dlopen(INLAY_OPENBLAS_SONAME, RTLD_NOW | RTLD_LOCAL); };
+SharedLibrary open_library() {
   const int64_t cores = sysconf(_SC_NPROCESSORS_CONF);
-  if (has_room_for(library_bytes + (cores + 1) * buffer_bytes)) return open();
-
+  if (has_room_for(library_bytes + (cores + 1) * buffer_bytes)) return SharedLibrary(INLAY_OPENBLAS_SONAME);
   require_room(library_bytes + 2 * buffer_bytes);
-  constexpr const char* variable = "OMP_NUM_THREADS";
-  const char* given = std::getenv(variable);
-  const std::optional<std::string> before = given != nullptr ? std::optional<std::string>(given) : std::nullopt;
-  setenv(variable, "1", 1);
-  void* library = open();
-  if (before) {
-    setenv(variable, before->c_str(), 1);
-  } else {
-    unsetenv(variable);
-  }
-  return library;
+  const OneThreadInEnvironment one_thread;
+  return SharedLibrary(INLAY_OPENBLAS_SONAME);
 }
 
 class OpenBlas {
@@ -88,8 +98,8 @@ class OpenBlas {
 
  private:
   OpenBlas()
-      : is_hosts_(dlopen(INLAY_OPENBLAS_SONAME, RTLD_NOW | RTLD_NOLOAD) != nullptr),
-        library_(require_found(open_library())),
+      : is_hosts_(SharedLibrary::is_loaded(INLAY_OPENBLAS_SONAME)),
+        library_(open_library()),
         get_threads_(find<int()>("openblas_get_num_threads")),
         set_threads_(find<void(int)>("openblas_set_num_threads")) {
     routines_ = {find<decltype(cblas_sgemm)>("cblas_sgemm"), find<decltype(cblas_dgemm)>("cblas_dgemm"),
@@ -115,13 +125,9 @@ class OpenBlas {
     return before;
   }
 
-  static void* require_found(void* address) {
-    if (address == nullptr) throw Error(std::string("could not load OpenBLAS: ") + dlerror());
-    return address;
-  }
   template <class Function>
   Function* find(const char* name) const {
-    return reinterpret_cast<Function*>(require_found(dlsym(library_, name)));
+    return library_.find<Function>(name);
   }
 
   // The first is needed. Others only add speed, so they leave room for tensors.
@@ -140,7 +146,7 @@ class OpenBlas {
   }
 
   const bool is_hosts_;
-  void* library_;
+  SharedLibrary library_;
   int (*get_threads_)();
   void (*set_threads_)(int);
   // Whether it has a pool of its own, with one size for all callers. That is 1 only while ours are inside.

@@ -1,8 +1,9 @@
 #include "kernels/cpu/products/onednn.h"
 
-#include <dlfcn.h>
-
+#include <type_traits>
 #include <utility>
+
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cpu {
 namespace {
@@ -23,13 +24,16 @@ BFloat16Gemm& chosen_gemm() {
 }  // namespace
 
 BFloat16Gemm load_bfloat16_gemm() {
-  for (const char* name : {"libdnnl.so.3", "libdnnl.so.2"}) {
-    void* library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (library == nullptr) continue;
-    const auto gemm = reinterpret_cast<BFloat16Gemm>(dlsym(library, "dnnl_gemm_bf16bf16f32"));
-    const uint16_t factor = 0;
-    float product = 0;
-    if (gemm != nullptr && gemm('N', 'N', 1, 1, 1, 1, &factor, 1, &factor, 1, 0, &product, 1) == 0) return gemm;
+  for (const int version : {3, 2}) {
+    try {
+      const auto gemm =
+          SharedLibrary("dnnl", version).find<std::remove_pointer_t<BFloat16Gemm>>("dnnl_gemm_bf16bf16f32");
+      const uint16_t factor = 0;
+      float product = 0;
+      if (gemm('N', 'N', 1, 1, 1, 1, &factor, 1, &factor, 1, 0, &product, 1) == 0) return gemm;
+    } catch (const Error&) {
+      continue;
+    }
   }
   return nullptr;
 }

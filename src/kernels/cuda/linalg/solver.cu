@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "kernels/cuda/linalg/kernels.h"
-#include "kernels/cuda/shared_library.h"
 #include "kernels/number.h"
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cuda {
 namespace {

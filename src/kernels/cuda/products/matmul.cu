@@ -2,8 +2,8 @@
 #include <cublas_v2.h>
 
 #include "kernels/cuda/products/kernels.h"
-#include "kernels/cuda/shared_library.h"
 #include "kernels/cuda/walk.cuh"
+#include "kernels/shared_library.h"
 
 namespace inlay::kernels::cuda {
 namespace {
