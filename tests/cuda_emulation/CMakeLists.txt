@@ -40,7 +40,7 @@ target_link_libraries(inlay_emulation_tests PRIVATE inlay ${CMAKE_DL_LIBS} Threa
 target_compile_options(inlay_emulation_tests PRIVATE ${inlay_warnings} -O0)
 
 set(emulated ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:inlay_cuda_emulation>)
-set(protocol $<TARGET_FILE:inlay_emulation_tests>)
+set(protocol $<TARGET_FILE:inlay_emulation_tests> --warn NoAssertions)
 add_custom_target(test_cuda_protocol VERBATIM USES_TERMINAL WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
                   COMMAND ${emulated} ${protocol}
                   COMMAND ${emulated} ${protocol} [second_gpu]

@@ -179,8 +179,8 @@ TEST_CASE("an error on one rank of a collective is thrown on all", "[dist]") {
   CHECK_SAME(dist::all_reduce(x), x * ranks());
 }
 
-TEST_CASE("ranks that disagree all say how", "[dist]") {
-  if (ranks() == 1) return;
+TEST_CASE("ranks that disagree all say how", "[.][dist]") {
+  REQUIRE(ranks() > 1);
   const Tensor x = ones({2, 3}, on());
   CHECK_ERROR(dist::all_reduce(is_last_rank() ? x.t() : x), "disagree", "[2, 3]", "[3, 2]");
   CHECK_ERROR(dist::all_reduce((is_last_rank() ? x.t() : x).to(float16)), "disagree", "[2, 3]", "[3, 2]");

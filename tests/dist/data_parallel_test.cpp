@@ -224,8 +224,8 @@ TEST_CASE("half-precision gradients are averaged in float32", "[dist]") {
   CHECK_SAME(model.first.weight.grad(), dist::all_reduce(own.to(float32) * (1.0 / ranks())).to(bfloat16));
 }
 
-TEST_CASE("sums start while the backward pass is still running, and stop with their DataParallel", "[dist]") {
-  if (ranks() == 1) return;
+TEST_CASE("sums start while the backward pass is still running, and stop with their DataParallel", "[.][dist]") {
+  REQUIRE(ranks() > 1);
   const Net model(0);
   {
     const dist::DataParallel parallel(model, dist::world(), {.bucket_bytes = 1});
@@ -270,8 +270,8 @@ TEST_CASE("a backward pass that fails on one rank fails on all, and changes no g
   check_same_gradients(model, alone);
 }
 
-TEST_CASE("modules that differ between ranks are refused, and left as they were", "[dist]") {
-  if (ranks() == 1) return;
+TEST_CASE("modules that differ between ranks are refused, and left as they were", "[.][dist]") {
+  REQUIRE(ranks() > 1);
   Net model(rank());
   if (is_last_rank()) model.branch.requires_grad_(false);
   CHECK_ERROR(dist::DataParallel(model), "branch.weight", "fixed");
@@ -350,8 +350,8 @@ TEST_CASE("a run that lists each rank's generator after its own still loads", "[
   CHECK(noise == listed[2 + 2 * rank()]);
 }
 
-TEST_CASE("ranks that resume from different steps or weights all throw, and change nothing", "[dist]") {
-  if (ranks() == 1) return;
+TEST_CASE("ranks that resume from different steps or weights all throw, and change nothing", "[.][dist]") {
+  REQUIRE(ranks() > 1);
   const SharedScratch folder;
   Net model(0);
   SGD optimizer(model.parameters());

@@ -1,5 +1,5 @@
-// What the tests of several ranks share. They run alone with the others, and under mpirun from ranks_test.sh. Every
-// rank must reach every collective call, so they use CHECK and never REQUIRE.
+// What the tests of several ranks share. They run under mpirun from ranks_test.sh, and unless hidden by [.] alone too.
+// Every rank must reach every collective call, so they REQUIRE only what is the same on all.
 #pragma once
 
 #include <inlay/all.h>

@@ -216,8 +216,8 @@ TEST_CASE("a tensor that all ranks have gets its whole gradient beside local par
   CHECK_SAME(x.grad().full(), 2 * whole * whole);
 }
 
-TEST_CASE("a part may depend on a rank's own tensors, but not directly on one that all ranks have", "[dist]") {
-  if (ranks() == 1) return;
+TEST_CASE("a part may depend on a rank's own tensors, but not directly on one that all ranks have", "[.][dist]") {
+  REQUIRE(ranks() > 1);
   const Tensor w = leaf(2.0);
   const Sharded x = dist::shard(ones({ranks()}, on(float64))).requires_grad_();
   CHECK_ERROR(dist::from_local(x.local() * w), "for_local", "float64 []");

@@ -349,15 +349,15 @@ TEST_CASE("a save keeps a file's ACL and attributes, and takes none from its fol
   constexpr const char* access = "system.posix_acl_access";
   const Scratch scratch;
   const std::string shared = scratch.file("old", "shared"), plain = scratch.file("old", "plain");
-  if (setxattr(shared.c_str(), access, &acl, sizeof acl, 0) != 0) {
-    WARN("skipped: this file system has no ACLs");
-    return;
-  }
+  const bool has_acls = setxattr(shared.c_str(), access, &acl, sizeof acl, 0) == 0;
+  if (!has_acls) WARN("this file system has no ACLs, so only the other attributes are checked");
   const std::string before = attribute(shared, access);
   const bool has_note = setxattr(shared.c_str(), "user.note", "kept", 4, 0) == 0;
   save_npy(shared, grid(int8));
   CHECK(attribute(shared, access) == before);
   CHECK(attribute(shared, "user.note") == (has_note ? "kept" : ""));
+  CHECK(same(load_npy(shared, device()), grid(int8)));
+  if (!has_acls) return;
 
   REQUIRE(setxattr((scratch / "").c_str(), "system.posix_acl_default", &acl, sizeof acl, 0) == 0);
   save_npy(plain, grid(int8));
@@ -365,13 +365,17 @@ TEST_CASE("a save keeps a file's ACL and attributes, and takes none from its fol
 }
 
 TEST_CASE("a save that cannot keep a file's group gives the new group nothing") {
-  if (geteuid() != 0) {
-    WARN("skipped: only root can make a file of another group");
-    return;
-  }
-  constexpr int user = 12345;
   const Scratch scratch;
   const std::string path = scratch.file("old");
+  REQUIRE(chmod(path.c_str(), 0660) == 0);
+  save_npy(path, ones({1}));
+  CHECK(fs::status(path).permissions() == fs::perms{0660});  // its group could be kept
+  if (geteuid() != 0) {
+    WARN("only root can make a file of another group, so that case is not checked");
+    return;
+  }
+
+  constexpr int user = 12345;
   fs::permissions(scratch / "", fs::perms::all);
   REQUIRE((chown(path.c_str(), user, 0) == 0 && chmod(path.c_str(), 0660) == 0));
   const int status = status_of_child([&] {
@@ -384,17 +388,18 @@ TEST_CASE("a save that cannot keep a file's group gives the new group nothing") 
 
 TEST_CASE("a process that is killed during a save leaves no file behind") {
   const Scratch scratch;
-  const int unnamed = open((scratch / "").c_str(), O_WRONLY | O_TMPFILE, 0600);
-  if (unnamed < 0) {
-    WARN("skipped: this file system has no files without names");
-    return;
-  }
-  close(unnamed);
   const int status = status_of_child([&] {
     std::signal(SIGXFSZ, [](int) { std::raise(SIGKILL); });
     const Limit limit(RLIMIT_FSIZE, 1000);
     save_npy(scratch / "out", zeros({1000}));
   });
   CHECK(WTERMSIG(status) == SIGKILL);
+  CHECK_FALSE(fs::exists(scratch / "out"));
+  const int unnamed = open((scratch / "").c_str(), O_WRONLY | O_TMPFILE, 0600);
+  if (unnamed < 0) {
+    WARN("this file system has no files without names, so a temporary one may be left");
+    return;
+  }
+  close(unnamed);
   CHECK(scratch.count() == 0);
 }

@@ -82,10 +82,7 @@ TEST_CASE("a few rows or columns times a large matrix is right in every layout, 
 
 TEST_CASE("oneDNN multiplies bfloat16 in every layout") {
   const kernels::cpu::BFloat16Gemm gemm = kernels::cpu::load_bfloat16_gemm();
-  if (gemm == nullptr) {
-    WARN("skipped: oneDNN is not installed, or needs AVX-512");
-    return;
-  }
+  if (gemm == nullptr) WARN("oneDNN is not installed, or needs AVX-512, so this checks the route without it");
   const kernels::cpu::BFloat16Gemm before = kernels::cpu::exchange_fast_bfloat16_gemm(gemm);
   const Tensor a = whole({2, 67, 40}, bfloat16).to("cpu"), b = whole({40, 133}, bfloat16).to("cpu");
   const Tensor bias = b[0], expected = by_definition(a, b);
