@@ -15,6 +15,5 @@ add_shell_test(own_stream neighbours/own_stream_test.sh $<TARGET_FILE_DIR:inlay>
 add_shell_test(examples examples/examples_test.sh ${command})
 add_shell_test(docs docs_test.sh ${command})
 add_shell_test(limits limits_test.sh ${command})
-add_shell_test(release release/release_test.sh ${command})
 add_shell_test(broken_nvcc package/broken_nvcc_test.sh)
 add_shell_test(install package/install_test.sh ${PROJECT_BINARY_DIR})

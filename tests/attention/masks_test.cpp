@@ -37,9 +37,9 @@ bool agree(const Tensors& a, const Tensors& b) {
 
 TEST_CASE("attention and its gradients agree with the definition under every kind of mask") {
   manual_seed(1);
-  const bool is_cpu = device() == Device();
+  const bool is_host = device() == Device();
   for (const auto& [queries, keys] :
-       {std::pair<int64_t, int64_t>{3, 70}, {70, 9}, {is_cpu ? 150 : 9, is_cpu ? 301 : 20}}) {
+       {std::pair<int64_t, int64_t>{3, 70}, {70, 9}, {is_host ? 150 : 9, is_host ? 301 : 20}}) {
     // The queries have their heads last but one in memory, as a projection leaves them.
     const Tensors x = {randn({2, queries, 4, 10}, on()).transpose(1, 2), randn({2, 2, keys, 10}, on()),
                        randn({2, 2, 7, keys}, on()).transpose()};

@@ -1,8 +1,8 @@
 #!/usr/bin/env bash
-# Every example compiles under `inlay run`, and does its job. usage: examples_test.sh INLAY [FOLDER]
+# Every example compiles under `inlay run`, and does its job. usage: examples_test.sh INLAY
 # shellcheck source=../shell.sh
 source "$(dirname "$0")/../shell.sh"
-inlay=$1 folder=${2:-$root/examples}
+inlay=$1 folder=$root/examples
 unchecked=$(cd "$folder" && echo *.cpp)
 
 # expect_example NAME PATTERN ARGUMENTS...
