@@ -6,7 +6,7 @@ option(INLAY_MPI "Build the MPI module if MPI is found" ON)
 option(INLAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_INSTALL "Build the inlay command, and install it with the library" ${PROJECT_IS_TOP_LEVEL})
-option(INLAY_UNITY "Compile each folder of the library as one file" OFF)
+option(INLAY_UNITY "Compile each folder of the kernels and of the tests as one file, too" OFF)
 option(INLAY_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -50,6 +50,9 @@ endif()
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
 
+include(cmake/unity.cmake)
+include(cmake/generate.cmake)
+
 # The library and its modules call each other through these headers, so it checks that they had the same.
 file(GLOB interface_headers CONFIGURE_DEPENDS src/kernels/*.h src/dist/communicator.h)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${interface_headers})
@@ -57,6 +60,9 @@ foreach(header ${interface_headers})
   file(SHA1 ${header} header_hash)
   string(SHA1 interface_hash "${interface_hash}${header_hash}")
 endforeach()
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS src/table/elementwise.ops)
+file(STRINGS src/table/elementwise.ops functors REGEX "functor:") # their order gives them their numbers
+string(SHA1 interface_hash "${interface_hash}${functors}")
 string(SUBSTRING ${interface_hash} 0 8 interface_hash)
 set(module_version INLAY_MODULE_VERSION="${PROJECT_VERSION}+${interface_hash}")
 set_property(SOURCE src/tensor/backends.cpp src/dist/job.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})
@@ -64,12 +70,17 @@ set_property(SOURCE src/tensor/backends.cpp src/dist/job.cpp PROPERTY COMPILE_DE
 # The tests link these objects directly, to reach what the library does not export.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(kernels/cuda|dist/mpi)/")
-include(cmake/unity.cmake)
+set(kernels ${sources})
+set(bookkeeping ${sources})
+list(FILTER kernels INCLUDE REGEX "/src/kernels/")
+list(FILTER bookkeeping EXCLUDE REGEX "/src/kernels/")
+# Above the kernels, most of the work of compiling a file is in its headers.
+join_by_folder(bookkeeping)
+list(APPEND bookkeeping ${generated_sources})
 if(INLAY_UNITY)
-  join_by_folder(sources)
+  join_by_folder(kernels)
 endif()
-add_library(inlay_objects OBJECT ${sources})
-target_include_directories(inlay_objects PUBLIC include src)
+add_library(inlay_objects OBJECT ${bookkeeping} ${kernels})
 target_include_directories(inlay_objects SYSTEM PRIVATE ${INLAY_LIBZIP_INCLUDE})
 target_compile_features(inlay_objects PUBLIC cxx_std_20)
 # Parsing these is over half of the work of compiling a typical file.
@@ -80,13 +91,12 @@ target_precompile_headers(inlay_objects PRIVATE
                           $<$<OR:$<CONFIG:>,$<CONFIG:Release,RelWithDebInfo,MinSizeRel>>:<fmt/format.h$<ANGLE-R>>)
 target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off -fno-math-errno -fno-trapping-math -fno-plt)
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
-set(bookkeeping ${sources})
-list(FILTER bookkeeping INCLUDE REGEX "/src/(autograd|check|dist|indexing|lazy|nn|ops|tensor)/")
-set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "-fno-tree-vectorize;-fno-tree-slp-vectorize")
+set(for_bookkeeping -fno-tree-vectorize -fno-tree-slp-vectorize $<$<CONFIG:Release>:-O2>)
+set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "${for_bookkeeping}")
 target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
                                                  INLAY_LIBZIP_SONAME="${libzip_soname}")
-target_link_libraries(inlay_objects PUBLIC fmt::fmt hwy::hwy hwy::hwy_contrib nlohmann_json::nlohmann_json
+target_link_libraries(inlay_objects PUBLIC inlay_headers fmt::fmt hwy::hwy hwy::hwy_contrib nlohmann_json::nlohmann_json
                                            OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
@@ -97,7 +107,8 @@ target_link_libraries(inlay PRIVATE inlay_objects)
 target_link_options(inlay PRIVATE LINKER:-Bsymbolic-functions
                                   LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 target_compile_features(inlay PUBLIC cxx_std_20)
-target_include_directories(inlay PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_include_directories(inlay PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                        $<BUILD_INTERFACE:${inlay_generated_dir}/include>)
 set_target_properties(inlay PROPERTIES VERSION ${PROJECT_VERSION}
                                        SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
 

@@ -10,7 +10,7 @@ foreach(module ${inlay_modules})
   add_dependencies(inlay_installables ${module})
   install(TARGETS ${module} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR})
 endforeach()
-install(DIRECTORY include/inlay TYPE INCLUDE)
+install(DIRECTORY include/inlay ${inlay_generated_dir}/include/inlay TYPE INCLUDE)
 
 # Every dependency is private, so the exported targets are the whole of the package's configuration.
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/inlay)

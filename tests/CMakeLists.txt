@@ -3,6 +3,8 @@ find_package(Eigen3 NO_MODULE QUIET)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp)
 file(GLOB_RECURSE op_cases CONFIGURE_DEPENDS *op_cases.cpp)
+set_source_files_properties(${inlay_generated_dir}/tests/table_op_cases.cpp PROPERTIES GENERATED ON)
+list(APPEND op_cases ${inlay_generated_dir}/tests/table_op_cases.cpp)
 if(NOT Eigen3_FOUND)
   list(FILTER sources EXCLUDE REGEX /eigen_test.cpp$)
   add_test(NAME eigen COMMAND sh -c "echo 'skipped: no Eigen' && exit 77")
@@ -48,6 +50,10 @@ add_suite(minimal --device minimal "op table*,[device],optimizers*")
 foreach(target AVX2 EMU128 SCALAR)
   add_suite(cpu_${target} --simd ${target})
 endforeach()
+
+add_test(NAME reference COMMAND sh -c "diff docs/ops.md '${inlay_generated_dir}/docs/ops.md' ||
+  { echo 'docs/ops.md is out of date: build the target inlay_reference' && false; }"
+         WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
 
 if(INLAY_EXAMPLES)
   if(NOT INLAY_TEST_TAG)

@@ -144,6 +144,8 @@ slip() {
 slip 't[1.5] = 0;' 'an index is an integer'
 slip 't[i, j] = 0;' 'write t\[{i, j}\]'
 slip 'if (t) return 1;' 't.item<bool>()'
+slip 'double v = t.sum();' 'not a number: write t.item()'
+slip 'std::printf("%g", t);' 'printf takes no tensor'
 slip 't + std::string();' 'whole output is in'
 expect 1 '*no compiler named absent++*' env CXX=absent++ "$inlay" run throws.cpp
 expect 1 '*INLAY_CACHE_DIR*' env INLAY_CACHE_DIR=throws.cpp "$inlay" run throws.cpp

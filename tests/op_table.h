@@ -1,6 +1,6 @@
-// The table of op cases. Every op has a row, in its family's op_cases.cpp, and op_table_test.cpp holds each row
-// to its values in every floating dtype, gradcheck at both orders, odd layouts, empty inputs, its errors, the meta
-// device, and the CPU's answer.
+// The table of op cases. Every op has a row, in its entry or in its family's op_cases.cpp, and op_table_test.cpp holds
+// each row to its values in every floating dtype, gradcheck at both orders, odd layouts, empty inputs, its errors, the
+// meta device, and the CPU's answer.
 #pragma once
 
 #include <optional>
@@ -29,6 +29,8 @@ struct OpCase {
   bool takes_complex = false;
   bool shape_needs_data = false;  // so the meta device must refuse it
   bool bad_needs_data = false;    // so the meta device cannot see the error
+  // Its method and its in-place form, which must give the same.
+  std::vector<inlay::Tensor (*)(const Tensors& x)> other_forms = {};
 };
 
 std::vector<OpCase>& op_table();

@@ -100,6 +100,13 @@ TEST_CASE("op table: values in every floating dtype") {
   });
 }
 
+TEST_CASE("op table: the method and the in-place form give what the function does") {
+  for_each_row([](const OpCase& row) {
+    for (const auto form : row.other_forms)
+      check_close(form(inputs_of(row.inputs, float32)), row.run(inputs_of(row.inputs, float32)), 0);
+  });
+}
+
 TEST_CASE("op table: gradcheck at both orders, real and complex") {
   for_each_row([](const OpCase& row) {
     if (!is_inexact(row.run(inputs_of(row.inputs, float64)))) return;

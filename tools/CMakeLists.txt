@@ -21,7 +21,21 @@ set_target_properties(inlay_info PROPERTIES OUTPUT_NAME info INSTALL_RPATH $ORIG
 add_dependencies(inlay_command inlay_info)
 
 configure_file(prelude.h ${PROJECT_BINARY_DIR}/${support_dir}/prelude.h COPYONLY)
-file(CREATE_LINK ${PROJECT_SOURCE_DIR}/include ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR} SYMBOLIC)
+
+# One folder has links to the written headers and to the generated ones.
+set(links ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_INCLUDEDIR})
+file(REMOVE_RECURSE ${links})
+function(link_headers folder)
+  foreach(header ${ARGN})
+    cmake_path(GET header PARENT_PATH parent)
+    file(MAKE_DIRECTORY ${links}/inlay/${parent})
+    file(CREATE_LINK ${folder}/${header} ${links}/inlay/${header} SYMBOLIC)
+  endforeach()
+endfunction()
+set(written ${PROJECT_SOURCE_DIR}/include/inlay)
+file(GLOB_RECURSE written_headers CONFIGURE_DEPENDS RELATIVE ${written} ${written}/*.h)
+link_headers(${written} ${written_headers})
+link_headers(${inlay_generated_dir}/include/inlay ${generated_headers})
 
 install(TARGETS inlay_command)
 install(TARGETS inlay_info DESTINATION ${support_dir})

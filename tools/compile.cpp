@@ -45,7 +45,7 @@ std::optional<Inputs> compile(const Words& command, const CacheEntry& entry, con
   std::string messages = read_file(entry / "log").value_or("");
   const SearchPath search = take_search_path(messages);
   write_file(entry / "log", messages);
-  if (!has_compiled) return {};
+  if (!has_compiled || passes_a_tensor_to_printf(messages)) return {};
 
   Words headers = included_files(entry / "rule");
   std::erase_if(headers, [&](const std::string& file) { return entry.is_generated(file); });
@@ -63,6 +63,9 @@ std::string source_for(const std::string& path, std::string text) {
   // g++ forgets this pragma of inlay/index.h when the header is precompiled.
   source << "#if !defined(__clang__) && !defined(__cpp_multidimensional_subscript)\n"
             "#pragma GCC diagnostic error \"-Wcomma-subscript\"\n"
+            "#endif\n"
+            "#ifndef __clang__\n"
+            "#pragma GCC diagnostic warning \"-Wconditionally-supported\"\n"
             "#endif\n"
          << "#line 1 " << std::quoted(path) << '\n'
          << text << '\n';

@@ -27,11 +27,23 @@ std::vector<std::string> split_messages(const std::string& text) {
   return messages;
 }
 
+// As g++ and clang say it, in any style of quotes: "cannot convert 'inlay::Tensor' to 'double'".
+bool wants_a_number(const std::string& line) {
+  if (!has(line, "cannot convert") && !has(line, "no viable conversion")) return false;
+  const size_t middle = line.find(" to ");
+  if (middle == std::string::npos || !has(line.substr(0, middle), "Tensor")) return false;
+  const std::string wanted = line.substr(middle, line.find(" in ", middle) - middle);
+  return has(wanted, "double") || has(wanted, "float") || has(wanted, "int") || has(wanted, "size_t");
+}
+
 // What to write instead, given an error and its notes; null if it is none of the usual slips.
 const char* remedy(const std::string& error) {
   if (has(error, "comma-subscript"))
     return "write t[{i, j}]; before C++23, t[i, j] is the comma operator and means t[j]";
-  if (!has(error, "inlay/tensor.h") || !has(error.substr(0, error.find('\n')), "deleted")) return nullptr;
+  if (passes_a_tensor_to_printf(error)) return "printf takes no tensor: write print(t), or pass t.item() for %g";
+  const std::string first_line = error.substr(0, error.find('\n'));
+  if (wants_a_number(first_line)) return "a tensor is not a number: write t.item(), or t.item<int>() for another type";
+  if (!has(error, "inlay/tensor.h") || !has(first_line, "deleted")) return nullptr;
   if (has(error, "operator[]")) return "an index is an integer: write t[int64_t(x)]";
   if (has(error, "operator bool"))
     return "a tensor is not a bool: write t.item<bool>(), t.any().item<bool>(), t.all().item<bool>() or t.defined()";
@@ -51,6 +63,14 @@ Message end_of_notes(Message first, Message end) {
 
 }  // namespace
 
+bool passes_a_tensor_to_printf(const std::string& messages) {
+  std::istringstream in(messages);
+  for (std::string line; std::getline(in, line);) {
+    if (has(line, "of non-trivial") && has(line, "Tensor") && has(line, " through ")) return true;
+  }
+  return false;
+}
+
 std::string shortened(const std::string& messages, const std::string& log) {
   const std::vector<std::string> all = split_messages(messages);
   std::string text;
@@ -64,7 +84,7 @@ std::string shortened(const std::string& messages, const std::string& log) {
     }
     const auto last = end_of_notes(first, all.end());
     const std::string whole = std::accumulate(first, last, std::string());
-    const char* advice = is_error(*first) ? remedy(whole) : nullptr;
+    const char* advice = is_error(*first) || passes_a_tensor_to_printf(*first) ? remedy(whole) : nullptr;
     if (advice != nullptr) {
       text += *first + "note: " + advice + '\n';
     } else if (std::count_if(first, last, is_note) > max_notes) {

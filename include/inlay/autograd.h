@@ -73,6 +73,11 @@ bool is_grad_enabled();
 /// The gradients of a one-element output, which are returned rather than added to any grad().
 std::vector<Tensor> grad(const Tensor& output, const std::vector<Tensor>& inputs, const GradOptions& options = {},
                          Caller = {});
+/// The same for one input.
+template <std::same_as<Tensor> T>
+Tensor grad(const Tensor& output, const T& input, const GradOptions& options = {}, Caller caller = {}) {
+  return grad(output, detail::as_list(input), options, caller)[0];
+}
 /// The same for several outputs of any shape, given the gradient with respect to each.
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const std::vector<Tensor>& output_gradients, const GradOptions& options = {}, Caller = {});

@@ -1,10 +1,11 @@
-// Making tensors. Unless said otherwise the result is float32, on the CPU.
+// Making tensors of given values, or on memory that other code owns.
 #pragma once
 
 #include <functional>
 #include <vector>
 
-#include "inlay/tensor.h"
+#include "inlay/constants.h"
+#include "inlay/movement.h"
 
 #pragma GCC visibility push(default)
 namespace inlay {
@@ -13,18 +14,12 @@ namespace detail {
 Tensor tensor_from(const void* elements, size_t count, DType dtype, const Options& options, Caller caller);
 Tensor tensor_from(const std::vector<Scalar>& numbers, DType dtype, const Options& options, Caller caller);
 
-// One that also takes a plain list in braces.
-struct OptionalShape : std::optional<Shape> {
-  using std::optional<Shape>::optional;
-  OptionalShape() = default;
-  OptionalShape(const std::optional<Shape>& other) : std::optional<Shape>(other) {}
-  OptionalShape(std::initializer_list<AnyInteger> numbers) : std::optional<Shape>(Shape(numbers)) {}
+// One or more integers in braces. A Shape would also take {}, which stands for the default options.
+struct StrideList {
+  template <Integer... T>
+  requires(sizeof...(T) > 0) StrideList(T... numbers) : strides{AnyInteger(numbers)...} {}
 
-  // The standard's comparisons cannot tell whether this is an optional or a value.
-  template <std::derived_from<std::optional<Shape>> Other>
-  bool operator==(const Other& other) const {
-    return static_cast<const std::optional<Shape>&>(*this) == static_cast<const std::optional<Shape>&>(other);
-  }
+  Shape strides;
 };
 }  // namespace detail
 
@@ -41,38 +36,22 @@ Tensor tensor(const std::vector<T>& values, const Options& options = {}, Caller 
   }
 }
 
-/// Elements with no particular values.
-Tensor empty(const Shape& shape, const Options& options = {}, Caller = {});
+/// tensor({1, 2}, float64).
+template <class Values = Literal, std::same_as<DType> T>
+Tensor tensor(const Values& values, T dtype, Caller caller = {}) {
+  return tensor(values, Options{dtype}, caller);
+}
+
 // Without this, a vector of sizes would find std::empty.
 template <std::integral T>
 Tensor empty(const std::vector<T>& shape, const Options& options = {}, Caller caller = {}) {
   return empty(Shape(shape), options, caller);
 }
-Tensor zeros(const Shape& shape, const Options& options = {}, Caller = {});
-Tensor ones(const Shape& shape, const Options& options = {}, Caller = {});
-/// Filled with a number, in the dtype that tensor(value) would have.
-Tensor full(const Shape& shape, const Scalar& value, const Options& options = {}, Caller = {});
-
-/// The _like forms take their shape, and by default their dtype and device, from a tensor.
-Tensor empty_like(const Tensor& other, const Options& options = {}, Caller = {});
-Tensor zeros_like(const Tensor& other, const Options& options = {}, Caller = {});
-Tensor ones_like(const Tensor& other, const Options& options = {}, Caller = {});
-Tensor full_like(const Tensor& other, const Scalar& value, const Options& options = {}, Caller = {});
-
-/// From `start` up to but not including `stop`: int64 from integers, else float32.
-Tensor arange(const Operand& stop, const Options& options = {});
-Tensor arange(const Operand& start, const Operand& stop, const Options& options = {});
-Tensor arange(const Operand& start, const Operand& stop, const Operand& step, const Options& options = {});
-/// `count` evenly spaced numbers, both ends included.
-Tensor linspace(double start, double stop, int64_t count, const Options& options = {}, Caller = {});
-/// Ones on the diagonal, zeros elsewhere.
-Tensor eye(int64_t size, const Options& options = {}, Caller = {});
-Tensor eye(int64_t rows, detail::AnyInteger columns, const Options& options = {}, Caller = {});
 
 struct BlobOptions {
   std::optional<DType> dtype = {};     ///< by default that of the pointer's type
   Device device = {};                  ///< where the pointer points
-  detail::OptionalShape strides = {};  ///< in elements, as in {1, 3}; row-major by default
+  Shape strides = {};                  ///< in elements, as in {1, 3}; row-major by default
   std::function<void()> deleter = {};  ///< called once, when the last tensor on this memory is gone
   bool read_only = false;              ///< refuse every write; a pointer to const implies it
 };
@@ -85,10 +64,20 @@ Tensor from_blob(T* data, const Shape& shape, BlobOptions options = {}, Caller c
   if (std::is_const_v<T>) options.read_only = true;
   return from_blob(static_cast<void*>(const_cast<Plain*>(data)), shape, options, caller);
 }
-
-/// Joins tensors along an axis that they have (cat) or a new one (stack). cat skips a tensor of shape [0].
-Tensor cat(const std::vector<Tensor>& tensors, int64_t axis = 0, Caller = {});
-Tensor stack(const std::vector<Tensor>& tensors, int64_t axis = 0, Caller = {});
+/// For a pointer to const whose type names no dtype, such as const void.
+template <class T>
+requires(!detail::Element<const T>) Tensor
+    from_blob(const T* data, const Shape& shape, BlobOptions options, Caller caller = {}) {
+  options.read_only = true;
+  return from_blob(static_cast<void*>(const_cast<T*>(data)), shape, options, caller);
+}
+/// With the strides in libtorch's place for them: from_blob(data, {2, 3}, {1, 2}).
+template <class T>
+Tensor from_blob(T* data, const Shape& shape, const detail::StrideList& strides, BlobOptions options = {},
+                 Caller caller = {}) {
+  options.strides = strides.strides;
+  return from_blob(data, shape, options, caller);
+}
 
 }  // namespace inlay
 #pragma GCC visibility pop

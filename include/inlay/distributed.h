@@ -1,4 +1,4 @@
-// Programs of several processes, which mpirun or `inlay run -n` starts. This header may gain names in a later release.
+// Programs of several processes, which mpirun or `inlay run -n` starts.
 #pragma once
 
 #include "inlay/dist/data_parallel.h"

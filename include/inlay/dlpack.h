@@ -1,5 +1,5 @@
 // DLPack: tensors to and from other libraries, with no copy. Include your own <dlpack/dlpack.h> for its structs, of any
-// version; this header declares none of its names. It may gain names in a later release.
+// version; this header declares none of its names.
 #pragma once
 
 #include <cstdint>

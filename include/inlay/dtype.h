@@ -30,11 +30,13 @@ enum class DType : uint8_t {
   float8_e5m2
 };
 
-// DType::int4 has no short name, because CUDA's headers define `int4`. The last five have theirs in more_dtypes.h.
+// DType::int4 has no short name, because CUDA's headers define `int4`. float8_e4m3fn reaches 448, and has no infinity:
+// what overflows becomes NaN. float8_e5m2 reaches 57,344.
 inline constexpr DType bool_ = DType::bool_, int8 = DType::int8, uint8 = DType::uint8, int16 = DType::int16,
                        int32 = DType::int32, int64 = DType::int64, float16 = DType::float16, bfloat16 = DType::bfloat16,
                        float32 = DType::float32, float64 = DType::float64, complex64 = DType::complex64,
-                       complex128 = DType::complex128;
+                       complex128 = DType::complex128, uint16 = DType::uint16, uint32 = DType::uint32,
+                       uint64 = DType::uint64, float8_e4m3fn = DType::float8_e4m3fn, float8_e5m2 = DType::float8_e5m2;
 
 namespace detail {
 

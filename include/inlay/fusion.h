@@ -1,5 +1,4 @@
 // The switches of fusion, by which a statement makes one pass over memory. Only time and memory depend on them.
-// This header may gain names in a later release.
 #pragma once
 
 #include <cstdint>

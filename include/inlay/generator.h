@@ -1,4 +1,4 @@
-// Random generators as values. This header may gain names in a later release.
+// Random generators as values.
 #pragma once
 
 #include <cstdint>
@@ -26,6 +26,8 @@ class UseGenerator {
   Generator* before_;
 };
 
+/// Restarts the generator. A program starts as if it had called manual_seed(0).
+void manual_seed(uint64_t seed);
 /// The state of the generator that this thread draws from: that of a UseGenerator, or else the program's.
 Generator random_state();
 void set_random_state(const Generator& state);

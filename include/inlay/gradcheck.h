@@ -31,7 +31,7 @@ GradcheckResult gradcheck(const TensorsFunction& f, const Tensors& inputs, const
 
 /// gradcheck([](Tensor x, Tensor v) { ... }, {x, v}). The function gets writable double-precision copies, and gives
 /// a tensor or a vector of them. Every floating or complex input is checked, whether or not it requires a gradient.
-template <class F, size_t Count>
+template <class F = Tensor (*)(TensorRef, Caller), size_t Count>
 GradcheckResult gradcheck(F f, const Tensor (&inputs)[Count], const GradcheckOptions& options = {},
                           Caller caller = {}) {
   return detail::gradcheck(detail::spread(f, std::make_index_sequence<Count>(), caller),

@@ -63,8 +63,8 @@ class Index {
   Index(const std::vector<T>& list, Caller caller = {})
       : Index(from_vector(std::vector<Scalar>(list.begin(), list.end()), detail::dtype_of<T>(), caller)) {}
   /// One slice or integer as Python writes it, or "..." or "None".
-  template <size_t Length>
-  Index(const char (&text)[Length], Caller caller = {}) : Index(std::string_view(text), caller) {}
+  template <std::same_as<char> T>
+  Index(const T* text, Caller caller = {}) : Index(std::string_view(text), caller) {}
   Index(const std::string& text, Caller caller = {}) : Index(std::string_view(text), caller) {}
   explicit Index(std::string_view text, Caller = {});
 

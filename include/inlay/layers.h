@@ -1,5 +1,4 @@
 // The usual modules. Their members have PyTorch's names, and start from its distributions, in float32 on the CPU.
-// This header may gain names in a later release.
 #pragma once
 
 #include "inlay/functional.h"

@@ -1,4 +1,4 @@
-// Models as plain C++ values. This header may gain names in a later release.
+// Models as plain C++ values.
 #pragma once
 
 #include <functional>

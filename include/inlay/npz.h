@@ -1,4 +1,4 @@
-// NumPy's .npz archives. Errors and saves are as in io.h. This header may gain names in a later release.
+// NumPy's .npz archives. Errors and saves are as in io.h.
 #pragma once
 
 #include <map>

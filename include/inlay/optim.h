@@ -36,7 +36,9 @@ struct OptimizedParameter {
 
 struct OptimizerAccess;
 
-// Not copyable, since copies would share their moments.
+}  // namespace detail
+
+/// What SGD and AdamW share. Not copyable, since copies would share their moments.
 class Optimizer {
  public:
   Optimizer(Optimizer&&) = default;
@@ -54,10 +56,10 @@ class Optimizer {
   Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller);
   void add_parameters(const std::vector<Tensor>& parameters);
 
-  std::vector<OptimizedParameter> parameters_;
+  std::vector<detail::OptimizedParameter> parameters_;
 
  private:
-  friend struct OptimizerAccess;
+  friend detail::OptimizerAccess;
 
   size_t groups_ = 0;
   bool is_of_dry_run_;
@@ -66,10 +68,8 @@ class Optimizer {
   double scheduled_factor_ = 1;
 };
 
-}  // namespace detail
-
 /// Stochastic gradient descent, with optional momentum.
-class SGD : public detail::Optimizer {
+class SGD : public Optimizer {
  public:
   explicit SGD(const std::vector<Tensor>& parameters, const SGDOptions& options = {}, Caller = {});
   /// More parameters, with options of their own.
@@ -86,7 +86,7 @@ class SGD : public detail::Optimizer {
 };
 
 /// Adam with decoupled weight decay. The moments of a half-precision parameter are float32.
-class AdamW : public detail::Optimizer {
+class AdamW : public Optimizer {
  public:
   explicit AdamW(const std::vector<Tensor>& parameters, const AdamWOptions& options = {}, Caller = {});
   /// More parameters, with options of their own.

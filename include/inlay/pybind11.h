@@ -3,7 +3,7 @@
 //   m.def("fill", [](Tensor t, const Tensor& mask, double value) { t[mask] = value; });
 //
 // An argument is anything with __dlpack__, and a result is an object that has it. Include this in every file that binds
-// such a function. It may gain names in a later release.
+// such a function.
 #pragma once
 
 #include <pybind11/pybind11.h>

@@ -1,4 +1,4 @@
-// Shapes as formulas of named sizes, worked out with no data. This header may gain names in a later release.
+// Shapes as formulas of named sizes, worked out with no data.
 #pragma once
 
 #include <iosfwd>

@@ -1,25 +1,21 @@
 // The tensor handle and its methods.
 #pragma once
 
+#include <array>
 #include <functional>
 #include <optional>
 #include <string>
 #include <utility>
 #include <vector>
 
+#include "inlay/arguments.h"
 #include "inlay/device.h"
 #include "inlay/dtype.h"
 #include "inlay/error.h"
-#include "inlay/methods/elementwise.h"
-#include "inlay/methods/in_place.h"
-#include "inlay/methods/indexed.h"
-#include "inlay/methods/order.h"
-#include "inlay/methods/products.h"
-#include "inlay/methods/reductions.h"
-#include "inlay/methods/shapes.h"
+#include "inlay/operators.h"
 #include "inlay/scalar.h"
 #include "inlay/shape.h"
-#include "inlay/temporaries.h"
+#include "inlay/tensor/names.h"
 
 namespace inlay::core {
 struct Handle;
@@ -54,22 +50,9 @@ struct GradOptions {
   bool materialize_grads = false;  ///< grad() gives zeros for such an input
 };
 
-struct VarOptions {
-  int64_t correction = 1;  ///< the divisor is the number of elements less this
-  bool keepdim = false;
-};
-
 /// A handle to elements, with a shape, a dtype and a device. Copies share the elements, and const applies to the
-/// handle alone. A method whose name ends in an underscore works in place and returns its tensor. Further methods are
-/// in the folder methods/.
-class Tensor : detail::temporaries::Overloads<>,
-               public detail::methods::Elementwise,
-               public detail::methods::InPlace,
-               public detail::methods::Indexed,
-               public detail::methods::Order,
-               public detail::methods::Products,
-               public detail::methods::Reductions,
-               public detail::methods::Shapes {
+/// handle alone. A method whose name ends in an underscore works in place and returns its tensor.
+class Tensor : detail::Operators {
  public:
   /// An undefined tensor, on which every op throws.
   Tensor() = default;
@@ -92,26 +75,6 @@ class Tensor : detail::temporaries::Overloads<>,
   /// t[key] = value writes into t. On any other temporary it throws.
   void operator=(detail::AssignedValue&& value) &&;
   void operator=(std::initializer_list<Literal> values) &&;
-  /// t[key] += value and its kin write into t, once per cell however often the key names it.
-  void operator+=(detail::AssignedValue&& value) &&;
-  void operator-=(detail::AssignedValue&& value) &&;
-  void operator*=(detail::AssignedValue&& value) &&;
-  void operator/=(detail::AssignedValue&& value) &&;
-  Tensor& operator+=(Operand value) &;
-  Tensor& operator-=(Operand value) &;
-  Tensor& operator*=(Operand value) &;
-  Tensor& operator/=(Operand value) &;
-  const Tensor& operator+=(Operand value) const&;
-  const Tensor& operator-=(Operand value) const&;
-  const Tensor& operator*=(Operand value) const&;
-  const Tensor& operator/=(Operand value) const&;
-  // A value that is an Operand already would make the && and const& forms above ambiguous.
-  // clang-format off
-  template <std::same_as<Operand> T> void operator+=(const T& value) && { std::move(*this) += {value, value.caller()}; }
-  template <std::same_as<Operand> T> void operator-=(const T& value) && { std::move(*this) -= {value, value.caller()}; }
-  template <std::same_as<Operand> T> void operator*=(const T& value) && { std::move(*this) *= {value, value.caller()}; }
-  template <std::same_as<Operand> T> void operator/=(const T& value) && { std::move(*this) /= {value, value.caller()}; }
-  // clang-format on
 
   // ---- Subscripts ----
 
@@ -162,6 +125,7 @@ class Tensor : detail::temporaries::Overloads<>,
       return static_cast<T>(item<std::conditional_t<std::integral<T>, int64_t, double>>(caller));
     }
   }
+  double item(Caller caller = {}) const { return item<double>(caller); }
   /// The elements in row-major order, cast to T, from any device.
   template <detail::Number T>
   std::vector<T> to_vector(Caller caller = {}) const {
@@ -195,112 +159,9 @@ class Tensor : detail::temporaries::Overloads<>,
     return std::forward<Use>(use)(static_cast<T*>(loan.pointer()));
   }
 
-  // ---- Copies and casts ----
+  // ---- The ops, and compound assignment. t[key] += value writes once per cell, however often the key names it. ----
 
-  /// This tensor if it has that dtype or device already, else a copy.
-  Tensor to(DType dtype, Caller = {}) const;
-  Tensor to(Device device, Caller = {}) const;
-  /// A row-major copy.
-  Tensor clone(Caller = {}) const;
-  /// This tensor if it is row-major, else a copy that is.
-  Tensor contiguous(Caller = {}) const;
-
-  // ---- Views ----
-
-  /// A view where the strides allow one, else a copy. One size may be -1.
-  Tensor reshape(const Shape& shape, Caller = {}) const;
-  /// Joins the axes from `first` to `last`, as reshape would.
-  Tensor flatten(int64_t first = 0, int64_t last = -1, Caller = {}) const;
-  Tensor permute(const Shape& axes, Caller = {}) const;
-  Tensor transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const;
-  /// Repeats axes of size 1 without memory; -1 keeps a size.
-  Tensor expand(const Shape& shape, Caller = {}) const;
-  /// Drops those of `axes` that have size 1.
-  Tensor squeeze(const Axes& axes = {}, Caller = {}) const;
-  Tensor unsqueeze(int64_t axis, Caller = {}) const;
-  /// Pieces of `size` along an axis; the last may be shorter.
-  std::vector<Tensor> split(int64_t size, int64_t axis = 0, Caller = {}) const;
-  /// Pieces of the given sizes, which add up to the axis.
-  std::vector<Tensor> split(const std::vector<int64_t>& sizes, int64_t axis = 0, Caller = {}) const;
-  std::vector<Tensor> split(std::initializer_list<int64_t> sizes, int64_t axis = 0, Caller caller = {}) const {
-    return split(std::vector<int64_t>(sizes), axis, caller);
-  }
-  /// The slices along an axis, without that axis.
-  std::vector<Tensor> unbind(int64_t axis = 0, Caller = {}) const;
-
-  // ---- Rearranged copies ----
-
-  /// A copy with `axes` reversed; t["::-1"] is the view.
-  Tensor flip(const Axes& axes, Caller = {}) const;
-  /// A copy with zeros above (tril) or below (triu) a diagonal of the last two axes.
-  Tensor tril(int64_t diagonal = 0, Caller = {}) const;
-  Tensor triu(int64_t diagonal = 0, Caller = {}) const;
-
-  // ---- Reductions ----
-
-  /// Bools and integers sum to int64.
-  Tensor sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor mean(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor var(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
-  /// The root of var. Its gradient at zero is zero.
-  Tensor std(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
-  Tensor logsumexp(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor any(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor all(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  /// The extreme values over any axes. NaN wins, and ties share the gradient.
-  Tensor amax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor amin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  /// The extreme value of the whole tensor.
-  Tensor max(Caller = {}) const;
-  Tensor min(Caller = {}) const;
-  /// The extreme values and where they are: auto [values, indices] = t.max(1).
-  ValuesAndIndices max(const Axes& axes, bool keepdim = false, Caller = {}) const;
-  ValuesAndIndices min(const Axes& axes, bool keepdim = false, Caller = {}) const;
-  /// Where the first extreme value is, as a row-major position within `axes`.
-  Tensor argmax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor argmin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Tensor count_nonzero(const Axes& axes = {}, Caller = {}) const;
-  Tensor cumsum(int64_t axis, Caller = {}) const;
-
-  // ---- Masked ops: all operands broadcast, but an in-place form cannot grow its target ----
-
-  /// `value` where the mask is set, and this tensor elsewhere.
-  Tensor masked_fill(const Tensor& mask, const Operand& value, Caller = {}) const;
-  Tensor masked_fill_(const Tensor& mask, const Operand& value, Caller = {}) const;
-  /// The elements of `source`, read flat, at the set positions in row-major order.
-  Tensor masked_scatter(const Tensor& mask, const Tensor& source, Caller = {}) const;
-  Tensor masked_scatter_(const Tensor& mask, const Tensor& source, Caller = {}) const;
-  /// The elements at the set positions, in row-major order.
-  Tensor masked_select(const Tensor& mask, Caller = {}) const;
-  /// The coordinates of the non-zero elements, as [count, dim()].
-  Tensor nonzero(Caller = {}) const;
-
-  // ---- Indexed ops ----
-
-  /// t[key] = value; with `accumulate`, adds `value` once per index instead.
-  Tensor index_put(const Key& key, const Operand& value, bool accumulate = false) const;
-  Tensor index_put_(const Key& key, const Operand& value, bool accumulate = false) const;
-  /// The slices along `axis` that a 1-D index names.
-  Tensor index_select(int64_t axis, const Tensor& index, Caller = {}) const;
-  /// out[i][j] = t[i][index[i][j]] for axis 1, and so on.
-  Tensor gather(int64_t axis, const Tensor& index, Caller = {}) const;
-  /// t[i][index[i][j]] = source[i][j] for axis 1, and so on; the last write to a cell wins.
-  Tensor scatter(int64_t axis, const Tensor& index, const Operand& source, Caller = {}) const;
-  Tensor scatter_(int64_t axis, const Tensor& index, const Operand& source, Caller = {}) const;
-  /// As scatter, but adds once per index.
-  Tensor scatter_add(int64_t axis, const Tensor& index, const Operand& source, Caller = {}) const;
-  Tensor scatter_add_(int64_t axis, const Tensor& index, const Operand& source, Caller = {}) const;
-
-  // ---- Other in-place ops ----
-
-  /// Copies from a tensor of any dtype and device that broadcasts to this one.
-  Tensor copy_(const Tensor& source, Caller = {}) const;
-  Tensor fill_(const Operand& value) const;
-  Tensor zero_(Caller = {}) const;
-  Tensor add_(const Operand& other) const;
-  Tensor sub_(const Operand& other) const;
-  Tensor mul_(const Operand& other) const;
-  Tensor div_(const Operand& other) const;
+#include "inlay/tensor/methods.h"
 
   // ---- Autograd ----
 
@@ -336,25 +197,6 @@ class Tensor : detail::temporaries::Overloads<>,
   void backward(const GradOptions& options = {}, Caller = {}) const;
   /// The same for a tensor of any shape, given the gradient with respect to it.
   void backward(const Tensor& gradient, const GradOptions& options = {}, Caller = {}) const;
-
-  // ---- Operators: hidden friends, so that they never capture arithmetic on other types ----
-
-  friend Tensor operator+(Operand a, Operand b);
-  friend Tensor operator-(Operand a, Operand b);
-  friend Tensor operator*(Operand a, Operand b);
-  /// True division: integers give float32.
-  friend Tensor operator/(Operand a, Operand b);
-  friend Tensor operator-(Operand a);
-  friend Tensor operator==(Operand a, Operand b);
-  friend Tensor operator!=(Operand a, Operand b);
-  friend Tensor operator<(Operand a, Operand b);
-  friend Tensor operator<=(Operand a, Operand b);
-  friend Tensor operator>(Operand a, Operand b);
-  friend Tensor operator>=(Operand a, Operand b);
-  friend Tensor operator&(Operand a, Operand b);
-  friend Tensor operator|(Operand a, Operand b);
-  friend Tensor operator^(Operand a, Operand b);
-  friend Tensor operator~(Operand a);
 
  private:
   friend core::Handle;
@@ -412,29 +254,6 @@ class Tensor : detail::temporaries::Overloads<>,
   Role role_ = Role::plain;
 };
 
-struct ValuesAndIndices {
-  Tensor values, indices;
-};
-
-/// auto [values, inverse, counts] = t.unique(), where values[inverse] is t.
-struct detail::methods::Order::Unique {
-  Tensor values, inverse, counts;
-};
-
-struct detail::methods::Order::Histogram {
-  Tensor hist, bin_edges;
-};
-
-struct detail::methods::Order::HistogramOptions {
-  std::optional<std::pair<double, double>> range = {};  ///< of equal bins; by default that of the elements
-  Tensor weight = {};                                   ///< of each element
-  bool density = false;                                 ///< scale the result so that its integral is 1
-};
-
-struct detail::methods::Products::SignAndLog {
-  Tensor sign, logabsdet;
-};
-
 /// A tensor or a C++ number, as an argument.
 class Operand {
  public:
@@ -486,3 +305,5 @@ class detail::AssignedValue : public Operand {
 
 }  // namespace inlay
 #pragma GCC visibility pop
+
+#include "inlay/tensor/structs.h"

@@ -1,4 +1,4 @@
-// What a training loop needs beside a model and an optimizer. This header may gain names in a later release.
+// What a training loop needs beside a model and an optimizer.
 #pragma once
 
 #include <functional>
@@ -13,8 +13,7 @@
 #pragma GCC visibility push(default)
 namespace inlay::nn {
 
-/// SGD or AdamW.
-using Optimizer = detail::Optimizer;
+using inlay::Optimizer;
 
 // ---- Learning rates ----
 

@@ -31,13 +31,4 @@ class Unjudged {
   bool was_judging_;
 };
 
-// For an op made of others, which may pass through an infinity that is not in its result.
-template <class Steps>
-Tensor judged_as_one(Inputs inputs, const Steps& steps) {
-  const Unjudged unjudged;
-  Tensor result = steps();
-  if (unjudged.was_judging()) check_forward(impl(result), worst_flaw(inputs));
-  return result;
-}
-
 }  // namespace inlay::core

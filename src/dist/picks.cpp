@@ -1,6 +1,8 @@
 #include "dist/picks.h"
 
 #include "autograd/record.h"
+#include "dist/declarations.h"
+#include "dist/elementwise.h"
 #include "dist/interleaving.h"
 #include "inlay/dist/sharded_ops.h"
 
@@ -199,24 +201,23 @@ void write(const Spread& view, std::optional<Arithmetic> arithmetic, Value value
   const bool is_one_element = view.is_held && view.split.shape.size() == 1;
   if (arithmetic && is_one_element && !share.is_number()) share = share.tensor().to(view.local.device()).reshape({1});
   if (arithmetic) {
-    update_by_temporary(*arithmetic, view.local, share);
+    update(*arithmetic, view.local, std::move(share));
   } else {
     view.local[Ellipsis] = std::move(share);
   }
 }
 
-Sharded Sharded::masked_fill_(ShardedOperand mask, ShardedOperand value) const& {
-  const Scope scope("masked_fill_", mask.caller());
-  const Spread& target = spread_of(*this);
+Sharded op_masked_fill_(const Sharded& x, ShardedOperand& mask, ShardedOperand& value) {
+  const Spread& target = spread_of(x);
   ShardedOperand operands[] = {std::move(mask), std::move(value)};
   std::vector<Value> values = admit(operands, target.team.get());
   for (const Value& operand : values) {
-    if (!broadcasts_to(operand.shape(), shape()))
-      fail("an operand of shape {} does not broadcast to the target's, {}", operand.shape(), shape());
+    if (!broadcasts_to(operand.shape(), x.shape()))
+      fail("an operand of shape {} does not broadcast to the target's, {}", operand.shape(), x.shape());
   }
-  const Operand own_mask = share_for_view(target, std::move(values[0]));
-  target.local.masked_fill_(detail::tensor_in(own_mask), share_for_view(target, std::move(values[1])));
-  return *this;
+  Operand own_mask = share_for_view(target, std::move(values[0]));
+  target.local.masked_fill_(tensor_in(own_mask), share_for_view(target, std::move(values[1])));
+  return x;
 }
 
 }  // namespace inlay::dist

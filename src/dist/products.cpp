@@ -1,4 +1,5 @@
 // Matrix products of sharded tensors. One factor leads: it stays where it is, and the other comes to it.
+#include "dist/declarations.h"
 #include "dist/spread.h"
 #include "inlay/creation.h"
 #include "inlay/dist/sharded_ops.h"
@@ -112,19 +113,8 @@ Spread product_of(const Factor& a, const Factor& b) {
 
 }  // namespace
 
-Sharded Sharded::matmul(const ShardedOperand& other) const {
-  return detail::sharded_product(*this, other, other.caller());
-}
-
-}  // namespace inlay::dist
-
-namespace inlay {
-
-using namespace dist;
-
-Sharded detail::sharded_product(const ShardedOperand& a, const ShardedOperand& b, Caller caller) {
-  const Scope scope("matmul", caller);
-  ShardedOperand operands[] = {a, b};
+Sharded op_matmul(ShardedOperand& a, ShardedOperand& b) {
+  ShardedOperand operands[] = {std::move(a), std::move(b)};
   std::vector<Value> values = admit(operands);
   if (values[0].number || values[1].number) fail("a factor is a number; use *");
   Spread& left = values[0].spread;
@@ -143,4 +133,4 @@ Sharded detail::sharded_product(const ShardedOperand& a, const ShardedOperand& b
   return as_sharded(std::move(result));
 }
 
-}  // namespace inlay
+}  // namespace inlay::dist

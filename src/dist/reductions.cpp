@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "autograd/record.h"
+#include "dist/declarations.h"
 #include "dist/spread.h"
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
@@ -78,9 +79,8 @@ struct Across {
 
 using Combination = std::function<Tensor(const Across&)>;
 
-Sharded reduce(const char* name, const Sharded& t, const Axes& axes, bool keepdim, const Reduction& ordinary,
-               const Combination& combine, Caller caller) {
-  const Scope scope(name, caller);
+Sharded reduce(const Sharded& t, const Axes& axes, bool keepdim, const Reduction& ordinary,
+               const Combination& combine) {
   const Spread x = readable(spread_of(t));
   Team& team = *x.team;
   if (x.is_common()) return as_sharded(Spread::common(team, ordinary(x.local, keepdim)));
@@ -99,10 +99,9 @@ Sharded reduce(const char* name, const Sharded& t, const Axes& axes, bool keepdi
 }
 
 // For a reduction of which the partial results can be reduced again.
-Sharded reduce_twice(const char* name, const Sharded& t, const Axes& axes, bool keepdim, const Reduction& ordinary,
-                     Caller caller) {
+Sharded reduce_twice(const Sharded& t, const Axes& axes, bool keepdim, const Reduction& ordinary) {
   const auto combine = [&](const Across& across) { return ordinary(across.partials(ordinary), true); };
-  return reduce(name, t, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
 Tensor is_extreme(const Tensor& x, const Tensor& extreme) { return (x == extreme) | isnan(x); }
@@ -203,39 +202,34 @@ Tensor product_of(const Across& across, const Reduction& ordinary) {
 
 }  // namespace
 
-Sharded Sharded::sum(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_sum(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.sum(axes, keep); };
   const auto combine = [](const Across& across) { return across.total(across.part); };
-  return reduce("sum", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::mean(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_mean(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.mean(axes, keep); };
   const auto combine = [](const Across& across) { return across.total(across.part, across.count()); };
-  return reduce("mean", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::count_nonzero(const Axes& axes, Caller caller) const {
-  const Scope scope("count_nonzero", caller);
-  return to(bool_).sum(axes);
-}
-
-Sharded Sharded::var(const Axes& axes, const VarOptions& options, Caller caller) const {
+Sharded op_var(const Sharded& t, const Axes& axes, const VarOptions& options) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.var(axes, {options.correction, keep}); };
   const auto combine = [&](const Across& across) { return variance_of(across, divisor_of(across, options)); };
-  return reduce("var", *this, axes, options.keepdim, ordinary, combine, caller);
+  return reduce(t, axes, options.keepdim, ordinary, combine);
 }
 
-Sharded Sharded::std(const Axes& axes, const VarOptions& options, Caller caller) const {
+Sharded op_std(const Sharded& t, const Axes& axes, const VarOptions& options) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.std(axes, {options.correction, keep}); };
   const auto combine = [&](const Across& across) {
     const auto deviations = [](const Across& scaled) { return deviations_of(scaled, 1); };
     return root_of_squares(across, deviations, divisor_of(across, options));
   };
-  return reduce("std", *this, axes, options.keepdim, ordinary, combine, caller);
+  return reduce(t, axes, options.keepdim, ordinary, combine);
 }
 
-Sharded Sharded::norm(double p, const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_norm(const Sharded& t, double p, const Axes& axes, bool keepdim) {
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.norm(p, axes, keep); };
   const auto combine = [&](const Across& across) {
     const auto elements = [](const Across& scaled) { return scaled.part.to(wide(scaled.part.dtype())); };
@@ -248,54 +242,54 @@ Sharded Sharded::norm(double p, const Axes& axes, bool keepdim, Caller caller) c
     const Tensor partials = across.partials(ordinary);
     return p == 0 ? partials.sum(across.split.axis, true) : ordinary(partials, true);
   };
-  return reduce("norm", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::prod(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_prod(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.prod(axes, keep); };
   const auto combine = [&](const Across& across) { return product_of(across, ordinary); };
-  return reduce("prod", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_logsumexp(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.logsumexp(axes, keep); };
-  return reduce("logsumexp", *this, axes, keepdim, ordinary, log_sum_exp_of, caller);
+  return reduce(t, axes, keepdim, ordinary, log_sum_exp_of);
 }
 
-Sharded Sharded::any(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_any(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.any(axes, keep); };
-  return reduce_twice("any", *this, axes, keepdim, ordinary, caller);
+  return reduce_twice(t, axes, keepdim, ordinary);
 }
 
-Sharded Sharded::all(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_all(const Sharded& t, const Axes& axes, bool keepdim) {
   const auto ordinary = [&](const Tensor& x, bool keep) { return x.all(axes, keep); };
-  return reduce_twice("all", *this, axes, keepdim, ordinary, caller);
+  return reduce_twice(t, axes, keepdim, ordinary);
 }
 
-Sharded Sharded::amax(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_amax(const Sharded& t, const Axes& axes, bool keepdim) {
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.amax(axes, keep); };
   const auto combine = [&](const Across& across) { return extreme_of(across, across.part, ordinary); };
-  return reduce("amax", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::argmax(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_argmax(const Sharded& t, const Axes& axes, bool keepdim) {
   const Reduction values = [&](const Tensor& x, bool keep) { return x.amax(axes, keep); };
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.argmax(axes, keep); };
   const auto combine = [&](const Across& across) { return first_extreme(across, values, ordinary); };
-  return reduce("argmax", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::amin(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_amin(const Sharded& t, const Axes& axes, bool keepdim) {
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.amin(axes, keep); };
   const auto combine = [&](const Across& across) { return extreme_of(across, across.part, ordinary); };
-  return reduce("amin", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
-Sharded Sharded::argmin(const Axes& axes, bool keepdim, Caller caller) const {
+Sharded op_argmin(const Sharded& t, const Axes& axes, bool keepdim) {
   const Reduction values = [&](const Tensor& x, bool keep) { return x.amin(axes, keep); };
   const Reduction ordinary = [&](const Tensor& x, bool keep) { return x.argmin(axes, keep); };
   const auto combine = [&](const Across& across) { return first_extreme(across, values, ordinary); };
-  return reduce("argmin", *this, axes, keepdim, ordinary, combine, caller);
+  return reduce(t, axes, keepdim, ordinary, combine);
 }
 
 }  // namespace inlay::dist

@@ -1,6 +1,7 @@
 // Making sharded tensors, their properties, and their gradients.
 #include <ostream>
 
+#include "dist/declarations.h"
 #include "dist/own_sources.h"
 #include "dist/spread.h"
 #include "inlay/autograd.h"
@@ -149,24 +150,15 @@ Sharded Sharded::reshard(int64_t axis, const std::vector<int64_t>& sizes, Caller
   return as_sharded({&team, moved_between(team, spread.local, spread.split, wanted), wanted});
 }
 
-Sharded Sharded::to(DType dtype, Caller caller) const {
-  const Scope scope("to", caller);
-  return with_local(spread_of(*this), local().to(dtype));
-}
+Sharded op_to(const Sharded& t, DType dtype) { return with_local(spread_of(t), t.local().to(dtype)); }
 
-Sharded Sharded::to(Device device, Caller caller) const {
-  const Scope scope("to", caller);
-  return with_local(spread_of(*this), local().to(device));
-}
+Sharded op_to(const Sharded& t, Device device) { return with_local(spread_of(t), t.local().to(device)); }
 
-Sharded Sharded::clone(Caller caller) const {
-  const Scope scope("clone", caller);
-  return with_local(spread_of(*this), local().clone());
-}
+Sharded op_clone(const Sharded& t) { return with_local(spread_of(t), t.local().clone()); }
 
-Sharded Sharded::contiguous(Caller caller) const {
+Sharded op_contiguous(const Sharded& t) {
   // Always a copy if it is split, since a part may be row-major on one rank and not on another.
-  return spread_of(*this).is_common() ? with_local(spread_of(*this), local().contiguous(caller)) : clone(caller);
+  return spread_of(t).is_common() ? with_local(spread_of(t), t.local().contiguous()) : t.clone();
 }
 
 Sharded Sharded::detach(Caller caller) const {

@@ -1,4 +1,5 @@
 // t[key] on a sharded tensor, and what assignment to it means.
+#include "dist/declarations.h"
 #include "dist/picks.h"
 #include "dist/views.h"
 #include "tensor/impl.h"
@@ -126,11 +127,12 @@ void write_whole(const Sharded& target, std::optional<Arithmetic> arithmetic, Sh
 void write_through(const Sharded& target, std::optional<Arithmetic> arithmetic, ShardedOperand& operand) {
   const Scope scope(name_of(arithmetic), operand.caller());
   const Role role = Access::role(target);
-  if (role == Role::view || (role == Role::plain && arithmetic)) {
+  const bool is_a_subscript = role == Role::view || role == Role::selection || role == Role::part_of_selection;
+  if (role == Role::view || (!is_a_subscript && arithmetic)) {
     write_whole(target, arithmetic, operand);
     return;
   }
-  if (role == Role::plain)
+  if (!is_a_subscript)
     fail("this temporary is not a subscript, so the value would be lost; write t[Ellipsis] = v or t.copy_(v)");
   const std::shared_ptr<Pick> pick = state_of(target).pick;
   if (role == Role::part_of_selection || !pick)
@@ -172,22 +174,16 @@ const Sharded& Sharded::operator/=(ShardedOperand value) const& {
   return *this;
 }
 
-Sharded Sharded::copy_(ShardedOperand value) const& {
-  const Scope scope("copy_", value.caller());
-  write_whole(*this, std::nullopt, value);
-  return *this;
+Sharded op_copy_(const Sharded& x, ShardedOperand& source) {
+  write_whole(x, std::nullopt, source);
+  return x;
 }
 
-Sharded Sharded::add_(ShardedOperand value) const& { return *this += std::move(value); }
-Sharded Sharded::sub_(ShardedOperand value) const& { return *this -= std::move(value); }
-Sharded Sharded::mul_(ShardedOperand value) const& { return *this *= std::move(value); }
-Sharded Sharded::div_(ShardedOperand value) const& { return *this /= std::move(value); }
-Sharded Sharded::zero_(Caller caller) const& { return fill_({0, caller}); }
-
-Sharded Sharded::fill_(ShardedOperand value) const& {
-  const Scope scope("fill_", value.caller());
-  return copy_(std::move(value));
-}
+Sharded op_fill_(const Sharded& x, ShardedOperand& value) { return op_copy_(x, value); }
+Sharded op_add_(const Sharded& a, ShardedOperand& b) { return a += std::move(b); }
+Sharded op_sub_(const Sharded& a, ShardedOperand& b) { return a -= std::move(b); }
+Sharded op_mul_(const Sharded& a, ShardedOperand& b) { return a *= std::move(b); }
+Sharded op_div_(const Sharded& a, ShardedOperand& b) { return a /= std::move(b); }
 
 }  // namespace inlay::dist
 

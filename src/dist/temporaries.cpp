@@ -1,71 +1,34 @@
-// The methods of a temporary Sharded. If it is the copy that t[mask] reads, a write to it would be lost.
-#include "dist/spread.h"
-#include "tensor/scope.h"
+#include "dist/temporaries.h"
+
+#include "tensor/input.h"
 
 namespace inlay::dist {
 
 using namespace core;
 using Role = Access::Role;
 
-namespace {
-
-bool is_copy(const Sharded& t) {
-  return Access::role(t) == Role::selection || Access::role(t) == Role::part_of_selection;
+bool is_copy(ShardedOperand& operand) {
+  const Role role = Access::role(Access::sharded(operand));
+  return role == Role::selection || role == Role::part_of_selection;
 }
 
-void require_no_copy(const char* op, const Sharded& t, Caller caller) {
-  const Scope scope(op, caller, untraced);
-  if (is_copy(t)) fail("this would write to a copy that a mask has read, and be lost; write t[mask] = v or += v");
+void refuse_lost_write(ShardedOperand& target) {
+  if (is_copy(target)) fail("this would write to a copy that a mask has read, and be lost; write t[mask] = v or += v");
 }
 
-Sharded view_from(const Sharded& parent, const Sharded& view) {
-  return as_sharded(spread_of(view), is_copy(parent) ? Role::part_of_selection : Role::plain);
+Sharded with_role(const Sharded& t, Role role) { return Access::wrap(Ref(Access::state(t)).leak(), role); }
+
+Sharded as_view(const Sharded& view, bool is_of_copy) {
+  return with_role(view, is_of_copy ? Role::part_of_selection : Access::role(view));
 }
 
-}  // namespace
-
-Sharded Sharded::permute(const Shape& axes, Caller caller) && { return view_from(*this, permute(axes, caller)); }
-Sharded Sharded::transpose(int64_t a, int64_t b, Caller caller) && { return view_from(*this, transpose(a, b, caller)); }
-Sharded Sharded::unsqueeze(int64_t axis, Caller caller) && { return view_from(*this, unsqueeze(axis, caller)); }
-
-Sharded Sharded::masked_fill_(ShardedOperand mask, ShardedOperand value) && {
-  require_no_copy("masked_fill_", *this, mask.caller());
-  return masked_fill_(std::move(mask), std::move(value));
-}
-
-Sharded Sharded::copy_(ShardedOperand value) && {
-  require_no_copy("copy_", *this, value.caller());
-  return copy_(std::move(value));
-}
-
-Sharded Sharded::fill_(ShardedOperand value) && {
-  require_no_copy("fill_", *this, value.caller());
-  return fill_(std::move(value));
-}
-
-Sharded Sharded::add_(ShardedOperand value) && {
-  require_no_copy("add_", *this, value.caller());
-  return add_(std::move(value));
-}
-
-Sharded Sharded::sub_(ShardedOperand value) && {
-  require_no_copy("sub_", *this, value.caller());
-  return sub_(std::move(value));
-}
-
-Sharded Sharded::mul_(ShardedOperand value) && {
-  require_no_copy("mul_", *this, value.caller());
-  return mul_(std::move(value));
-}
-
-Sharded Sharded::div_(ShardedOperand value) && {
-  require_no_copy("div_", *this, value.caller());
-  return div_(std::move(value));
-}
-
-Sharded Sharded::zero_(Caller caller) && {
-  require_no_copy("zero_", *this, caller);
-  return zero_(caller);
+void refuse_chain(const char* op, ShardedOperand& left, ShardedOperand& right, Role role) {
+  const Role before = Access::role(Access::sharded(left));
+  if (before != role && (before != Role::equality || role != Role::ordering)) return;
+  const std::optional<Operand>& plain = Access::plain(right);
+  if ((plain ? result_type({*plain}) : Access::sharded(right).dtype()) == bool_) return;
+  const Scope scope(op, left.caller(), untraced);
+  fail("comparisons do not chain in C++; for 0 < x < 1, write (0 < x) & (x < 1)");
 }
 
 }  // namespace inlay::dist

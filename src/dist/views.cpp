@@ -1,5 +1,6 @@
 #include "dist/views.h"
 
+#include "dist/declarations.h"
 #include "indexing/subscript.h"
 
 namespace inlay::dist {
@@ -80,25 +81,20 @@ Spread permuted(const Spread& x, const Shape& axes) {
   return view;
 }
 
-Sharded Sharded::permute(const Shape& axes, Caller caller) const& {
-  const Scope scope("permute", caller);
-  return as_sharded(permuted(spread_of(*this), axes));
-}
+Sharded op_permute(const Sharded& t, const Shape& axes) { return as_sharded(permuted(spread_of(t), axes)); }
 
-Sharded Sharded::transpose(int64_t a, int64_t b, Caller caller) const& {
-  const Scope scope("transpose", caller);
-  const int rank = rank_of(stand_in(spread_of(*this)).transpose(a, b).shape());
+Sharded op_transpose(const Sharded& t, int64_t a, int64_t b) {
+  const int rank = rank_of(stand_in(spread_of(t)).transpose(a, b).shape());
   Shape axes = identity(rank);
   if (rank > 0) std::swap(axes[wrap_axis(a, rank)], axes[wrap_axis(b, rank)]);
-  return as_sharded(permuted(spread_of(*this), axes));
+  return as_sharded(permuted(spread_of(t), axes));
 }
 
-Sharded Sharded::unsqueeze(int64_t axis, Caller caller) const& {
-  const Scope scope("unsqueeze", caller);
-  const int rank = rank_of(shape()) + 1;
+Sharded op_unsqueeze(const Sharded& t, int64_t axis) {
+  const int rank = rank_of(t.shape()) + 1;
   std::vector<Index> indices(rank, Slice());
   indices[wrap_axis(axis, rank)] = None;
-  return as_sharded(basic_view(spread_of(*this), indices));
+  return as_sharded(basic_view(spread_of(t), indices));
 }
 
 }  // namespace inlay::dist

@@ -2,6 +2,7 @@
 #include "indexing/operators.h"
 
 #include "autograd/views.h"
+#include "indexing/routes.h"
 #include "inlay/autograd.h"
 #include "inlay/creation.h"
 #include "lazy/formula.h"
@@ -117,19 +118,13 @@ void assign_to(Tensor& t, Operand& value) {
     return;
   }
   const Subscript target = destination(t);
-  if (is_a_read(value) && write_under_same_mask(std::nullopt, target, value, caller)) return;
+  if (is_a_read(value.tensor()) && write_under_same_mask(std::nullopt, target, value, caller)) return;
   assign(target, value, caller);
 }
 
-void update_through(Arithmetic kind, Tensor& t, Operand& value) {
-  if (is_updated_in_place(t)) {
-    update_by_temporary(kind, t, value);
-    return;
-  }
-  const Temporary temporary(value);
-  const Subscript target = destination(t);
-  if (is_a_read(value) && write_under_same_mask(kind, target, value, value.caller())) return;
-  update(kind, target, value, value.caller());
+std::optional<Arithmetic> arithmetic_of(std::string_view symbol) {
+  const size_t place = std::string_view("+-*/").find(symbol);
+  return place != std::string_view::npos ? std::optional(static_cast<Arithmetic>(place)) : std::nullopt;
 }
 
 // See Note [Temporaries].
@@ -142,14 +137,20 @@ Tensor subscript_by_temporary(const Tensor& t, Key& key, Role inherited) {
 
 }  // namespace
 
-void core::change_through(Tensor& temporary, const Operand& value, const Change& change) {
+void core::update_temporary(Tensor& temporary, Operand& value, InPlace in_place, std::string_view symbol) {
   if (is_updated_in_place(temporary)) {
-    change(temporary);
+    in_place(temporary, value, value.caller());
     return;
   }
+  const Temporary last_use(value);
   const Subscript target = destination(temporary);
+  if (const std::optional<Arithmetic> kind = arithmetic_of(symbol)) {
+    if (is_a_read(value.tensor()) && write_under_same_mask(kind, target, value, value.caller())) return;
+    update(*kind, target, value, value.caller());
+    return;
+  }
   const Scope scope("index_put_", value.caller());
-  modify(target, value, change);
+  modify(target, value, [&](const Tensor& cells) { in_place(cells, value, value.caller()); });
 }
 
 void detail::AssignedValue::announce(Frame frame) noexcept { thread_state.assignment = frame; }
@@ -171,10 +172,5 @@ void Tensor::operator=(std::initializer_list<Literal> values) && {
   }();
   assign(target, stored, caller);
 }
-
-void Tensor::operator+=(detail::AssignedValue&& value) && { update_through(Arithmetic::add, *this, value); }
-void Tensor::operator-=(detail::AssignedValue&& value) && { update_through(Arithmetic::sub, *this, value); }
-void Tensor::operator*=(detail::AssignedValue&& value) && { update_through(Arithmetic::mul, *this, value); }
-void Tensor::operator/=(detail::AssignedValue&& value) && { update_through(Arithmetic::div, *this, value); }
 
 }  // namespace inlay

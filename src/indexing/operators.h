@@ -1,11 +1,15 @@
-// Compound assignment, for the operators that are not members of Tensor.
+// Compound assignment to a temporary.
 #pragma once
 
-#include "indexing/routes.h"
+#include <string_view>
+
+#include "inlay/tensor.h"
 
 namespace inlay::core {
 
-// Has `change` apply the value to a temporary. If that is an advanced subscript, the cells are then written back.
-void change_through(Tensor& temporary, const Operand& value, const Change& change);
+using InPlace = Tensor (*)(TensorRef target, Operand& value, Caller caller);
+
+// `in_place` is the op that the symbol spells. If the temporary is an advanced subscript, the cells are written back.
+void update_temporary(Tensor& temporary, Operand& value, InPlace in_place, std::string_view symbol);
 
 }  // namespace inlay::core

@@ -4,6 +4,7 @@
 
 #include "autograd/node.h"
 #include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/masked/fill.h"
 #include "ops/masked/packed.h"
 #include "ops/movement/copy.h"
@@ -227,21 +228,15 @@ void write_densely(std::optional<Arithmetic> kind, const Subscript& subscript, c
 
 using namespace core;
 
-Tensor Tensor::index_put_(const Key& key, const Operand& value, bool accumulate) const {
-  const Scope scope("index_put_", key.caller());
-  const Subscript subscript = plan_subscript(*this, key);
+Tensor core::op_index_put_(const Tensor& x, const Key& key, const Operand& value, bool accumulate) {
+  const Subscript subscript = plan_subscript(x, key);
   if (subscript.of_expanded) fail_expanded_target();
   if (accumulate) {
     accumulate_into(subscript, value);
   } else {
     assign(subscript, value, key.caller());
   }
-  return *this;
-}
-
-Tensor Tensor::index_put(const Key& key, const Operand& value, bool accumulate) const {
-  const Scope scope("index_put", key.caller());
-  return clone().index_put_(key, value, accumulate);
+  return x;
 }
 
 }  // namespace inlay

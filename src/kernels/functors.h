@@ -1,4 +1,4 @@
-// The list of all functors. To add an elementwise op, write its functor in one of the files below, and list it here.
+// The list of all functors. One that the op table names is listed from there; any other is listed here.
 // The CPU may replace a functor by a vector form, which the tests hold to the functor.
 #pragma once
 
@@ -16,13 +16,12 @@ struct List {
   static constexpr int size = sizeof...(F);
 };
 
-using Functors =
-    List<Add, Sub, Mul, Div, Pow, Minimum, Maximum, Equal, NotEqual, Less, LessEqual, And, Or, Xor, Select, Neg, Abs,
-         Sign, Conj, Floor, Round, Exp, Log, Log1p, Sqrt, Rsqrt, HalfPower, InverseHalfPower, Sin, Cos, Tanh, Sigmoid,
-         Erf, IsInf, IsFinite, Gelu<NormalCurve>, Gelu<TanhCurve>, AbsorbingMul, AbsorbingDiv, DoublyAbsorbingMul,
-         ReluGrad, DivisorGrad, TanhGrad, SigmoidGrad, GeluGrad<NormalCurve>, GeluGrad<TanhCurve>, Ceil, Trunc,
-         CopySign, Lerp, ShiftLeft, ShiftRight, Exp2, Expm1, Log2, Log10, Tan, Asin, Acos, Atan, Sinh, Cosh, Asinh,
-         Acosh, Atanh, Erfc, Erfinv, Lgamma, Polygamma, Atan2, Hypot, NextAfter, Fmod, Remainder, FloorDivide>;
+template <class... OfTheTable>
+using OthersAnd = List<Add, Sub, Mul, Div, Pow, Minimum, Maximum, Equal, NotEqual, Less, LessEqual, Select, Abs, Sign,
+                       Conj, HalfPower, InverseHalfPower, IsInf, IsFinite, Gelu<NormalCurve>, Gelu<TanhCurve>,
+                       AbsorbingMul, AbsorbingDiv, DoublyAbsorbingMul, ReluGrad, DivisorGrad, GeluGrad<NormalCurve>,
+                       GeluGrad<TanhCurve>, Lerp, Polygamma, NextAfter, Fmod, Remainder, FloorDivide, OfTheTable...>;
+#include "kernels/table_functors.h"
 
 template <class Wanted, class... F>
 constexpr Op place_in(List<F...> /*functors*/) {
@@ -49,7 +48,7 @@ inline constexpr Op op_of = op::place_in<F>(op::Functors{});
 struct OpFacts {
   template <class F>
   static constexpr OpFacts of() {
-    OpFacts facts = {.takes_mask = F::takes_mask, .is_costly = F::is_costly, .is_rare = F::is_rare};
+    OpFacts facts = {.kinds = F::kinds, .takes_mask = F::takes_mask, .is_costly = F::is_costly, .is_rare = F::is_rare};
     if constexpr (computes_in<F, float>) facts.gives_bool = std::is_same_v<ResultOf<F, float>, bool>;
     if constexpr (computes_in<F, Complex<float>>) facts.gives_real = std::is_same_v<ResultOf<F, Complex<float>>, float>;
     return facts;
@@ -64,6 +63,7 @@ struct OpFacts {
     return gives_real ? real_dtype(compute) : compute;
   }
 
+  unsigned kinds = 0;
   bool takes_mask = false;
   bool is_costly = false;
   bool is_rare = false;

@@ -108,12 +108,14 @@ Convolution::Convolution(int sides, bool is_transposed, int64_t in_channels, int
 Tensor Convolution::operator()(const Tensor& x, Caller caller) const {
   const ConvOptions& o = options_;
   if (is_transposed_) {
-    static constexpr std::array transposed = {conv_transpose1d, conv_transpose2d, conv_transpose3d};
-    return transposed[sides_ - 1](x, weight, bias, o.stride, o.padding.sides, o.output_padding, o.groups, o.dilation,
-                                  caller);
+    const ConvTransposeFuncOptions options = {o.stride, o.padding.sides, o.output_padding, o.groups, o.dilation};
+    if (sides_ == 1) return conv_transpose1d(x, weight, bias, options, caller);
+    return sides_ == 2 ? conv_transpose2d(x, weight, bias, options, caller)
+                       : conv_transpose3d(x, weight, bias, options, caller);
   }
-  static constexpr std::array plain = {conv1d, conv2d, conv3d};
-  return plain[sides_ - 1](x, weight, bias, o.stride, o.padding, o.dilation, o.groups, caller);
+  const ConvFuncOptions options = {o.stride, o.padding, o.dilation, o.groups};
+  if (sides_ == 1) return conv1d(x, weight, bias, options, caller);
+  return sides_ == 2 ? conv2d(x, weight, bias, options, caller) : conv3d(x, weight, bias, options, caller);
 }
 
 void Convolution::members(Members& members) { list_both(members, weight, bias); }

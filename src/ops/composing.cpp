@@ -33,20 +33,17 @@ void require_inexact(const Tensor& x) {
 
 Tensor counting(int64_t count, const Tensor& like) { return arange(count, {.device = like.device()}); }
 
+void require_fit_in_place(const Shape& shape, DType dtype, const Shape& target_shape, DType target_dtype) {
+  if (shape != target_shape) fail("the result's shape, {}, is not the target's, {}", shape, target_shape);
+  if (dtype_kind(dtype) > dtype_kind(target_dtype))
+    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype, target_dtype);
+}
+
 Tensor assign_result(const Tensor& target, const Tensor& result) {
-  if (result.shape() != target.shape())
-    fail("the result's shape, {}, is not the target's, {}", result.shape(), target.shape());
-  if (dtype_kind(result.dtype()) > dtype_kind(target.dtype()))
-    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", result.dtype(),
-         target.dtype());
+  require_fit_in_place(result.shape(), result.dtype(), target.shape(), target.dtype());
   note_last_use(result);
   overwrite(target, result);
   return target;
 }
 
 }  // namespace inlay::core
-
-const inlay::Tensor& inlay::detail::methods::Defaults::undefined() {
-  static const Tensor none;
-  return none;
-}

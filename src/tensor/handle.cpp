@@ -72,6 +72,8 @@ void read_into(void* to, DType dtype, const Array& array) {
 
 }  // namespace
 
+TensorRef::TensorRef() : tensor_(&detail::defaults<Tensor>()) {}
+
 Tensor::Tensor(const Tensor& other) noexcept : referent_(other.referent_) {
   if (referent_ != nullptr) referent_->retain();
 }

@@ -78,6 +78,8 @@ struct Handle {
   static Tensor with_role(Tensor&& plain, Role role) { return {std::exchange(plain.referent_, nullptr), role}; }
   static Referent* referent(const Tensor& t) { return t.referent_; }
   static Role role(const Tensor& t) { return t.role_; }
+  static void set_role(Tensor& t, Role role) { t.role_ = role; }
+  static Tensor* temporary(TensorRef t) { return t.temporary_; }
   static void clear(Tensor& t) {
     t.release();
     t.referent_ = nullptr;

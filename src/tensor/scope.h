@@ -83,6 +83,8 @@ class Scope {
     if (outermost_) thread_state.site = {};
   }
 
+  bool is_outermost() const { return outermost_; }
+
  private:
   const char* outer_op_;
   bool outermost_;

@@ -1,7 +1,7 @@
 // Taking turns with a CUDA stream of the user's.
 #include <exception>
 
-#include "inlay/lending.h"
+#include "inlay/sharing.h"
 #include "tensor/backends.h"
 #include "tensor/scope.h"
 

@@ -11,7 +11,8 @@ set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
             driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
 set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
-target_include_directories(inlay_cuda_emulation PRIVATE include ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_include_directories(inlay_cuda_emulation PRIVATE include)
+target_link_libraries(inlay_cuda_emulation PRIVATE inlay_headers)
 target_compile_features(inlay_cuda_emulation PRIVATE cxx_std_20)
 # A fortified longjmp refuses to change stacks.
 target_compile_options(inlay_cuda_emulation PRIVATE -fno-strict-aliasing -U_FORTIFY_SOURCE)

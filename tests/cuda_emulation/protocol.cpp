@@ -4,8 +4,8 @@
 #include <dlfcn.h>
 #include <inlay/dlpack.h>
 #include <inlay/fusion.h>
-#include <inlay/lending.h>
 #include <inlay/linalg.h>
+#include <inlay/sharing.h>
 #include <sys/wait.h>
 #include <unistd.h>
 

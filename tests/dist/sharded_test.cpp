@@ -142,6 +142,15 @@ TEST_CASE("each elementwise function is that of the parts", "[dist]") {
   CHECK(same([](const auto& x) { return (isnan(log(x)) | isinf(x)) & isfinite(x); }) == "");
   CHECK(same([](const auto& x) { return real(conj(x.to(complex128))) + imag(x.to(complex128)); }) == "");
   CHECK(same([](const auto& x) { return x.unsqueeze(1).permute({2, 0, 1})[{Ellipsis, None}]; }) == "");
+  CHECK(same([](const auto& x) {
+          return atan2(tan(x), 2) + x % 2 + nn::softplus(x, {.beta = 2}) + x.where(x > 0, 1);
+        }) == "");
+  CHECK(same([](const auto& x) { return x.clone().clamp_min_(0).square_().lerp_(x, 0.5); }) == "");
+  CHECK(same([](const auto& x) { return sum(x, 1, {.keepdim = true}) + x.var({.correction = 0}); }) == "");
+  CHECK_ERROR((0 < t) < 1, "chain");
+  CHECK_ERROR(t[t > 0].exp_(), "lost");
+  CHECK_ERROR(t.to(complex64).conj()[0] = 1, "lost");
+  CHECK_ERROR(t.to(int32).exp_(), "cannot be stored in int32");
   CHECK_SAME(dist::elementwise([](const Tensor& a, const Tensor& b) { return a.hypot(b); }, t, whole[0]).full(),
              whole.hypot(whole[0]));
   CHECK_ERROR(dist::elementwise([](const Tensor& a) { return a.sum(); }, t), "does not work on each element");

@@ -20,6 +20,34 @@ TEST_CASE("an assignment to a part of a temporary copy is refused") {
   CHECK_VALUES(t, {6, -2, 4, 6});
 }
 
+TEST_CASE("an in-place method of a temporary copy is refused") {
+  const Tensor t = make({{1.0, -2.0}, {3.0, 4.0}}), rows = make({true, false});
+  const Tensor z = t.to(complex64);
+  CHECK_ERROR(t[t > 0].add_(1), "add_", "lost");
+  CHECK_ERROR(t[t[0].argmax()].zero_(), "lost");
+  CHECK_ERROR(t[rows].clamp_(0, 1), "lost");
+  CHECK_ERROR(t[rows].index_fill_(0, make({0}), 1), "lost");
+  CHECK_ERROR(t[rows].t().exp_(), "lost");
+  CHECK_ERROR(flatten(t[rows]).narrow(0, 0, 1).fill_(1), "lost");
+  CHECK_ERROR(t[rows][0].mul_(2), "lost");
+  CHECK_ERROR(t.t().reshape({4}).zero_(), "lost");
+  CHECK_ERROR(z.conj().zero_(), "lost");
+  CHECK_ERROR(z.adjoint().real() += 1, "lost");
+  CHECK_ERROR(t[rows].t()[0] = 1, "lost");
+  CHECK_ERROR((t * 2).view({4})[0] = 1, "lost");
+  CHECK_ERROR(t[rows].t() %= 2, "lost");
+  CHECK_VALUES(t, {1, -2, 3, 4});
+
+  const Tensor named = t[rows];
+  CHECK_VALUES(named.t().add_(1), {2, -1});
+  CHECK_VALUES(named, {2, -1});
+  CHECK_VALUES(t[rows].clone().add_(1), {2, -1});
+  CHECK_VALUES((t * 2).view({4}).add_(1), {3, -3, 7, 9});
+  CHECK_VALUES(t.t().contiguous().neg_(), {-1, -3, 2, -4});
+  t.reshape({4})[0].zero_();
+  CHECK_VALUES(t, {0, -2, 3, 4});
+}
+
 TEST_CASE("a complex value is refused by a real target, under every spelling") {
   const Tensor t = make({0.0, 0.0});
   const Tensor z = make({1.0, 2.0}) * std::complex(0.0, 1.0);

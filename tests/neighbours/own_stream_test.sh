@@ -4,6 +4,6 @@
 source "$(dirname "$0")/../shell.sh"
 skip_without nvcc
 
-expect 0 '' nvcc -std=c++20 -Werror=all-warnings -I"$root/include" "$root/tests/neighbours/own_stream.cu" \
+expect 0 '' nvcc -std=c++20 -Werror=all-warnings -I"$1/../include" "$root/tests/neighbours/own_stream.cu" \
   -L"$1" -linlay -Xlinker -rpath="$1" -o own_stream
 ./own_stream

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# The public headers compile without a warning in a user's file. usage: headers_test.sh COMPILER
+# The public headers compile without a warning in a user's file. usage: headers_test.sh COMPILER HEADERS
 # shellcheck source=../shell.sh
 source "$(dirname "$0")/../shell.sh"
 skip_without "$1"
@@ -35,16 +35,16 @@ int main() {
 END
 
 if [[ $1 == *nvcc ]]; then
-  expect 0 '' "$1" -std=c++20 -Werror=all-warnings -I"$root/include" -c user.cu
+  expect 0 '' "$1" -std=c++20 -Werror=all-warnings -I"$2" -c user.cu
   exit
 fi
-strict=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror -fsyntax-only -I"$root/include" -x c++)
+strict=(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wold-style-cast -Werror -fsyntax-only -I"$2" -x c++)
 for standard in c++20 c++2b; do expect 0 '' "$1" -std=$standard "${strict[@]}" user.cu; done
 # Without `inlay run`, the header itself makes the comma operator an error.
 sed 's/y\[y > 2\]/y[x.dim(), 0]/' user.cu >comma.cpp
-expect 1 '*error*comma*' "$1" -std=c++20 -fsyntax-only -I"$root/include" comma.cpp
+expect 1 '*error*comma*' "$1" -std=c++20 -fsyntax-only -I"$2" comma.cpp
 # An op that a sharded tensor lacks names the remedy.
 sed 's/s\[s > 0\] = 1/s.cumprod(0)/' user.cu >lacking.cpp
-expect 1 '*cumprod*full() or local()*' "$1" -std=c++20 -fsyntax-only -I"$root/include" lacking.cpp
+expect 1 '*cumprod*full() or local()*' "$1" -std=c++20 -fsyntax-only -I"$2" lacking.cpp
 # No public header includes <memory>, which would add half to the time from an edit to its result.
-expect 1 '' grep -rl '^#include <memory>' "$root/include"
+expect 1 '' grep -Rl '^#include <memory>' "$2"

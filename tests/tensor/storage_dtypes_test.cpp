@@ -1,5 +1,4 @@
 // The wide unsigned integers and the float8 types.
-#include <inlay/more_dtypes.h>
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-// Training one model on several ranks, each with its own data. This header may gain names in a later release.
+// Training one model on several ranks, each with its own data.
 #pragma once
 
 #include <string>

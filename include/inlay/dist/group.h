@@ -1,4 +1,4 @@
-// Groups of processes, and the collectives on their tensors. This header may gain names in a later release.
+// Groups of processes, and the collectives on their tensors.
 //
 // Every rank of a group must make the same collective calls in the same order, from one thread at a time. If a call
 // fails on one rank, or the ranks disagree on it, it throws on all of them.

@@ -1,5 +1,4 @@
-// A tensor that is split over the ranks of a group. Include <inlay/distributed.h> to use it. This header may gain names
-// in a later release.
+// A tensor that is split over the ranks of a group. Include <inlay/distributed.h> to use it.
 #pragma once
 
 #include <iosfwd>
@@ -10,7 +9,6 @@
 
 #include "inlay/dist/counted_handle.h"
 #include "inlay/dist/group.h"
-#include "inlay/dist/not_for_sharded.h"
 #include "inlay/index.h"
 
 #pragma GCC visibility push(default)
@@ -27,30 +25,14 @@ class ShardedOperand;
 class ShardedValue;
 struct FirstShardedIndex;
 
-enum class ShardedOperator { add, sub, mul, div, eq, ne, lt, le, gt, ge, bitwise_and, bitwise_or, bitwise_xor };
-dist::Sharded operate(ShardedOperator op, ShardedOperand& a, ShardedOperand& b);
-
-// Hidden friends, so that they never capture arithmetic on plain tensors.
-template <class S = dist::Sharded, class O = ShardedOperand>
-class ShardedOperators {
-  friend S operator+(O a, O b) { return operate(ShardedOperator::add, a, b); }
-  friend S operator-(O a, O b) { return operate(ShardedOperator::sub, a, b); }
-  friend S operator*(O a, O b) { return operate(ShardedOperator::mul, a, b); }
-  friend S operator/(O a, O b) { return operate(ShardedOperator::div, a, b); }
-  friend S operator==(O a, O b) { return operate(ShardedOperator::eq, a, b); }
-  friend S operator!=(O a, O b) { return operate(ShardedOperator::ne, a, b); }
-  friend S operator<(O a, O b) { return operate(ShardedOperator::lt, a, b); }
-  friend S operator<=(O a, O b) { return operate(ShardedOperator::le, a, b); }
-  friend S operator>(O a, O b) { return operate(ShardedOperator::gt, a, b); }
-  friend S operator>=(O a, O b) { return operate(ShardedOperator::ge, a, b); }
-  friend S operator&(O a, O b) { return operate(ShardedOperator::bitwise_and, a, b); }
-  friend S operator|(O a, O b) { return operate(ShardedOperator::bitwise_or, a, b); }
-  friend S operator^(O a, O b) { return operate(ShardedOperator::bitwise_xor, a, b); }
-  friend S operator-(S a) { return neg(std::move(a)); }
-  friend S operator~(S a) { return bitwise_not(std::move(a)); }
-};
-
 }  // namespace detail
+}  // namespace inlay
+#pragma GCC visibility pop
+
+#include "inlay/dist/sharded/operators.h"
+
+#pragma GCC visibility push(default)
+namespace inlay {
 
 namespace dist {
 
@@ -58,7 +40,7 @@ namespace dist {
 /// under "Properties". A plain Tensor among the operands must be the same on every rank, and so is its gradient.
 ///
 /// Where a reduction or a product removes the split axis, the result is replicated: every rank has all of it.
-class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
+class Sharded : detail::ShardedOperators {
  public:
   Sharded() = default;
   Sharded(const Sharded& other) noexcept : state_(other.state_) {}
@@ -124,6 +106,7 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
   T item(Caller caller = {}) const {
     return only_element(caller).template item<T>(caller);
   }
+  double item(Caller caller = {}) const { return item<double>(caller); }
   template <detail::Number T>
   std::vector<T> to_vector(Caller caller = {}) const {
     return unsplit("to_vector", caller).template to_vector<T>(caller);
@@ -131,87 +114,16 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
   /// A copy that is split along this axis, evenly or into parts of these sizes.
   Sharded reshard(int64_t axis, const std::vector<int64_t>& sizes = {}, Caller = {}) const;
 
-  // ---- As Tensor's methods. <inlay/dist/sharded_ops.h> has the elementwise functions. ----
+  // ---- The ops ----
 
-  Sharded to(DType dtype, Caller = {}) const;
-  Sharded to(Device device, Caller = {}) const;
-  Sharded clone(Caller = {}) const;
-  Sharded contiguous(Caller = {}) const;
-  Sharded permute(const Shape& axes, Caller = {}) const&;
-  Sharded permute(const Shape& axes, Caller = {}) &&;
-  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) const&;
-  Sharded transpose(int64_t a = -2, int64_t b = -1, Caller = {}) &&;
-  Sharded unsqueeze(int64_t axis, Caller = {}) const&;
-  Sharded unsqueeze(int64_t axis, Caller = {}) &&;
+#include "inlay/dist/sharded/methods.h"
 
-  Sharded masked_fill(detail::ShardedOperand mask, detail::ShardedOperand value) const;
-  /// A write to the copy that t[mask] reads, or to a view of that, would be lost, and is refused.
-  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) const&;
-  Sharded masked_fill_(detail::ShardedOperand mask, detail::ShardedOperand value) &&;
-  Sharded copy_(detail::ShardedOperand value) const&;
-  Sharded copy_(detail::ShardedOperand value) &&;
-  Sharded fill_(detail::ShardedOperand value) const&;
-  Sharded fill_(detail::ShardedOperand value) &&;
-  Sharded zero_(Caller = {}) const&;
-  Sharded zero_(Caller = {}) &&;
-  Sharded add_(detail::ShardedOperand value) const&;
-  Sharded add_(detail::ShardedOperand value) &&;
-  Sharded sub_(detail::ShardedOperand value) const&;
-  Sharded sub_(detail::ShardedOperand value) &&;
-  Sharded mul_(detail::ShardedOperand value) const&;
-  Sharded mul_(detail::ShardedOperand value) &&;
-  Sharded div_(detail::ShardedOperand value) const&;
-  Sharded div_(detail::ShardedOperand value) &&;
-  Sharded matmul(const detail::ShardedOperand& other) const;
-
-  Sharded sum(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded mean(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded prod(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded var(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
-  Sharded std(const Axes& axes = {}, const VarOptions& options = {}, Caller = {}) const;
-  Sharded norm(double p = 2, const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded logsumexp(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded any(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded all(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded count_nonzero(const Axes& axes = {}, Caller = {}) const;
-  Sharded amax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded amin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded max(Caller caller = {}) const { return amax({}, false, caller); }
-  Sharded min(Caller caller = {}) const { return amin({}, false, caller); }
   // clang-format off
-  template <class... T> void max(const Axes&, T...) const = delete;  // for a Sharded, write amax and argmax
-  template <class... T> void min(const Axes&, T...) const = delete;  // for a Sharded, write amin and argmin
+  template <class... T> void max(const Axes&, T...) const& = delete;  // for a Sharded, write amax and argmax
+  template <class... T> void min(const Axes&, T...) const& = delete;  // for a Sharded, write amin and argmin
   // clang-format on
-  Sharded argmax(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
-  Sharded argmin(const Axes& axes = {}, bool keepdim = false, Caller = {}) const;
 
-  Sharded neg(Caller = {}) const;
-  Sharded abs(Caller = {}) const;
-  Sharded sign(Caller = {}) const;
-  Sharded floor(Caller = {}) const;
-  Sharded round(Caller = {}) const;
-  Sharded exp(Caller = {}) const;
-  Sharded log(Caller = {}) const;
-  Sharded log1p(Caller = {}) const;
-  Sharded sqrt(Caller = {}) const;
-  Sharded rsqrt(Caller = {}) const;
-  Sharded sin(Caller = {}) const;
-  Sharded cos(Caller = {}) const;
-  Sharded tanh(Caller = {}) const;
-  Sharded sigmoid(Caller = {}) const;
-  Sharded erf(Caller = {}) const;
-  Sharded relu(Caller = {}) const;
-  Sharded real(Caller = {}) const;
-  Sharded imag(Caller = {}) const;
-  Sharded conj(Caller = {}) const;
-  Sharded isnan(Caller = {}) const;
-  Sharded isinf(Caller = {}) const;
-  Sharded isfinite(Caller = {}) const;
-  Sharded square(Caller = {}) const;
-  Sharded pow(detail::ShardedOperand exponent) const;
-  Sharded minimum(detail::ShardedOperand other) const;
-  Sharded maximum(detail::ShardedOperand other) const;
-  Sharded clamp(const std::optional<Scalar>& low, const std::optional<Scalar>& high = {}, Caller = {}) const;
+  // ---- Autograd ----
 
   Sharded requires_grad_(bool wanted = true, Caller = {}) const;
   bool is_leaf(Caller caller = {}) const { return local(caller).is_leaf(caller); }
@@ -229,8 +141,9 @@ class Sharded : detail::ShardedOperators<>, public detail::NotForSharded {
 
  private:
   friend Access;
+  friend detail::ShardedOperand;
   // What assigning to this handle as a temporary does. Copies and moves are plain.
-  enum class Role : uint8_t { plain, view, selection, part_of_selection };
+  enum class Role : uint8_t { plain, view, selection, part_of_selection, ordering, equality };
 
   Sharded(detail::CountedHandle state, Role role) : state_(std::move(state)), role_(role) {}
   Tensor only_element(Caller caller) const;

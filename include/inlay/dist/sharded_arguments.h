@@ -11,7 +11,9 @@ namespace detail {
 // A sharded tensor, a plain one or a number, as an argument.
 class ShardedOperand {
  public:
-  ShardedOperand(dist::Sharded tensor, Caller caller = {}) : sharded_(std::move(tensor)), caller_(caller) {}
+  ShardedOperand(const dist::Sharded& tensor, Caller caller = {}) : sharded_(tensor), caller_(caller) {}
+  ShardedOperand(dist::Sharded&& tensor, Caller caller = {})
+      : sharded_(std::move(tensor.state_), tensor.role_), caller_(caller) {}
   ShardedOperand(Tensor tensor, Caller caller = {}) : plain_(Operand(std::move(tensor), caller)), caller_(caller) {}
   ShardedOperand(const Scalar& number, Caller caller = {}) : plain_(Operand(number, caller)), caller_(caller) {}
   template <Number T>

@@ -7,7 +7,7 @@ if(NOT MPI_CXX_FOUND)
 endif()
 
 add_library(inlay_mpi MODULE communicator.cpp last_words.cpp module.cpp)
-target_include_directories(inlay_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(inlay_mpi PRIVATE inlay_headers)
 target_compile_features(inlay_mpi PRIVATE cxx_std_20)
 target_compile_options(inlay_mpi PRIVATE ${inlay_warnings})
 set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})

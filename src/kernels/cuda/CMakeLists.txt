@@ -69,7 +69,7 @@ string(REPLACE -O3 -O1 CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cu *.cpp)
 add_library(inlay_cuda MODULE ${sources})
-target_include_directories(inlay_cuda PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(inlay_cuda PRIVATE inlay_headers)
 target_include_directories(inlay_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
 target_compile_features(inlay_cuda PRIVATE cxx_std_20)
 set_property(SOURCE module.cpp PROPERTY COMPILE_DEFINITIONS ${module_version})

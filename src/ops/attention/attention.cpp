@@ -2,12 +2,11 @@
 #include <array>
 #include <cmath>
 
-#include "inlay/creation.h"
-#include "inlay/functional.h"
 #include "ops/attention/composition.h"
+#include "ops/declarations.h"
 #include "ops/rowwise/rows.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -143,26 +142,25 @@ void require_operands(const Tensor& query, const Tensor& key, const Tensor& valu
 
 }  // namespace
 
-Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value, const Tensor& mask,
-                                    double dropout_p, bool is_causal, std::optional<double> scale, Caller caller) {
-  return composed("scaled_dot_product_attention", caller, {&query, &key, &value}, [&] {
-    require_operands(query, key, value);
-    if (!(dropout_p >= 0 && dropout_p <= 1)) fail("dropout_p must be from 0 to 1, not {}", dropout_p);
-    const Grouping grouping(query, key, value);
-    Tensors inputs = {grouping.of_queries(widened(query)), grouping.of_keys(widened(key)),
-                      grouping.of_keys(widened(value)), Tensor()};
-    if (mask.defined()) {
-      const Shape scores = grouping.whole(query.size(-2), key.size(-2));
-      if (!broadcasts_to(mask.shape(), scores))
-        fail("a mask of shape {} does not broadcast to the scores', {}", mask.shape(), scores);
-      if (mask.dtype() != bool_) require_floating(mask, "a mask that is not bool");
-      require_device(mask, query.device());
-      inputs[3] = grouping.of_mask((mask.dtype() == bool_ ? mask : mask.to(inputs[0].dtype())).to(query.device()));
-    }
-    const double usual_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
-    const Tensor out = attended(inputs, {is_causal, scale.value_or(usual_scale), dropout_p});
-    return out.reshape(grouping.whole(query.size(-2), value.size(-1))).to(query.dtype());
-  });
+Tensor core::op_scaled_dot_product_attention(const Tensor& query, const Tensor& key, const Tensor& value,
+                                             const Tensor& mask, double dropout_p, bool is_causal,
+                                             std::optional<double> scale) {
+  require_operands(query, key, value);
+  if (!(dropout_p >= 0 && dropout_p <= 1)) fail("dropout_p must be from 0 to 1, not {}", dropout_p);
+  const Grouping grouping(query, key, value);
+  Tensors inputs = {grouping.of_queries(widened(query)), grouping.of_keys(widened(key)),
+                    grouping.of_keys(widened(value)), Tensor()};
+  if (mask.defined()) {
+    const Shape scores = grouping.whole(query.size(-2), key.size(-2));
+    if (!broadcasts_to(mask.shape(), scores))
+      fail("a mask of shape {} does not broadcast to the scores', {}", mask.shape(), scores);
+    if (mask.dtype() != bool_) require_floating(mask, "a mask that is not bool");
+    require_device(mask, query.device());
+    inputs[3] = grouping.of_mask((mask.dtype() == bool_ ? mask : mask.to(inputs[0].dtype())).to(query.device()));
+  }
+  const double usual_scale = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(query.size(-1), 1)));
+  const Tensor out = attended(inputs, {is_causal, scale.value_or(usual_scale), dropout_p});
+  return out.reshape(grouping.whole(query.size(-2), value.size(-1))).to(query.dtype());
 }
 
-}  // namespace inlay::nn
+}  // namespace inlay

@@ -40,7 +40,7 @@ Tensor from_blob(void* data, const Shape& shape, const BlobOptions& options, Cal
   if (checked_numel(shape, dtype) > 0 && data == nullptr) fail("the pointer is null");
   if (reinterpret_cast<uintptr_t>(data) % alignment != 0)
     fail("a {} pointer must be aligned to {} bytes", dtype, alignment);
-  Layout layout = options.strides ? Layout{shape, *options.strides} : Layout::row_major(shape);
+  Layout layout = options.strides.empty() ? Layout::row_major(shape) : Layout{shape, options.strides};
   if (layout.strides.size() != shape.size()) fail("the strides {} do not match the shape {}", layout.strides, shape);
 
   const auto [before, bytes] = blob_span(layout, width);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "tensor/input.h"
 
 namespace inlay {
@@ -59,55 +60,21 @@ Tensor integer_range(int64_t start, int64_t stop, int64_t step, const Options& o
 
 }  // namespace
 
-Tensor empty(const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("empty", caller);
+Tensor core::op_empty(const Shape& shape, const Options& options) {
   // Not every byte is a bool or an int4, and kernels rely on that.
   if (options.dtype == bool_ || options.dtype == DType::int4) return filled(shape, 0, float32, options);
   return finished(allocate(shape, options.dtype.value_or(float32), device_in(options)), options);
 }
 
-Tensor zeros(const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("zeros", caller);
-  return filled(shape, 0, float32, options);
-}
+Tensor core::op_zeros(const Shape& shape, const Options& options) { return filled(shape, 0, float32, options); }
 
-Tensor ones(const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("ones", caller);
-  return filled(shape, 1, float32, options);
-}
+Tensor core::op_ones(const Shape& shape, const Options& options) { return filled(shape, 1, float32, options); }
 
-Tensor full(const Shape& shape, const Scalar& value, const Options& options, Caller caller) {
-  const Scope scope("full", caller);
+Tensor core::op_full(const Shape& shape, const Scalar& value, const Options& options) {
   return filled(shape, value, default_dtype(value), options);
 }
 
-Tensor empty_like(const Tensor& other, const Options& options, Caller caller) {
-  const Scope scope("empty_like", caller);
-  return empty(other.shape(), options_like(other, options));
-}
-
-Tensor zeros_like(const Tensor& other, const Options& options, Caller caller) {
-  const Scope scope("zeros_like", caller);
-  return full_like(other, 0, options);
-}
-
-Tensor ones_like(const Tensor& other, const Options& options, Caller caller) {
-  const Scope scope("ones_like", caller);
-  return full_like(other, 1, options);
-}
-
-Tensor full_like(const Tensor& other, const Scalar& value, const Options& options, Caller caller) {
-  const Scope scope("full_like", caller);
-  return full(other.shape(), value, options_like(other, options));
-}
-
-Tensor arange(const Operand& stop, const Options& options) { return arange({0, stop.caller()}, stop, 1, options); }
-Tensor arange(const Operand& start, const Operand& stop, const Options& options) {
-  return arange(start, stop, 1, options);
-}
-
-Tensor arange(const Operand& start, const Operand& stop, const Operand& step, const Options& options) {
-  const Scope scope("arange", start.caller());
+Tensor core::op_arange(const Operand& start, const Operand& stop, const Operand& step, const Options& options) {
   const Scalar from = real_number(start);
   const Scalar to = real_number(stop);
   const Scalar by = real_number(step);
@@ -122,21 +89,17 @@ Tensor arange(const Operand& start, const Operand& stop, const Operand& step, co
                   options);
 }
 
-Tensor linspace(double start, double stop, int64_t count, const Options& options, Caller caller) {
-  const Scope scope("linspace", caller);
+Tensor core::op_linspace(double start, double stop, int64_t count, const Options& options) {
   if (count < 0) fail("the count cannot be negative, but is {}", count);
   require_in_range(start, stop, options.dtype.value_or(float32));
   const Sequence range{.kind = Sequence::Kind::evenly_spaced, .count = count, .start = start, .stop = stop};
   return generate({count}, range, float32, options);
 }
 
-Tensor eye(int64_t size, const Options& options, Caller caller) { return eye(size, size, options, caller); }
-
-Tensor eye(int64_t rows, detail::AnyInteger columns, const Options& options, Caller caller) {
-  const Scope scope("eye", caller);
-  Tensor out = zeros({rows, columns.value}, {options.dtype, options.device});
+Tensor core::op_eye(int64_t rows, int64_t columns, const Options& options) {
+  Tensor out = zeros({rows, columns}, {options.dtype, options.device});
   const Impl& matrix = impl(out);
-  const Layout diagonal{{std::min(rows, columns.value)}, {columns.value + 1}};
+  const Layout diagonal{{std::min(rows, columns)}, {columns + 1}};
   matrix.backend().movement().copy(matrix.view(diagonal), Constant::of(1, matrix.dtype).view());
   return finished(std::move(out), options);
 }

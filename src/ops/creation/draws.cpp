@@ -2,7 +2,6 @@
 
 #include <mutex>
 
-#include "inlay/random.h"
 #include "tensor/dry_run.h"
 
 namespace inlay {

@@ -1,12 +1,9 @@
 // Random tensors, and dropout.
-#include "inlay/random.h"
-
 #include <cmath>
 
-#include "autograd/anomaly.h"
-#include "inlay/nn.h"
 #include "ops/creation/draws.h"
 #include "ops/creation/options.h"
+#include "ops/declarations.h"
 #include "tensor/input.h"
 
 namespace inlay {
@@ -41,18 +38,15 @@ Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options
 
 }  // namespace
 
-Tensor rand(const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("rand", caller);
+Tensor core::op_rand(const Shape& shape, const Options& options) {
   return draw_real(Sequence::Kind::uniform, shape, options);
 }
 
-Tensor randn(const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("randn", caller);
+Tensor core::op_randn(const Shape& shape, const Options& options) {
   return draw_real(Sequence::Kind::normal, shape, options);
 }
 
-Tensor randint(int64_t low, int64_t high, const Shape& shape, const Options& options, Caller caller) {
-  const Scope scope("randint", caller);
+Tensor core::op_randint(int64_t low, int64_t high, const Shape& shape, const Options& options) {
   const DType dtype = options.dtype.value_or(int64);
   if (low >= high) fail("low must be below high, which is never drawn; got {} and {}", low, high);
   if (is_complex(dtype)) fail("the dtype must be real, not {}", dtype);
@@ -69,23 +63,7 @@ Tensor randint(int64_t low, int64_t high, const Shape& shape, const Options& opt
   return draw({.kind = Sequence::Kind::random_integers, .first = low, .count = count}, shape, dtype, options);
 }
 
-Tensor rand_like(const Tensor& other, const Options& options, Caller caller) {
-  const Scope scope("rand_like", caller);
-  return rand(other.shape(), options_like(other, options));
-}
-
-Tensor randn_like(const Tensor& other, const Options& options, Caller caller) {
-  const Scope scope("randn_like", caller);
-  return randn(other.shape(), options_like(other, options));
-}
-
-Tensor randint_like(const Tensor& other, int64_t low, int64_t high, const Options& options, Caller caller) {
-  const Scope scope("randint_like", caller);
-  return randint(low, high, other.shape(), options_like(other, options));
-}
-
-Tensor dropout(const Tensor& x, double p, bool training, Caller caller) {
-  const Scope scope("dropout", caller);
+Tensor core::op_dropout(const Tensor& x, double p, bool training) {
   if (!(p >= 0 && p <= 1)) fail("the probability must be from 0 to 1, not {}", p);
   if (!is_differentiable(x.dtype()))
     fail("the tensor must be floating or complex, not {}; cast it with to()", x.dtype());
@@ -93,7 +71,7 @@ Tensor dropout(const Tensor& x, double p, bool training, Caller caller) {
   const Sequence coin{.kind = Sequence::Kind::bernoulli, .start = 1, .step = p};
   const Tensor dropped = draw(coin, x.shape(), bool_, {.device = x.device()});
   const double scale = p == 1 ? 1 : 1 / (1 - p);
-  return judged_as_one({x}, [&] { return (x * scale).masked_fill_(dropped, 0); });
+  return (x * scale).masked_fill_(dropped, 0);
 }
 
 }  // namespace inlay

@@ -1,9 +1,9 @@
 // The activations of inlay::nn. Each keeps only its input for the gradient.
-#include "inlay/functional.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -11,8 +11,7 @@ namespace {
 
 // `value` and `slope` are functions of a tensor that is not in a half type.
 template <class Value, class Slope>
-Tensor activation(const char* name, Caller caller, const Tensor& x, const Value& value, const Slope& slope) {
-  const Scope scope(name, caller);
+Tensor activation(const Tensor& x, const Value& value, const Slope& slope) {
   require_floating(x, "the input");
   Tensor out = [&] {
     const Unrecorded unrecorded;
@@ -32,89 +31,77 @@ constexpr double saturated = 1000;
 // 1 strictly between the two, and else 0.
 Tensor is_between(const Tensor& x, double low, double high) { return (~((x <= low) | (x >= high))).to(x.dtype()); }
 
-Tensor exponential_unit(const char* name, Caller caller, const Tensor& x, double alpha, double scale) {
+Tensor exponential_unit(const Tensor& x, double alpha, double scale) {
   return activation(
-      name, caller, x, [=](const Tensor& t) { return where(t > 0, t * scale, t.expm1() * (alpha * scale)); },
+      x, [=](const Tensor& t) { return where(t > 0, t * scale, t.expm1() * (alpha * scale)); },
       [=](const Tensor& t) { return where(t > 0, scale, exp(t.clamp_max(0)) * (alpha * scale)); });
 }
 
-Tensor clamped(const char* name, Caller caller, const Tensor& x, double low, double high) {
-  const Scope scope(name, caller);
+Tensor clamped(const Tensor& x, double low, double high) {
   if (!(low <= high)) fail("the lower bound, {}, is above the upper, {}", low, high);
   return activation(
-      name, caller, x, [=](const Tensor& t) { return t.clamp(low, high); },
+      x, [=](const Tensor& t) { return t.clamp(low, high); },
       [=](const Tensor& t) { return is_between(t, low, high); });
 }
 
 }  // namespace
 
-Tensor silu(const Tensor& x, Caller caller) {
+Tensor core::op_silu(const Tensor& x) {
   return activation(
-      "silu", caller, x, [](const Tensor& t) { return t.clamp_min(-saturated) * sigmoid(t); },
+      x, [](const Tensor& t) { return t.clamp_min(-saturated) * sigmoid(t); },
       [](const Tensor& t) { return sigmoid(t) * (1 + clamp(t, -saturated, saturated) * sigmoid(-t)); });
 }
 
-Tensor mish(const Tensor& x, Caller caller) {
+Tensor core::op_mish(const Tensor& x) {
   const auto slope = [](const Tensor& t) {
-    const Tensor gate = tanh(softplus(t, 1, INFINITY));
+    const Tensor gate = tanh(nn::softplus(t, 1, INFINITY));
     return gate + clamp(t, -saturated, saturated) * sigmoid(t) * (1 - gate * gate);
   };
   return activation(
-      "mish", caller, x, [](const Tensor& t) { return t.clamp_min(-saturated) * tanh(soft_ramp(t)); }, slope);
+      x, [](const Tensor& t) { return t.clamp_min(-saturated) * tanh(soft_ramp(t)); }, slope);
 }
 
-Tensor softplus(const Tensor& x, double beta, double threshold, Caller caller) {
+Tensor core::op_softplus(const Tensor& x, double beta, double threshold) {
   const double linear_from = std::min(threshold, saturated);
   return activation(
-      "softplus", caller, x,
-      [=](const Tensor& t) { return where(t * beta > linear_from, t, soft_ramp(t * beta) / beta); },
+      x, [=](const Tensor& t) { return where(t * beta > linear_from, t, soft_ramp(t * beta) / beta); },
       [=](const Tensor& t) { return where(t * beta > linear_from, 1, sigmoid(t * beta)); });
 }
 
-Tensor logsigmoid(const Tensor& x, Caller caller) {
+Tensor core::op_logsigmoid(const Tensor& x) {
   return activation(
-      "logsigmoid", caller, x, [](const Tensor& t) { return -soft_ramp(-t); },
-      [](const Tensor& t) { return sigmoid(-t); });
+      x, [](const Tensor& t) { return -soft_ramp(-t); }, [](const Tensor& t) { return sigmoid(-t); });
 }
 
-Tensor leaky_relu(const Tensor& x, double negative_slope, Caller caller) {
+Tensor core::op_leaky_relu(const Tensor& x, double negative_slope) {
   return activation(
-      "leaky_relu", caller, x,
-      [=](const Tensor& t) { return negative_slope == 0 ? relu(t) : where(t > 0, t, t * negative_slope); },
+      x, [=](const Tensor& t) { return negative_slope == 0 ? relu(t) : where(t > 0, t, t * negative_slope); },
       [=](const Tensor& t) { return where(t > 0, 1, as_tensor(negative_slope, t.dtype())); });
 }
 
-Tensor elu(const Tensor& x, double alpha, Caller caller) { return exponential_unit("elu", caller, x, alpha, 1); }
+Tensor core::op_elu(const Tensor& x, double alpha) { return exponential_unit(x, alpha, 1); }
 
-Tensor selu(const Tensor& x, Caller caller) {
-  return exponential_unit("selu", caller, x, 1.6732632423543772, 1.0507009873554805);
-}
+Tensor core::op_selu(const Tensor& x) { return exponential_unit(x, 1.6732632423543772, 1.0507009873554805); }
 
-Tensor hardtanh(const Tensor& x, double low, double high, Caller caller) {
-  return clamped("hardtanh", caller, x, low, high);
-}
+Tensor core::op_hardtanh(const Tensor& x, double low, double high) { return clamped(x, low, high); }
 
-Tensor relu6(const Tensor& x, Caller caller) { return clamped("relu6", caller, x, 0, 6); }
-
-Tensor hardsigmoid(const Tensor& x, Caller caller) {
+Tensor core::op_hardsigmoid(const Tensor& x) {
   return activation(
-      "hardsigmoid", caller, x, [](const Tensor& t) { return clamp(t + 3, 0, 6) / 6; },
+      x, [](const Tensor& t) { return clamp(t + 3, 0, 6) / 6; },
       [](const Tensor& t) { return is_between(t, -3, 3) / 6; });
 }
 
-Tensor hardswish(const Tensor& x, Caller caller) {
+Tensor core::op_hardswish(const Tensor& x) {
   return activation(
-      "hardswish", caller, x, [](const Tensor& t) { return t.clamp_min(-3) * (clamp(t + 3, 0, 6) / 6); },
+      x, [](const Tensor& t) { return t.clamp_min(-3) * (clamp(t + 3, 0, 6) / 6); },
       [](const Tensor& t) { return where(t <= -3, 0, where(t >= 3, 1, t / 3 + 0.5)); });
 }
 
-Tensor glu(const Tensor& x, int64_t axis, Caller caller) {
-  return composed("glu", caller, {&x}, [&] {
-    require_floating(x, "the input");
-    const int64_t half = x.size(axis) / 2;
-    if (x.size(axis) % 2 != 0) fail("axis {} of the shape {} cannot be halved", axis, x.shape());
-    return (x.narrow(axis, 0, half) * sigmoid(widened(x.narrow(axis, half, half)))).to(x.dtype());
-  });
+Tensor core::op_glu(const Tensor& x, int64_t axis) {
+  require_floating(x, "the input");
+  const int64_t half = x.size(axis) / 2;
+  if (x.size(axis) % 2 != 0) fail("axis {} of the shape {} cannot be halved", axis, x.shape());
+  return (x.narrow(axis, 0, half) * sigmoid(widened(x.narrow(axis, half, half)))).to(x.dtype());
 }
 
-}  // namespace inlay::nn
+}  // namespace inlay

@@ -4,36 +4,19 @@
 #include <array>
 
 #include "autograd/record.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/fused/steps.h"
-#include "ops/fused/temporaries.h"
-#include "ops/fused/under_mask.h"
 
-namespace inlay {
-namespace core {
+namespace inlay::core {
 namespace {
-
-struct Operation {
-  const char* name;
-  const char* in_place_name;
-  Op op;
-  unsigned kinds;
-};
-
-const Operation& operation(Arithmetic kind) {
-  static constexpr Operation table[] = {{"add", "add_", op_of<op::Add>, op::Add::kinds},
-                                        {"sub", "sub_", op_of<op::Sub>, op::Sub::kinds},
-                                        {"mul", "mul_", op_of<op::Mul>, op::Mul::kinds},
-                                        {"div", "div_", op_of<op::Div>, op::Div::kinds}};
-  return table[static_cast<int>(kind)];
-}
 
 bool is_additive(Arithmetic kind) { return kind == Arithmetic::add || kind == Arithmetic::sub; }
 
 DType checked_type(Arithmetic kind, Input x, Input y) {
   DType dtype = result_type({x, y});
   if (kind == Arithmetic::div) dtype = inexact_dtype(dtype);
-  require_arithmetic({x, y}, dtype, operation(kind).kinds);
+  require_arithmetic({x, y}, dtype, kernels::facts_of(op_for(kind)).kinds);
   // Half types compute in float32, so a factor may be beyond their range. A term that is can only overflow.
   if (is_half(dtype) && is_additive(kind)) {
     if (x.number != nullptr) require_fit(*x.number, dtype);
@@ -83,36 +66,16 @@ void record_rule(Arithmetic kind, Input x, Input y, RecordOrWrite& recorder, con
   }
 }
 
-Tensor combine_tensors(Arithmetic kind, Input x, Input y) {
+Tensor combine(Arithmetic kind, const Operand& a, const Operand& b) {
+  const Input x(a);  // a lazy read happens here, and the left one first
+  const Input y(b);
   const DType dtype = are_plain_floats(x, y) ? x.tensor->dtype : checked_type(kind, x, y);
   Tensor out = map(op_for(kind), {x, y}, dtype, dtype);
   if (Record record{out, {x, y}}) record_rule(kind, x, y, record, [&](auto rule) { record(std::move(rule)); });
   return out;
 }
 
-Tensor combine(Arithmetic kind, Operand& a, Operand& b) {
-  const Scope scope(operation(kind).name, a.caller());
-  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
-  return elementwise(a, b, [kind](const Operand& x, const Operand& y) {
-    const Input first(x);  // a read that was put off happens here, and the left one first
-    return combine_tensors(kind, first, y);
-  });
-}
-
-}  // namespace
-
-Op op_for(Arithmetic kind) { return operation(kind).op; }
-
-DType update_type(Arithmetic kind, Input target, Input other) {
-  const DType dtype = checked_type(kind, target, other);
-  if (dtype_kind(dtype) > dtype_kind(target.tensor->dtype))
-    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
-         target.tensor->dtype);
-  return computed(dtype);
-}
-
-void update(Arithmetic kind, const Tensor& target, const Operand& other) {
-  const Scope scope(operation(kind).in_place_name, other.caller());
+Tensor combine_in_place(Arithmetic kind, const Tensor& target, const Operand& other) {
   const Input x(target);
   const Input y(other);
   const Array& self = *x.tensor;
@@ -125,90 +88,49 @@ void update(Arithmetic kind, const Tensor& target, const Operand& other) {
   if (write.is_recorded()) record_rule(kind, x, y, write, [&](auto rule) { write.record(std::move(rule)); });
   if (const FusedWrite fused{.value = y, .op = op_for(kind), .compute = compute}; fused.saves_a_pass(self)) {
     fused.run(write, *x.tensor);
-    return;
+    return target;
   }
   Source source(y, self.device(), compute, Source::Cast::in_kernel);
   source.protect_unless_same_as(self);
   write.run([&](const kernels::View& out) {
     self.backend().elementwise().map(op_for(kind), compute, out, std::array{out, source.view()});
   });
+  return target;
 }
 
-void update_by_temporary(Arithmetic kind, const Tensor& target, Operand& other) {
-  const Temporary temporary(other);
-  note_last_use(other.tensor());
-  update(kind, target, other);
+}  // namespace
+
+Op op_for(Arithmetic kind) {
+  static constexpr Op ops[] = {op_of<op::Add>, op_of<op::Sub>, op_of<op::Mul>, op_of<op::Div>};
+  return ops[static_cast<int>(kind)];
 }
 
-}  // namespace core
-
-using core::Arithmetic;
-
-#pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator+(Operand a, Operand b) { return core::combine(Arithmetic::add, a, b); }
-Tensor operator-(Operand a, Operand b) { return core::combine(Arithmetic::sub, a, b); }
-Tensor operator*(Operand a, Operand b) { return core::combine(Arithmetic::mul, a, b); }
-Tensor operator/(Operand a, Operand b) { return core::combine(Arithmetic::div, a, b); }
-#pragma GCC visibility pop
-
-Tensor Tensor::add_(const Operand& other) const {
-  update(Arithmetic::add, *this, other);
-  return *this;
+DType update_type(Arithmetic kind, Input target, Input other) {
+  const DType dtype = checked_type(kind, target, other);
+  if (dtype_kind(dtype) > dtype_kind(target.tensor->dtype))
+    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
+         target.tensor->dtype);
+  return computed(dtype);
 }
 
-Tensor Tensor::sub_(const Operand& other) const {
-  update(Arithmetic::sub, *this, other);
-  return *this;
+void update(Arithmetic kind, const Tensor& target, Operand other) {
+  const Caller caller = other.caller();
+  switch (kind) {
+    case Arithmetic::add: target.add_(std::move(other), caller); break;
+    case Arithmetic::sub: target.sub_(std::move(other), caller); break;
+    case Arithmetic::mul: target.mul_(std::move(other), caller); break;
+    case Arithmetic::div: target.div_(std::move(other), caller); break;
+  }
 }
 
-Tensor Tensor::mul_(const Operand& other) const {
-  update(Arithmetic::mul, *this, other);
-  return *this;
-}
+Tensor op_add(const Operand& a, const Operand& b) { return combine(Arithmetic::add, a, b); }
+Tensor op_sub(const Operand& a, const Operand& b) { return combine(Arithmetic::sub, a, b); }
+Tensor op_mul(const Operand& a, const Operand& b) { return combine(Arithmetic::mul, a, b); }
+Tensor op_div(const Operand& a, const Operand& b) { return combine(Arithmetic::div, a, b); }
 
-Tensor Tensor::div_(const Operand& other) const {
-  update(Arithmetic::div, *this, other);
-  return *this;
-}
+Tensor op_add_(const Tensor& a, const Operand& b) { return combine_in_place(Arithmetic::add, a, b); }
+Tensor op_sub_(const Tensor& a, const Operand& b) { return combine_in_place(Arithmetic::sub, a, b); }
+Tensor op_mul_(const Tensor& a, const Operand& b) { return combine_in_place(Arithmetic::mul, a, b); }
+Tensor op_div_(const Tensor& a, const Operand& b) { return combine_in_place(Arithmetic::div, a, b); }
 
-Tensor& Tensor::operator+=(Operand value) & {
-  update_by_temporary(Arithmetic::add, *this, value);
-  return *this;
-}
-
-Tensor& Tensor::operator-=(Operand value) & {
-  update_by_temporary(Arithmetic::sub, *this, value);
-  return *this;
-}
-
-Tensor& Tensor::operator*=(Operand value) & {
-  update_by_temporary(Arithmetic::mul, *this, value);
-  return *this;
-}
-
-Tensor& Tensor::operator/=(Operand value) & {
-  update_by_temporary(Arithmetic::div, *this, value);
-  return *this;
-}
-
-const Tensor& Tensor::operator+=(Operand value) const& {
-  update_by_temporary(Arithmetic::add, *this, value);
-  return *this;
-}
-
-const Tensor& Tensor::operator-=(Operand value) const& {
-  update_by_temporary(Arithmetic::sub, *this, value);
-  return *this;
-}
-
-const Tensor& Tensor::operator*=(Operand value) const& {
-  update_by_temporary(Arithmetic::mul, *this, value);
-  return *this;
-}
-
-const Tensor& Tensor::operator/=(Operand value) const& {
-  update_by_temporary(Arithmetic::div, *this, value);
-  return *this;
-}
-
-}  // namespace inlay
+}  // namespace inlay::core

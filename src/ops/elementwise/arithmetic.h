@@ -11,7 +11,7 @@ Op op_for(Arithmetic kind);
 // The dtype in which `target op= other` is computed. Refuses a result that the target cannot hold.
 DType update_type(Arithmetic kind, Input target, Input other);
 // target op= other, as the op "add_" and so on.
-void update(Arithmetic kind, const Tensor& target, const Operand& other);
+void update(Arithmetic kind, const Tensor& target, Operand other);
 // The same for an operand that nothing will use afterwards.
 void update_by_temporary(Arithmetic kind, const Tensor& target, Operand& other);
 

@@ -2,9 +2,8 @@
 #include <cmath>
 
 #include "autograd/record.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/map.h"
-#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -62,7 +61,13 @@ Tensor choose(const Operand& a, const Operand& b, Keep keep, Tie tie) {
   return out;
 }
 
-Tensor limit(const Tensor& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+}  // namespace
+
+Tensor core::op_minimum(const Operand& a, const Operand& b) { return choose(a, b, Keep::smaller, Tie::shared); }
+Tensor core::op_maximum(const Operand& a, const Operand& b) { return choose(a, b, Keep::larger, Tie::shared); }
+
+Tensor core::op_clamp(const Tensor& x, const std::optional<Operand>& low, const std::optional<Operand>& high) {
+  if (!low && !high) fail("needs a low bound, a high bound or both");
   Tensor out = x;
   if (low && high) {  // the low bound need fit only the dtype of the result, which the high one may widen
     require_arithmetic({x}, x.dtype(), op::Maximum::kinds);
@@ -71,26 +76,6 @@ Tensor limit(const Tensor& x, const std::optional<Operand>& low, const std::opti
   if (low) out = choose(out, *low, Keep::larger, Tie::first);
   if (high) out = choose(out, *high, Keep::smaller, Tie::first);
   return out;
-}
-
-}  // namespace
-
-Tensor minimum(const Operand& a, const Operand& b) {
-  const Scope scope("minimum", a.caller());
-  return elementwise(a, b, [](const Operand& x, const Operand& y) { return choose(x, y, Keep::smaller, Tie::shared); });
-}
-
-Tensor maximum(const Operand& a, const Operand& b) {
-  const Scope scope("maximum", a.caller());
-  return elementwise(a, b, [](const Operand& x, const Operand& y) { return choose(x, y, Keep::larger, Tie::shared); });
-}
-
-Tensor clamp(const Tensor& x, const std::optional<Operand>& low, const std::optional<Operand>& high, Caller caller) {
-  const Scope scope("clamp", caller);
-  if (!low && !high) fail("needs a low bound, a high bound or both");
-  const auto is_number_or_open = [](const std::optional<Operand>& bound) { return !bound || bound->is_number(); };
-  if (!is_number_or_open(low) || !is_number_or_open(high)) return limit(x, low, high);
-  return elementwise(x, [&](const Tensor& in) { return limit(in, low, high); });
 }
 
 }  // namespace inlay

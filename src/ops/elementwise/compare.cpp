@@ -1,9 +1,5 @@
-// Ops that give or combine truth values. None has a gradient.
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+// Ops that give truth values. None has a gradient.
 #include "ops/composing.h"
-#include "ops/fused/temporaries.h"
-#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -47,9 +43,9 @@ Tensor compare_in(DType dtype, Op op, Input x, Input y) {
   return map(op, {x, y}, dtype, bool_);
 }
 
-Tensor compare(Op op, unsigned kinds, Input x, Input y) {
+Tensor compare(Op op, Input x, Input y) {
   const DType dtype = result_type({x, y});
-  require_arithmetic({}, dtype, kinds);
+  require_arithmetic({}, dtype, kernels::facts_of(op).kinds);
   if (x.tensor != nullptr && y.number != nullptr) {
     const NumberToCompare right(*y.number, x.tensor->dtype, dtype);
     return compare_in(right.dtype, op, x, right.number);
@@ -65,105 +61,30 @@ Tensor compare(Op op, unsigned kinds, Input x, Input y) {
   return compare_in(is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, op, x, y);
 }
 
-using Role = Handle::Role;
-
-// C++ reads 0 < x < 1 as (0 < x) < 1. Comparing two masks, or asking whether one equals a number, has a meaning.
-void refuse_chain(const Operand& left, const Operand& right, Role role) {
-  const Role before = Handle::role(left.tensor());
-  const bool is_chained = before == role || (before == Role::equality && role == Role::ordering);
-  if (is_chained && (right.is_number() ? right.number().dtype() : right.tensor().dtype()) != bool_)
-    fail("comparisons do not chain in C++; for 0 < x < 1, write (0 < x) & (x < 1)");
+Tensor classify(Op op, const Tensor& x, bool if_exact) {
+  return is_differentiable(x.dtype()) ? map(op, {x}, x.dtype(), bool_) : full_like(x, if_exact, bool_);
 }
-
-enum class Sides { in_order, swapped };
-
-template <class Functor>
-Tensor compare(const char* name, Operand& a, Operand& b, Role role, Sides sides = Sides::in_order) {
-  const Scope scope(name, a.caller());
-  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
-  refuse_chain(a, b, role);
-  const auto body = [sides](const Operand& x, const Operand& y) {
-    return sides == Sides::swapped ? compare(op_of<Functor>, Functor::kinds, y, x)
-                                   : compare(op_of<Functor>, Functor::kinds, x, y);
-  };
-  return Handle::with_role(elementwise(a, b, body), role);
-}
-
-template <class Functor>
-Tensor bitwise(const char* name, Operand& a, Operand& b) {
-  const Scope scope(name, a.caller());
-  const Temporary temporaries[] = {Temporary(a), Temporary(b)};
-  return elementwise(a, b, [](const Operand& x, const Operand& y) {
-    return map<Functor>({x, y}, result_type({x, y}));
-  });
-}
-
-template <class Functor>
-Tensor classify(const char* name, const Tensor& x, bool if_exact, Caller caller) {
-  const Scope scope(name, caller);
-  if (!is_differentiable(x.dtype())) return full_like(x, if_exact, {bool_});
-  return elementwise(x, [](const Tensor& in) { return map(op_of<Functor>, {in}, in.dtype(), bool_); });
-}
-
-Tensor complement(Input x) {
-  const DType dtype = result_type({x});
-  return map<op::Xor>({x, Scalar(dtype == uint8 ? UINT8_MAX : -1)}, dtype);
-}
-
-bool none_set(const Tensor& mask) { return mask.sum().item<int64_t>() == 0; }
 
 }  // namespace
 
-#pragma GCC visibility push(default)  // g++ does not give a hidden friend its class's visibility
-Tensor operator==(Operand a, Operand b) { return compare<op::Equal>("eq", a, b, Role::equality); }
-Tensor operator!=(Operand a, Operand b) { return compare<op::NotEqual>("ne", a, b, Role::equality); }
-Tensor operator<(Operand a, Operand b) { return compare<op::Less>("lt", a, b, Role::ordering); }
-Tensor operator<=(Operand a, Operand b) { return compare<op::LessEqual>("le", a, b, Role::ordering); }
-Tensor operator>(Operand a, Operand b) { return compare<op::Less>("gt", a, b, Role::ordering, Sides::swapped); }
-Tensor operator>=(Operand a, Operand b) { return compare<op::LessEqual>("ge", a, b, Role::ordering, Sides::swapped); }
+Tensor core::op_eq(const Operand& a, const Operand& b) { return compare(op_of<op::Equal>, a, b); }
+Tensor core::op_ne(const Operand& a, const Operand& b) { return compare(op_of<op::NotEqual>, a, b); }
+Tensor core::op_lt(const Operand& a, const Operand& b) { return compare(op_of<op::Less>, a, b); }
+Tensor core::op_le(const Operand& a, const Operand& b) { return compare(op_of<op::LessEqual>, a, b); }
+Tensor core::op_gt(const Operand& a, const Operand& b) { return op_lt(b, a); }
+Tensor core::op_ge(const Operand& a, const Operand& b) { return op_le(b, a); }
 
-Tensor operator&(Operand a, Operand b) { return bitwise<op::And>("bitwise_and", a, b); }
-Tensor operator|(Operand a, Operand b) { return bitwise<op::Or>("bitwise_or", a, b); }
-Tensor operator^(Operand a, Operand b) { return bitwise<op::Xor>("bitwise_xor", a, b); }
+Tensor core::op_isinf(const Tensor& x) { return classify(op_of<op::IsInf>, x, false); }
+Tensor core::op_isfinite(const Tensor& x) { return classify(op_of<op::IsFinite>, x, true); }
 
-Tensor operator~(Operand a) {
-  const Scope scope("bitwise_not", a.caller());
-  const Temporary temporary(a);
-  return a.is_number() ? complement(a) : elementwise(a.tensor(), complement);
-}
-#pragma GCC visibility pop
-
-Tensor isnan(const Tensor& x, Caller caller) {
-  const Scope scope("isnan", caller);
-  return elementwise(x, [](const Tensor& in) { return compare(op_of<op::NotEqual>, op::NotEqual::kinds, in, in); });
-}
-
-Tensor isinf(const Tensor& x, Caller caller) { return classify<op::IsInf>("isinf", x, false, caller); }
-Tensor isfinite(const Tensor& x, Caller caller) { return classify<op::IsFinite>("isfinite", x, true, caller); }
-
-bool equal(const Tensor& a, const Tensor& b, Caller caller) {
-  const Scope scope("equal", caller);
-  return a.shape() == b.shape() && none_set(a != b);
-}
-
-bool allclose(const Tensor& a, const Tensor& b, const Tolerance& tolerance, Caller caller) {
-  const Scope scope("allclose", caller);
-  return none_set(~a.isclose(b, tolerance));
-}
-
-Tensor detail::methods::Elementwise::isclose(const Tensor& other, Caller caller) const {
-  return isclose(other, Tolerance(), caller);
-}
-
-Tensor detail::methods::Elementwise::isclose(const Tensor& other, const Tolerance& tolerance, Caller caller) const {
-  const Scope scope("isclose", caller);
+Tensor core::op_isclose(const Tensor& a, const Tensor& b, const Tolerance& tolerance) {
   if (!(tolerance.rtol >= 0 && tolerance.atol >= 0))
     fail("tolerances cannot be negative, but rtol is {} and atol is {}", tolerance.rtol, tolerance.atol);
   const Unrecorded unrecorded;
-  const DType promoted = promote_types(self(this).dtype(), other.dtype());
+  const DType promoted = promote_types(a.dtype(), b.dtype());
   const DType dtype = is_differentiable(promoted) ? computed(promoted) : float64;
-  const Tensor x = self(this).to(dtype);
-  const Tensor y = other.to(dtype);
+  const Tensor x = a.to(dtype);
+  const Tensor y = b.to(dtype);
   const Tensor error = (x - y).abs();
   const Tensor close = (x == y) | (error.isfinite() & (error <= tolerance.atol + tolerance.rtol * y.abs()));
   return tolerance.equal_nan ? close | (x.isnan() & y.isnan()) : close;

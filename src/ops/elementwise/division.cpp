@@ -1,9 +1,8 @@
 // Division that leaves a remainder.
-#include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
-#include "ops/elementwise/binary_rules.h"
+#include "ops/elementwise/derivatives.h"
 
-namespace inlay::detail::methods {
+namespace inlay {
 
 using namespace core;
 
@@ -33,49 +32,32 @@ Tensor divided(const Operand& x, const Operand& y) {
   return traits_of(has_zero).runs_at_once ? out : inlay::where(has_zero, x, out).to(dtype);
 }
 
-Tensor floored_quotient(const Operand& x, const Operand& y) {
+}  // namespace
+
+Tensor core::op_floor_divide(const Operand& x, const Operand& y) {
   return with_rules(divided<op::FloorDivide>(x, y), x, y, flat, flat);
 }
 
-Tensor floored_remainder(const Operand& a, const Operand& b) {
+Tensor core::op_remainder(const Operand& a, const Operand& b) {
   const BinaryRule for_divisor = [](const Tensor& g, const Tensor& x, const Tensor& y) {
     return chain(g, -x.floor_divide(y));
   };
   return with_rules(divided<op::Remainder>(a, b), a, b, same, for_divisor);
 }
 
-Tensor truncated_remainder(const Operand& a, const Operand& b) {
+Tensor core::op_fmod(const Operand& a, const Operand& b) {
   const BinaryRule for_divisor = [](const Tensor& g, const Tensor& x, const Tensor& y) {
     return chain(g, -((x - x.fmod(y)) / y).round());
   };
   return with_rules(divided<op::Fmod>(a, b), a, b, same, for_divisor);
 }
 
-Tensor truncated_quotient(const Operand& x, const Operand& y) {
-  const DType dtype = result_type({x, y});
-  if (!is_integer(dtype)) return (x.tensor().to(computed(dtype)) / y).trunc().to(dtype);
-  return floored_quotient(x.tensor() - divided<op::Fmod>(x, y), y);
-}
-
-}  // namespace
-
-Tensor Elementwise::floor_divide(const Operand& divisor) const {
-  return binary("floor_divide", self(this), divisor, floored_quotient);
-}
-
-Tensor Elementwise::remainder(const Operand& divisor) const {
-  return binary("remainder", self(this), divisor, floored_remainder);
-}
-
-Tensor Elementwise::fmod(const Operand& divisor) const {
-  return binary("fmod", self(this), divisor, truncated_remainder);
-}
-
-Tensor Elementwise::div(const Operand& divisor, std::string_view rounding) const {
-  const Scope scope("div", divisor.caller());
-  if (rounding == "floor") return floor_divide(divisor);
+Tensor core::op_div(const Tensor& a, const Operand& b, std::string_view rounding) {
+  if (rounding == "floor") return floor_divide(a, b);
   if (rounding != "trunc") fail(R"(the rounding must be "floor" or "trunc", not "{}")", rounding);
-  return binary("div", self(this), divisor, truncated_quotient);
+  const DType dtype = result_type({a, b});
+  if (!is_integer(dtype)) return (a.to(computed(dtype)) / b).trunc().to(dtype);
+  return floor_divide(a - divided<op::Fmod>(a, b), b);
 }
 
-}  // namespace inlay::detail::methods
+}  // namespace inlay

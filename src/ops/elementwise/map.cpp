@@ -50,6 +50,17 @@ Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
   return run(op, computed(dtype), first->shape(), result, first->device(), {views.data(), inputs.size()});
 }
 
+Tensor map(Op op, Inputs inputs, Dtypes dtypes) {
+  DType dtype = result_type(inputs);
+  if (dtypes == Dtypes::inexact) dtype = inexact_dtype(dtype);
+  if (dtypes == Dtypes::rounding && !is_floating_point(dtype)) {
+    require_arithmetic(inputs, dtype, kernels::integers);
+    return handle_of(*inputs.begin()->tensor).clone();
+  }
+  require_arithmetic(inputs, dtype, kernels::facts_of(op).kinds);
+  return map(op, inputs, dtype, dtype);
+}
+
 Tensor cast(Input x, DType dtype) {
   const Impl& from = *x.tensor;
   if (should_be_lazy(from.shape(), dtype, from.device(), {x})) return lazy_cast(x, dtype);

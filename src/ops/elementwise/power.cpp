@@ -1,10 +1,8 @@
 // pow.
 #include "autograd/record.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
-#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -53,7 +51,9 @@ Tensor slope_in_exponent(const Tensor& x, const Tensor& n, const Tensor& y) {
   return y * log(where(is_flat, 1, x));
 }
 
-Tensor recorded_power(const Operand& base, const Operand& exponent) {
+}  // namespace
+
+Tensor core::op_pow(const Operand& base, const Operand& exponent) {
   const DType dtype = result_type({base, exponent});
   require_arithmetic({base, exponent}, dtype, op::Pow::kinds);
   Tensor out = power(base, exponent, dtype);
@@ -80,13 +80,6 @@ Tensor recorded_power(const Operand& base, const Operand& exponent) {
     }
   }
   return out;
-}
-
-}  // namespace
-
-Tensor pow(const Operand& base, const Operand& exponent) {
-  const Scope scope("pow", base.caller());
-  return elementwise(base, exponent, recorded_power);
 }
 
 }  // namespace inlay

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "inlay/creation.h"
-#include "inlay/functional.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/movement/views.h"
 
 namespace inlay {
@@ -80,22 +80,19 @@ void core::record_as_gathered(const Tensor& values, const Tensor& x, int axis, c
   }
 }
 
-Tensor Tensor::index_select(int64_t axis, const Tensor& index, Caller caller) const {
-  const Scope scope("index_select", caller);
-  const Tensor cells = with_an_axis(*this);
+Tensor core::op_index_select(const Tensor& x, int64_t axis, const Tensor& index) {
+  const Tensor cells = with_an_axis(x);
   const Tensor out = core::take(cells, locate_slices(cells, axis, index));
-  return dim() == 0 ? out.squeeze() : out;
+  return x.dim() == 0 ? out.squeeze() : out;
 }
 
-Tensor embedding(const Tensor& ids, const Tensor& weight, Caller caller) {
-  const Scope scope("embedding", caller);
+Tensor core::op_embedding(const Tensor& ids, const Tensor& weight) {
   if (weight.dim() != 2) fail("the weight must be [ids, width], not {}", weight.shape());
   if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
   return weight.index_select(0, ids.flatten()).reshape(joined(ids.shape(), {weight.size(1)}));
 }
 
-Tensor nn::embedding(const Tensor& ids, const Tensor& weight, int64_t padding_idx, Caller caller) {
-  const Scope scope("embedding", caller);
+Tensor core::op_embedding(const Tensor& ids, const Tensor& weight, int64_t padding_idx) {
   Tensor rows = inlay::embedding(ids, weight);
   const int64_t count = weight.size(0);
   if (padding_idx < -count || padding_idx >= count)
@@ -105,8 +102,7 @@ Tensor nn::embedding(const Tensor& ids, const Tensor& weight, int64_t padding_id
   return inlay::where(is_padding.unsqueeze(-1).to(rows.device()), rows.detach(), rows);
 }
 
-Tensor nn::one_hot(const Tensor& ids, int64_t classes, Caller caller) {
-  const Scope scope("one_hot", caller);
+Tensor core::op_one_hot(const Tensor& ids, int64_t classes) {
   if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
   if (classes == -1 && ids.numel() == 0) fail("there is no id to tell the number of classes by; give it");
   if (classes == -1 && is_dry_run()) classes = thread_state.dry_run->fresh_size();
@@ -114,48 +110,30 @@ Tensor nn::one_hot(const Tensor& ids, int64_t classes, Caller caller) {
   return zeros(joined(ids.shape(), {classes}), {int64, ids.device()}).scatter_(-1, ids.unsqueeze(-1), 1);
 }
 
-Tensor Tensor::gather(int64_t axis, const Tensor& index, Caller caller) const {
-  const Scope scope("gather", caller);
-  const Tensor cells = with_an_axis(*this);
+Tensor core::op_gather(const Tensor& x, int64_t axis, const Tensor& index) {
+  const Tensor cells = with_an_axis(x);
   const Tensor out = core::take(cells, locate_along(cells, axis, with_an_axis(index)));
   return index.dim() == 0 ? out.squeeze() : out;
 }
 
-Tensor Tensor::scatter(int64_t axis, const Tensor& index, const Operand& source, Caller caller) const {
-  const Scope scope("scatter", caller);
-  return scatter_into(clone(), axis, index, source, false);
+Tensor core::op_scatter_(const Tensor& x, int64_t axis, const Tensor& index, const Operand& source) {
+  return scatter_into(x, axis, index, source, false);
 }
 
-Tensor Tensor::scatter_(int64_t axis, const Tensor& index, const Operand& source, Caller caller) const {
-  const Scope scope("scatter_", caller);
-  return scatter_into(*this, axis, index, source, false);
+Tensor core::op_scatter_add_(const Tensor& x, int64_t axis, const Tensor& index, const Operand& source) {
+  return scatter_into(x, axis, index, source, true);
 }
 
-Tensor Tensor::scatter_add(int64_t axis, const Tensor& index, const Operand& source, Caller caller) const {
-  const Scope scope("scatter_add", caller);
-  return scatter_into(clone(), axis, index, source, true);
+Tensor core::op_take(const Tensor& x, const Tensor& index) {
+  const IndexAlong one{index, x.numel(), 0};
+  return core::take(x.flatten(), locate({&one, 1}, {0, 1}, x.device()));
 }
 
-Tensor Tensor::scatter_add_(int64_t axis, const Tensor& index, const Operand& source, Caller caller) const {
-  const Scope scope("scatter_add_", caller);
-  return scatter_into(*this, axis, index, source, true);
-}
-
-namespace detail::methods {
-
-Tensor Indexed::take(const Tensor& index, Caller caller) const {
-  const Scope scope("take", caller);
-  const IndexAlong one{index, self(this).numel(), 0};
-  return core::take(self(this).flatten(), locate({&one, 1}, {0, 1}, self(this).device()));
-}
-
-Tensor Indexed::take_along_dim(const Tensor& index, std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("take_along_dim", caller);
-  const Tensor& x = self(this);
-  if (!axis) return take(index.flatten());
+Tensor core::op_take_along_dim(const Tensor& x, const Tensor& index, std::optional<int64_t> axis) {
+  if (!axis) return x.take(index.flatten());
   if (index.dim() != x.dim()) fail("the index's shape, {}, must have as many axes as {}", index.shape(), x.shape());
   const int along = wrap_axis(*axis, impl(x).rank());
-  if (x.dim() == 0) return take(index);
+  if (x.dim() == 0) return x.take(index);
   if (!is_integer(index.dtype())) fail<IndexError>("an index must have an integer dtype, not {}", index.dtype());
   const Shape others = broadcast_shapes(splice(x.shape(), along, 1, {1}), splice(index.shape(), along, 1, {1}));
   const auto stretched = [&](const Tensor& t) { return t.expand(splice(others, along, 1, {t.size(along)})); };
@@ -164,5 +142,4 @@ Tensor Indexed::take_along_dim(const Tensor& index, std::optional<int64_t> axis,
   return stretched(x).gather(along, stretched(wide.where((wide >= 0) | (wide < -size), wide + size)));
 }
 
-}  // namespace detail::methods
 }  // namespace inlay

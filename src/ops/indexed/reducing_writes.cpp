@@ -1,16 +1,15 @@
 // Writes by index that reduce, and those of whole slices.
 #include <cmath>
 
-#include "inlay/array.h"
 #include "inlay/creation.h"
-#include "inlay/elementwise.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
 
-namespace inlay::detail::methods {
+namespace inlay {
 
 using namespace core;
 using kernels::Combine;
@@ -223,75 +222,45 @@ Tensor put_slices(const Tensor& target, int64_t axis, const Tensor& index, const
 
 }  // namespace
 
-Tensor Indexed::scatter_reduce(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
-                               bool include_self, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("scatter_reduce", caller, {&x, &source}, [&] {
-    return by_elements(x, axis, index, source, reduce, include_self).result().reshape(x.shape());
-  });
+Tensor core::op_scatter_reduce(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                               std::string_view reduce, bool include_self) {
+  return by_elements(x, axis, index, source, reduce, include_self).result().reshape(x.shape());
 }
 
-Tensor Indexed::scatter_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
-                                bool include_self, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("scatter_reduce_", caller, {&x, &source}, [&] {
-    by_elements(x, axis, index, source, reduce, include_self).in_place();
-    return x;
-  });
+Tensor core::op_scatter_reduce_(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                                std::string_view reduce, bool include_self) {
+  by_elements(x, axis, index, source, reduce, include_self).in_place();
+  return x;
 }
 
-Tensor Indexed::index_reduce(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
-                             bool include_self, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("index_reduce", caller, {&x, &source},
-                  [&] { return by_slices(x, axis, index, source, reduce, include_self).result().reshape(x.shape()); });
+Tensor core::op_index_reduce(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                             std::string_view reduce, bool include_self) {
+  return by_slices(x, axis, index, source, reduce, include_self).result().reshape(x.shape());
 }
 
-Tensor Indexed::index_reduce_(int64_t axis, const Tensor& index, const Tensor& source, std::string_view reduce,
-                              bool include_self, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("index_reduce_", caller, {&x, &source}, [&] {
-    by_slices(x, axis, index, source, reduce, include_self).in_place();
-    return x;
-  });
+Tensor core::op_index_reduce_(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                              std::string_view reduce, bool include_self) {
+  by_slices(x, axis, index, source, reduce, include_self).in_place();
+  return x;
 }
 
-Tensor Indexed::index_add(int64_t axis, const Tensor& index, const Tensor& source, const Scalar& alpha,
-                          Caller caller) const {
-  const Scope scope("index_add", caller);
-  return self(this).clone().index_add_(axis, index, source, alpha);
-}
-
-Tensor Indexed::index_add_(int64_t axis, const Tensor& index, const Tensor& source, const Scalar& alpha,
-                           Caller caller) const {
-  const Scope scope("index_add_", caller);
+Tensor core::op_index_add_(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source,
+                           const Scalar& alpha) {
   const bool is_scaled = alpha.real() != 1 || alpha.imag() != 0;
-  return put_slices(self(this), axis, index, is_scaled ? source * alpha : source, true);
+  return put_slices(x, axis, index, is_scaled ? source * alpha : source, true);
 }
 
-Tensor Indexed::index_copy(int64_t axis, const Tensor& index, const Tensor& source, Caller caller) const {
-  const Scope scope("index_copy", caller);
-  return self(this).clone().index_copy_(axis, index, source);
+Tensor core::op_index_copy_(const Tensor& x, int64_t axis, const Tensor& index, const Tensor& source) {
+  return put_slices(x, axis, index, source, false);
 }
 
-Tensor Indexed::index_copy_(int64_t axis, const Tensor& index, const Tensor& source, Caller caller) const {
-  const Scope scope("index_copy_", caller);
-  return put_slices(self(this), axis, index, source, false);
-}
-
-Tensor Indexed::index_fill(int64_t axis, const Tensor& index, const Operand& value) const {
-  const Scope scope("index_fill", value.caller());
-  return self(this).clone().index_fill_(axis, index, value);
-}
-
-Tensor Indexed::index_fill_(int64_t axis, const Tensor& index, const Operand& value) const {
-  const Scope scope("index_fill_", value.caller());
+Tensor core::op_index_fill_(const Tensor& x, int64_t axis, const Tensor& index, const Operand& value) {
   if (!Input(value).shape().empty())
     fail("the value must be a number or a 0-d tensor, but its shape is {}", value.tensor().shape());
-  require_device(value, self(this).device());
-  const Tensor cells = with_an_axis(self(this));
+  require_device(value, x.device());
+  const Tensor cells = with_an_axis(x);
   put(cells, locate_slices(cells, axis, index, true), value, false);
-  return self(this);
+  return x;
 }
 
-}  // namespace inlay::detail::methods
+}  // namespace inlay

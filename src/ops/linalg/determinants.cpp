@@ -3,9 +3,7 @@
 #include <array>
 #include <cmath>
 
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/linalg/lu.h"
 #include "ops/linalg/solvers.h"
@@ -230,8 +228,7 @@ Tensor as_logarithm(const Tensor& x) {
 
 }  // namespace
 
-Tensor linalg::det(const Tensor& a, Caller caller) {
-  const Scope scope("det", caller);
+Tensor core::op_det(const Tensor& a) {
   const Tensor square = checked_square(a);
   Tensor out = det_values(square);
   if (Record record{out, {square}})
@@ -239,8 +236,7 @@ Tensor linalg::det(const Tensor& a, Caller caller) {
   return narrowed(out, a);
 }
 
-Tensor::SignAndLog linalg::slogdet(const Tensor& a, Caller caller) {
-  const Scope scope("slogdet", caller);
+SignAndLog core::op_slogdet(const Tensor& a) {
   const Tensor square = checked_square(a);
   const std::array<Tensor, 2> out = sign_and_log(square);
   if (JointRecord record{out, std::array{Input(square)}}) {

@@ -4,8 +4,7 @@
 // could not be told from one of a lower rank.
 #include <cmath>
 
-#include "inlay/creation.h"
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/linalg/solvers.h"
 
 namespace inlay {
@@ -124,29 +123,24 @@ void fit_rule(Backward& back, const Tensor& a, const Tensor& b, const Tensor& x,
 
 }  // namespace
 
-namespace linalg {
-
-Tensor pinv(const Tensor& a, std::optional<double> rtol, Caller caller) {
-  const Scope scope("pinv", caller);
+Tensor core::op_linalg_pinv(const Tensor& a, std::optional<double> rtol) {
   const Tensor matrices = checked_matrices(a);
   require_room_for_singular_vectors(a, shorter_side(a));
   return narrowed(pseudoinverse_of_any(matrices, tolerance_for(matrices, rtol)), a);
 }
 
-Tensor matrix_rank(const Tensor& a, std::optional<double> rtol, Caller caller) {
-  const Scope scope("matrix_rank", caller);
+Tensor core::op_linalg_matrix_rank(const Tensor& a, std::optional<double> rtol) {
   const Tensor matrices = checked_matrices(a.detach());
-  return significant(svdvals(Conditioned(matrices).matrices), tolerance_for(matrices, rtol)).sum(-1);
+  return significant(linalg::svdvals(Conditioned(matrices).matrices), tolerance_for(matrices, rtol)).sum(-1);
 }
 
-LeastSquares lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol, Caller caller) {
-  const Scope scope("lstsq", caller);
+linalg::LeastSquares core::op_linalg_lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol) {
   const Tensor matrices = checked_matrices(a);
   require_room_for_singular_vectors(a, shorter_side(a));
   const RightSides sides(a, b);
   const Tensor& targets = sides.matrices();
   const double tolerance = tolerance_for(matrices, rtol);
-  const LeastSquares found = fit_values(matrices, targets, tolerance);
+  const linalg::LeastSquares found = fit_values(matrices, targets, tolerance);
   const Tensor& x = found.solution;
   if (Record record{x, {matrices, targets}}) {
     record([tolerance, a = record.save(matrices), b = record.save(targets), y = record.save(x)](Backward& back) {
@@ -158,5 +152,4 @@ LeastSquares lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol,
   return {narrowed(sides.like_them(x), a), narrowed(residuals, a), found.rank, narrowed(found.singular_values, a)};
 }
 
-}  // namespace linalg
 }  // namespace inlay

@@ -1,10 +1,10 @@
 // Norms of matrices, and those of vectors under their names in linalg.
 #include <cmath>
 
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/linalg/matrices.h"
 
-namespace inlay::linalg {
+namespace inlay {
 
 using namespace core;
 
@@ -27,35 +27,27 @@ Tensor extreme(const Tensor& sizes, bool largest) {
 
 }  // namespace
 
-Tensor vector_norm(const Tensor& x, double p, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope("vector_norm", caller);
-  return x.norm(p, axes, keepdim);
-}
-
-Tensor matrix_norm(const Tensor& a, std::string_view order, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope("matrix_norm", caller);
+Tensor core::op_linalg_matrix_norm(const Tensor& a, std::string_view order, const Axes& axes, bool keepdim) {
   if (order != "fro" && order != "nuc") fail(R"(the order must be "fro", "nuc" or a number, not "{}")", order);
   return over_axes(a, axes, keepdim, [&](const Tensor& m) {
-    return order == "fro" ? m.norm(2, {-2, -1}) : svdvals(m).sum(-1);
+    return order == "fro" ? m.norm(2, {-2, -1}) : linalg::svdvals(m).sum(-1);
   });
 }
 
-Tensor matrix_norm(const Tensor& a, double order, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope("matrix_norm", caller);
+Tensor core::op_linalg_matrix_norm(const Tensor& a, double order, const Axes& axes, bool keepdim) {
   const double size = std::abs(order);
   if (size != 1 && size != 2 && size != INFINITY)
     fail("the order must be 1, 2 or infinity, of either sign, not {}", order);
   return over_axes(a, axes, keepdim, [&](const Tensor& m) {
-    return extreme(size == 2 ? svdvals(m) : m.abs().sum(size == 1 ? -2 : -1), order > 0);
+    return extreme(size == 2 ? linalg::svdvals(m) : m.abs().sum(size == 1 ? -2 : -1), order > 0);
   });
 }
 
-Tensor norm(const Tensor& x, std::optional<double> order, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope("norm", caller);
+Tensor core::op_linalg_norm(const Tensor& x, std::optional<double> order, const Axes& axes, bool keepdim) {
   const int64_t count = axes.empty() ? x.dim() : std::ssize(axes);
   if (!order || count <= 1) return x.norm(order.value_or(2), axes, keepdim);
   if (count > 2) fail("with an order it takes one axis or two, not {}; use vector_norm", count);
-  return matrix_norm(x, *order, axes.empty() ? Axes{0, 1} : axes, keepdim);
+  return linalg::matrix_norm(x, *order, axes.empty() ? Axes{0, 1} : axes, keepdim);
 }
 
-}  // namespace inlay::linalg
+}  // namespace inlay

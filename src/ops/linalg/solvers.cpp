@@ -1,7 +1,7 @@
 // solve, solve_triangular, inv and matrix_power.
 #include "ops/linalg/solvers.h"
 
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/linalg/lu.h"
 
 namespace inlay {
@@ -71,22 +71,18 @@ RightSides::RightSides(const Tensor& a, const Tensor& b)
     fail("matrices of shape {} do not fit right sides of shape {}", a.shape(), b.shape());
 }
 
-namespace linalg {
-
-Tensor solve(const Tensor& a, const Tensor& b, Caller caller) {
-  const Scope scope("solve", caller);
+Tensor core::op_linalg_solve(const Tensor& a, const Tensor& b) {
   const Tensor square = checked_square(a);
   const RightSides sides(a, b);
   return narrowed(sides.like_them(solved_or_refused(square, sides.matrices())), a);
 }
 
-Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left, bool unitriangular, Caller caller) {
-  const Scope scope("solve_triangular", caller);
+Tensor core::op_linalg_solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left, bool unitriangular) {
   const Tensor square = checked_square(a);
   if (b.dim() == 1)
-    return solve_triangular(a, b.unsqueeze(left ? 1 : 0), upper, left, unitriangular).squeeze(left ? -1 : -2);
+    return linalg::solve_triangular(a, b.unsqueeze(left ? 1 : 0), upper, left, unitriangular).squeeze(left ? -1 : -2);
   if (!left)
-    return solve_triangular(a.transpose(), b.transpose(), !upper, true, unitriangular).transpose().contiguous();
+    return linalg::solve_triangular(a.transpose(), b.transpose(), !upper, true, unitriangular).transpose().contiguous();
   // With a batch of the same rank, no matrices can be taken for vectors.
   const RightSides sides(a, b.dim() > 1 && b.dim() < a.dim() ? b.reshape(padded_to(b.shape(), impl(a).rank())) : b);
   if (!unitriangular)
@@ -94,8 +90,7 @@ Tensor solve_triangular(const Tensor& a, const Tensor& b, bool upper, bool left,
   return narrowed(solved_triangular(square, sides.matrices(), {upper, unitriangular}), a);
 }
 
-Tensor inv(const Tensor& a, Caller caller) {
-  const Scope scope("inv", caller);
+Tensor core::op_linalg_inv(const Tensor& a) {
   const Tensor square = checked_square(a);
   Tensor out = [&] {
     const Unrecorded unrecorded;
@@ -112,10 +107,9 @@ Tensor inv(const Tensor& a, Caller caller) {
   return narrowed(out, a);
 }
 
-Tensor matrix_power(const Tensor& a, int64_t exponent, Caller caller) {
-  const Scope scope("matrix_power", caller);
+Tensor core::op_matrix_power(const Tensor& a, int64_t exponent) {
   if (a.dim() < 2 || a.size(-2) != a.size(-1)) fail("the matrices must be square, but the shape is {}", a.shape());
-  Tensor base = exponent < 0 ? inv(widened(a)) : widened(a);
+  Tensor base = exponent < 0 ? linalg::inv(widened(a)) : widened(a);
   Tensor power;
   for (int64_t left = exponent; left != 0; left /= 2) {
     if (left % 2 != 0) power = power.defined() ? power.matmul(base) : base.clone();
@@ -124,5 +118,4 @@ Tensor matrix_power(const Tensor& a, int64_t exponent, Caller caller) {
   return power.defined() ? narrowed(power, a) : identity_like(a).clone();
 }
 
-}  // namespace linalg
 }  // namespace inlay

@@ -1,8 +1,7 @@
 // Eigenvalues of Hermitian matrices, and singular values. For their gradients where two are equal, see Note [Ties].
 #include <array>
 
-#include "inlay/creation.h"
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/linalg/matrices.h"
 #include "ops/linalg/ties.h"
 
@@ -126,28 +125,21 @@ linalg::SVD decomposed(const Tensor& a, Vectors vectors) {
 
 }  // namespace
 
-namespace linalg {
-
-Eigenpairs eigh(const Tensor& a, std::string_view triangle, Caller caller) {
-  const Scope scope("eigh", caller);
+linalg::Eigenpairs core::op_linalg_eigh(const Tensor& a, std::string_view triangle) {
   return eigenpairs(a, triangle, true);
 }
 
-Tensor eigvalsh(const Tensor& a, std::string_view triangle, Caller caller) {
-  const Scope scope("eigvalsh", caller);
+Tensor core::op_linalg_eigvalsh(const Tensor& a, std::string_view triangle) {
   return eigenpairs(a, triangle, false).eigenvalues;
 }
 
-SVD svd(const Tensor& a, bool full_matrices, Caller caller) {
-  const Scope scope("svd", caller);
+linalg::SVD core::op_linalg_svd(const Tensor& a, bool full_matrices) {
   const auto [u, s, vh] = decomposed(checked_matrices(a), full_matrices ? Vectors::full : Vectors::reduced);
   return {narrowed(u, a), narrowed(s, a), narrowed(vh, a)};
 }
 
-Tensor svdvals(const Tensor& a, Caller caller) {
-  const Scope scope("svdvals", caller);
+Tensor core::op_linalg_svdvals(const Tensor& a) {
   return narrowed(decomposed(checked_matrices(a), Vectors::none).s, a);
 }
 
-}  // namespace linalg
 }  // namespace inlay

@@ -1,8 +1,7 @@
 // The factorisations that give a triangle: Cholesky's and QR.
 #include <array>
 
-#include "inlay/creation.h"
-#include "inlay/linalg.h"
+#include "ops/declarations.h"
 #include "ops/linalg/solvers.h"
 
 namespace inlay {
@@ -108,14 +107,12 @@ void qr_rule(Backward& b, const Tensor& q, const Tensor& r) {
 
 }  // namespace
 
-Tensor linalg::cholesky(const Tensor& a, bool upper, Caller caller) {
-  const Scope scope("cholesky", caller);
+Tensor core::op_cholesky(const Tensor& a, bool upper) {
   const Tensor square = checked_square(a);
   return narrowed(upper ? lower_factor(square.adjoint()).adjoint().contiguous() : lower_factor(square), a);
 }
 
-linalg::QR linalg::qr(const Tensor& a, std::string_view mode, Caller caller) {
-  const Scope scope("qr", caller);
+linalg::QR core::op_linalg_qr(const Tensor& a, std::string_view mode) {
   if (mode != "reduced" && mode != "complete" && mode != "r")
     fail(R"(the mode must be "reduced", "complete" or "r", not "{}")", mode);
   const Tensor matrices = checked_matrices(a);

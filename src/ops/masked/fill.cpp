@@ -4,11 +4,10 @@
 #include <cassert>
 
 #include "autograd/record.h"
-#include "inlay/elementwise.h"
 #include "lazy/unfused.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/fused/steps.h"
-#include "ops/fused/under_mask.h"
 
 namespace inlay {
 
@@ -117,31 +116,24 @@ void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar&
 
 }  // namespace
 
-Tensor where(const Tensor& mask, const Operand& a, const Operand& b, Caller caller) {
-  const Scope scope("where", caller);
-  if (is_a_read(mask)) {
-    const DenseOperands dense({&mask, &a.tensor(), &b.tensor()});
-    if (dense) return dense.read(where(dense.at(0), dense.at(1, a), dense.at(2, b)));
-  }
+Tensor core::op_where(const Tensor& mask, const Operand& a, const Operand& b) {
   return blend(mask, b, a, result_type({a, b}));
 }
 
-Tensor Tensor::masked_fill(const Tensor& mask, const Operand& value, Caller caller) const {
-  const Scope scope("masked_fill", caller);
-  require_storable(value, dtype());
-  return blend(mask, *this, value, dtype());
+Tensor core::op_masked_fill(const Tensor& x, const Tensor& mask, const Operand& value) {
+  require_storable(value, x.dtype());
+  return blend(mask, x, value, x.dtype());
 }
 
-Tensor Tensor::masked_fill_(const Tensor& mask, const Operand& value, Caller caller) const {
-  const Scope scope("masked_fill_", caller);
-  const Shape& shape = impl(*this).shape();
+Tensor core::op_masked_fill_(const Tensor& x, const Tensor& mask, const Operand& value) {
+  const Shape& shape = impl(x).shape();
   const Shape& given = Input(value).shape();
   if (!broadcasts_to(impl(mask).shape(), shape))
     fail("the mask's shape, {}, does not broadcast to the target's, {}", mask.shape(), shape);
   if (!broadcasts_to(given, shape)) fail("the value's shape, {}, does not broadcast to the target's, {}", given, shape);
-  require_device(value, device());
-  fill_where(*this, mask, value);
-  return *this;
+  require_device(value, x.device());
+  fill_where(x, mask, value);
+  return x;
 }
 
 void core::fill_where(const Tensor& target, const Tensor& mask, Input value) {

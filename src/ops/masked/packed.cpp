@@ -2,6 +2,7 @@
 
 #include "autograd/record.h"
 #include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/fused/sinks.h"
 #include "tensor/dry_run.h"
 
@@ -137,33 +138,27 @@ void core::merge_into(const Tensor& target, const Packed& packed, Input values, 
 
 Tensor core::set_positions(const Tensor& mask) { return coordinates(mask, {mask.numel()}).squeeze(1); }
 
-Tensor Tensor::nonzero(Caller caller) const {
-  const Scope scope("nonzero", caller);
-  return coordinates(to(bool_), shape());
-}
+Tensor core::op_nonzero(const Tensor& x) { return coordinates(x.to(bool_), x.shape()); }
 
-Tensor Tensor::masked_select(const Tensor& mask, Caller caller) const {
-  const Scope scope("masked_select", caller);
-  const Tensor dense = broadcast_with(*this, mask);
+Tensor core::op_masked_select(const Tensor& x, const Tensor& mask) {
+  const Tensor dense = broadcast_with(x, mask);
   const Packed packed = pack_whole(mask, dense.shape(), dense.device());
   return select_all(dense, packed);
 }
 
-Tensor Tensor::masked_scatter(const Tensor& mask, const Tensor& source, Caller caller) const {
-  const Scope scope("masked_scatter", caller);
-  return broadcast_with(*this, mask).clone().masked_scatter_(mask, source);
+Tensor core::op_masked_scatter(const Tensor& x, const Tensor& mask, const Tensor& source) {
+  return broadcast_with(x, mask).clone().masked_scatter_(mask, source);
 }
 
-Tensor Tensor::masked_scatter_(const Tensor& mask, const Tensor& source, Caller caller) const {
-  const Scope scope("masked_scatter_", caller);
-  const Impl& self = impl(*this);
+Tensor core::op_masked_scatter_(const Tensor& x, const Tensor& mask, const Tensor& source) {
+  const Impl& self = impl(x);
   if (!broadcasts_to(mask.shape(), self.shape()))
     fail("the mask's shape, {}, does not broadcast to the target's, {}", mask.shape(), self.shape());
   require_device(source, self.device());
   const Packed packed = pack_whole(mask, self.shape(), self.device());
   packed.require_count(source.numel(), Fault::Kind::source_too_short);
-  merge_into(*this, packed, source.dim() <= 1 ? source : source.flatten(), source.numel());
-  return *this;
+  merge_into(x, packed, source.dim() <= 1 ? source : source.flatten(), source.numel());
+  return x;
 }
 
 }  // namespace inlay

@@ -3,6 +3,7 @@
 #include "ops/movement/copy.h"
 
 #include "autograd/record.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/map.h"
 #include "ops/fused/steps.h"
 #include "ops/fused/under_mask.h"
@@ -39,45 +40,30 @@ void core::overwrite(const Tensor& target, Input value) {
   write.run([&](const kernels::View& out) { self.backend().movement().copy(out, source); });
 }
 
-Tensor Tensor::to(DType dtype, Caller caller) const {
-  const Scope scope("to", caller);
-  if (dtype == this->dtype()) return *this;
-  if (is_storage_only(dtype)) return copy_of(*this, dtype, device());
-  return elementwise(*this, [dtype](const Tensor& x) { return as_copy_of(x, cast(x, dtype)); });
+Tensor core::op_to(const Tensor& x, DType dtype) {
+  if (dtype == x.dtype()) return x;
+  if (is_storage_only(dtype)) return copy_of(x, dtype, x.device());
+  const std::optional<DenseRead> dense = take_dense(x);
+  return dense ? lazy_read(cast(dense->values, dtype), dense->mask) : as_copy_of(x, cast(x, dtype));
 }
 
-Tensor Tensor::to(Device device, Caller caller) const {
-  const Scope scope("to", caller);
-  return actual_device(device) == this->device() ? *this : copy_of(*this, dtype(), device);
+Tensor core::op_to(const Tensor& x, Device device) {
+  return actual_device(device) == x.device() ? x : copy_of(x, x.dtype(), device);
 }
 
-Tensor Tensor::clone(Caller caller) const {
-  const Scope scope("clone", caller);
-  return copy_of(*this, dtype(), device());
+Tensor core::op_clone(const Tensor& x) { return copy_of(x, x.dtype(), x.device()); }
+
+Tensor core::op_contiguous(const Tensor& x) { return x.is_contiguous() ? x : copy_of(x, x.dtype(), x.device()); }
+
+Tensor core::op_copy_(const Tensor& x, const Tensor& source) {
+  overwrite(x, source);
+  return x;
 }
 
-Tensor Tensor::contiguous(Caller caller) const {
-  const Scope scope("contiguous", caller);
-  return is_contiguous() ? *this : copy_of(*this, dtype(), device());
-}
-
-Tensor Tensor::copy_(const Tensor& source, Caller caller) const {
-  const Scope scope("copy_", caller);
-  overwrite(*this, source);
-  return *this;
-}
-
-Tensor Tensor::fill_(const Operand& value) const {
-  const Scope scope("fill_", value.caller());
-  require_device(value, device());
-  overwrite(*this, value);
-  return *this;
-}
-
-Tensor Tensor::zero_(Caller caller) const {
-  const Scope scope("zero_", caller);
-  overwrite(*this, Scalar(0));
-  return *this;
+Tensor core::op_fill_(const Tensor& x, const Operand& value) {
+  require_device(value, x.device());
+  overwrite(x, value);
+  return x;
 }
 
 }  // namespace inlay

@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "autograd/record.h"
-#include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/movement/views.h"
 
 namespace inlay {
@@ -35,9 +35,8 @@ Tensor keep_triangle(Triangle triangle, const Tensor& t, int64_t diagonal) {
 
 }  // namespace
 
-Tensor Tensor::flip(const Axes& axes, Caller caller) const {
-  const Scope scope("flip", caller);
-  const AxisSet named = axis_set(axes, impl(*this).rank());
+Tensor core::op_flip(const Tensor& x, const Axes& axes) {
+  const AxisSet named = axis_set(axes, impl(x).rank());
   const auto reverse = [&](Layout layout) {
     for (int axis = 0; axis < layout.rank(); ++axis) {
       if (!named.contains(axis) || layout.shape[axis] == 0) continue;
@@ -46,21 +45,14 @@ Tensor Tensor::flip(const Axes& axes, Caller caller) const {
     }
     return layout;
   };
-  return make_view(*this, reverse).clone();
+  return make_view(x, reverse).clone();
 }
 
-Tensor Tensor::tril(int64_t diagonal, Caller caller) const {
-  const Scope scope("tril", caller);
-  return keep_triangle(Triangle::lower, *this, diagonal);
-}
+Tensor core::op_tril(const Tensor& x, int64_t diagonal) { return keep_triangle(Triangle::lower, x, diagonal); }
 
-Tensor Tensor::triu(int64_t diagonal, Caller caller) const {
-  const Scope scope("triu", caller);
-  return keep_triangle(Triangle::upper, *this, diagonal);
-}
+Tensor core::op_triu(const Tensor& x, int64_t diagonal) { return keep_triangle(Triangle::upper, x, diagonal); }
 
-Tensor cat(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
-  const Scope scope("cat", caller);
+Tensor core::op_cat(const std::vector<Tensor>& tensors, int64_t axis) {
   if (tensors.empty()) fail("needs at least one tensor");
   const std::vector<Input> inputs(tensors.begin(), tensors.end());
   // People start an accumulation with a tensor of shape [0], so that joins any other.
@@ -103,8 +95,7 @@ Tensor cat(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
   return out;
 }
 
-Tensor stack(const std::vector<Tensor>& tensors, int64_t axis, Caller caller) {
-  const Scope scope("stack", caller);
+Tensor core::op_stack(const std::vector<Tensor>& tensors, int64_t axis) {
   std::vector<Tensor> parts;
   for (const Tensor& t : tensors) {
     if (t.shape() != tensors[0].shape())

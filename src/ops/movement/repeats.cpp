@@ -1,9 +1,8 @@
 // Copies that shift, repeat or pad.
 #include <algorithm>
 
-#include "inlay/creation.h"
-#include "inlay/functional.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 
 namespace inlay {
 
@@ -84,11 +83,7 @@ Tensor padded_with(const Scalar& value, Tensor x, const std::vector<int64_t>& si
 
 }  // namespace
 
-namespace detail::methods {
-
-Tensor Shapes::roll(const Axes& shifts, const Axes& axes, Caller caller) const {
-  const Scope scope("roll", caller);
-  const Tensor& x = self(this);
+Tensor core::op_roll(const Tensor& x, const Axes& shifts, const Axes& axes) {
   if (axes.empty() && shifts.size() == 1) return rolled(x.flatten(), shifts[0], 0).reshape(x.shape());
   if (shifts.empty() || shifts.size() != axes.size())
     fail("needs one shift for each axis, but got {} for {}", shifts, axes);
@@ -97,9 +92,7 @@ Tensor Shapes::roll(const Axes& shifts, const Axes& axes, Caller caller) const {
   return out.reshape(x.shape());
 }
 
-Tensor Shapes::repeat(const Shape& counts, Caller caller) const {
-  const Scope scope("repeat", caller);
-  const Tensor& x = self(this);
+Tensor core::op_repeat(const Tensor& x, const Shape& counts) {
   if (rank_of(counts) < x.dim()) fail("needs a count for each axis of {}, but got {}; or use tile", x.shape(), counts);
   Tensor out = x.reshape(padded_to(x.shape(), rank_of(counts)));
   if (std::ranges::count(counts, 1) == rank_of(counts)) return out.clone();
@@ -109,20 +102,13 @@ Tensor Shapes::repeat(const Shape& counts, Caller caller) const {
   return out;
 }
 
-Tensor Shapes::tile(const Shape& counts, Caller caller) const {
-  const Scope scope("tile", caller);
-  return repeat(padded_to(counts, impl(self(this)).rank()));
-}
-
-Tensor Shapes::repeat_interleave(int64_t count, std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("repeat_interleave", caller);
-  const Tensor x = axis ? with_an_axis(self(this)) : self(this).flatten();
+Tensor core::op_repeat_interleave(const Tensor& given, int64_t count, std::optional<int64_t> axis) {
+  const Tensor x = axis ? with_an_axis(given) : given.flatten();
   return repeated_along(x, wrap_axis(axis.value_or(0), impl(x).rank()), count, Repeated::each_slice);
 }
 
-Tensor Shapes::repeat_interleave(const Tensor& counts, std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("repeat_interleave", caller);
-  const Tensor x = axis ? with_an_axis(self(this)) : self(this).flatten();
+Tensor core::op_repeat_interleave(const Tensor& given, const Tensor& counts, std::optional<int64_t> axis) {
+  const Tensor x = axis ? with_an_axis(given) : given.flatten();
   const int along = wrap_axis(axis.value_or(0), impl(x).rank());
   if (!is_integer(counts.dtype())) fail("the counts must be integers, not {}", counts.dtype());
   if (counts.dim() > 1 || (counts.numel() != 1 && counts.numel() != x.size(along)))
@@ -138,16 +124,13 @@ Tensor Shapes::repeat_interleave(const Tensor& counts, std::optional<int64_t> ax
   return x.index_select(along, ending.narrow(0, 0, total).cumsum(0));
 }
 
-Tensor Shapes::diag(int64_t offset, Caller caller) const {
-  const Scope scope("diag", caller);
-  if (self(this).dim() == 1) return diag_embed(offset);
-  if (self(this).dim() != 2) fail("takes a vector or a matrix, but the shape is {}", self(this).shape());
-  return diagonal(offset).clone();
+Tensor core::op_diag(const Tensor& x, int64_t offset) {
+  if (x.dim() == 1) return x.diag_embed(offset);
+  if (x.dim() != 2) fail("takes a vector or a matrix, but the shape is {}", x.shape());
+  return x.diagonal(offset).clone();
 }
 
-Tensor Shapes::diag_embed(int64_t offset, int64_t rows, int64_t columns, Caller caller) const {
-  const Scope scope("diag_embed", caller);
-  const Tensor& x = self(this);
+Tensor core::op_diag_embed(const Tensor& x, int64_t offset, int64_t rows, int64_t columns) {
   if (x.dim() == 0) fail("a 0-d tensor has no axis to put on a diagonal");
   const int rank = impl(x).rank() + 1;
   const AxisSet square = axis_set({rows, columns}, rank);
@@ -159,11 +142,7 @@ Tensor Shapes::diag_embed(int64_t offset, int64_t rows, int64_t columns, Caller 
   return out;
 }
 
-}  // namespace detail::methods
-
-Tensor nn::pad(const Tensor& x, const std::vector<int64_t>& sizes, std::string_view mode, const Scalar& value,
-               Caller caller) {
-  const Scope scope("pad", caller);
+Tensor core::op_pad(const Tensor& x, const std::vector<int64_t>& sizes, std::string_view mode, const Scalar& value) {
   if (sizes.size() % 2 != 0 || std::ssize(sizes) > 2 * x.dim())
     fail("needs two sizes for each of the last few axes of {}, but got {}", x.shape(), sizes.size());
   if (mode == "constant") return padded_with(value, x, sizes);

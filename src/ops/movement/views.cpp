@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "autograd/views.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "tensor/input.h"
 
 namespace inlay {
@@ -60,51 +60,46 @@ Tensor core::narrow(const Tensor& t, int axis, int64_t start, int64_t length) {
   return make_view(t, [&](const Layout& from) { return from.narrowed(axis, start, length); });
 }
 
-Tensor Tensor::reshape(const Shape& shape, Caller caller) const {
-  const Scope scope("reshape", caller);
-  Impl& self = impl(*this);
+Tensor core::op_reshape(const Tensor& x, const Shape& shape) {
+  Impl& self = impl(x);
   const Shape full = completed(shape, self);
   const auto relayout = [&](const Layout& from) { return from.reshaped(full); };
   const std::optional<Layout> layout = relayout(self.layout);
-  if (!layout) return clone().reshape(full);
+  if (!layout) return x.clone().reshape(full);
   return Handle::wrap(make_view(self, *layout, self.dtype, relayout));
 }
 
-Tensor Tensor::flatten(int64_t first, int64_t last, Caller caller) const {
-  const Scope scope("flatten", caller);
-  const Shape& shape = impl(*this).shape();
+Tensor core::op_flatten(const Tensor& x, int64_t first, int64_t last) {
+  const Shape& shape = impl(x).shape();
   const int from = wrap_axis(first, rank_of(shape));
   const int to = wrap_axis(last, rank_of(shape));
   if (from > to) fail("the first axis, {}, comes after the last, {}", first, last);
-  if (shape.empty()) return reshape({1});
+  if (shape.empty()) return x.reshape({1});
   const int64_t merged = product(subshape(shape, from, to + 1));
-  return reshape(splice(shape, from, to + 1 - from, {merged}));
+  return x.reshape(splice(shape, from, to + 1 - from, {merged}));
 }
 
-Tensor Tensor::permute(const Shape& axes, Caller caller) const {
-  const Scope scope("permute", caller);
-  const Impl& self = impl(*this);
+Tensor core::op_permute(const Tensor& x, const Shape& axes) {
+  const Impl& self = impl(x);
   if (rank_of(axes) != self.rank()) fail("{} does not list each axis of the shape {} once", axes, self.shape());
   axis_set(axes, self.rank());
   Shape order;
   for (const int64_t axis : axes) order.push_back(wrap_axis(axis, self.rank()));
-  return keep_axes(*this, order);
+  return keep_axes(x, order);
 }
 
-Tensor Tensor::transpose(int64_t a, int64_t b, Caller caller) const {
-  const Scope scope("transpose", caller);
-  const int rank = impl(*this).rank();
+Tensor core::op_transpose(const Tensor& x, int64_t a, int64_t b) {
+  const int rank = impl(x).rank();
   const int first = wrap_axis(a, rank);
   const int second = wrap_axis(b, rank);
   Shape order;
   for (int axis = 0; axis < rank; ++axis) order.push_back(axis);
   if (rank > 0) std::swap(order[first], order[second]);
-  return keep_axes(*this, order);
+  return keep_axes(x, order);
 }
 
-Tensor Tensor::expand(const Shape& shape, Caller caller) const {
-  const Scope scope("expand", caller);
-  const Impl& self = impl(*this);
+Tensor core::op_expand(const Tensor& x, const Shape& shape) {
+  const Impl& self = impl(x);
   Shape full = shape;
   const int new_axes = rank_of(full) - self.rank();
   for (int axis = std::max(new_axes, 0); axis < rank_of(full); ++axis) {
@@ -112,69 +107,60 @@ Tensor Tensor::expand(const Shape& shape, Caller caller) const {
   }
   checked_numel(full, self.dtype);
   if (!broadcasts_to(self.shape(), full)) fail("the shape {} does not broadcast to {}", self.shape(), shape);
-  return make_view(*this, [&](const Layout& from) { return from.expanded(full); });
+  return make_view(x, [&](const Layout& from) { return from.expanded(full); });
 }
 
-Tensor Tensor::squeeze(const Axes& axes, Caller caller) const {
-  const Scope scope("squeeze", caller);
-  const Impl& self = impl(*this);
+Tensor core::op_squeeze(const Tensor& x, const Axes& axes) {
+  const Impl& self = impl(x);
   const AxisSet named = axis_set(axes, self.rank());
   Shape kept;
   for (int axis = 0; axis < self.rank(); ++axis) {
     if (!named.contains(axis) || self.shape()[axis] != 1) kept.push_back(axis);
   }
-  return keep_axes(*this, kept);
+  return keep_axes(x, kept);
 }
 
-Tensor Tensor::unsqueeze(int64_t axis, Caller caller) const {
-  const Scope scope("unsqueeze", caller);
-  const int at = wrap_axis(axis, impl(*this).rank() + 1);
-  return make_view(*this, [&](const Layout& from) {
+Tensor core::op_unsqueeze(const Tensor& x, int64_t axis) {
+  const int at = wrap_axis(axis, impl(x).rank() + 1);
+  return make_view(x, [&](const Layout& from) {
     return Layout{splice(from.shape, at, 0, {1}), splice(from.strides, at, 0, {1}), from.offset};
   });
 }
 
-std::vector<Tensor> Tensor::split(int64_t size, int64_t axis, Caller caller) const {
-  const Scope scope("split", caller);
-  const int64_t length = this->size(existing_axis(*this, axis));
-  if (length == 0 && size >= 0) return split(std::vector<int64_t>{0}, axis);
+std::vector<Tensor> core::op_split(const Tensor& x, int64_t size, int64_t axis) {
+  const int64_t length = x.size(existing_axis(x, axis));
+  if (length == 0 && size >= 0) return x.split(std::vector<int64_t>{0}, axis);
   if (size < 1) fail("the size of a piece must be positive, not {}", size);
   std::vector<int64_t> sizes(length / size, size);
   if (length % size != 0) sizes.push_back(length % size);
-  return split(sizes, axis);
+  return x.split(sizes, axis);
 }
 
-std::vector<Tensor> Tensor::split(const std::vector<int64_t>& sizes, int64_t axis, Caller caller) const {
-  const Scope scope("split", caller);
-  const int along = existing_axis(*this, axis);
-  const int64_t length = size(along);
+std::vector<Tensor> core::op_split(const Tensor& x, const std::vector<int64_t>& sizes, int64_t axis) {
+  const int along = existing_axis(x, axis);
+  const int64_t length = x.size(along);
   std::vector<Tensor> pieces;
   int64_t start = 0;
   for (const int64_t piece : sizes) {
     if (piece < 0 || piece > length - start)
       fail("a piece of {} does not fit at {} in an axis of {}", piece, start, length);
-    pieces.push_back(core::narrow(*this, along, start, piece));
+    pieces.push_back(core::narrow(x, along, start, piece));
     start += piece;
   }
-  if (start != length) fail("the pieces add up to {}, but axis {} of {} has {}", start, along, shape(), length);
+  if (start != length) fail("the pieces add up to {}, but axis {} of {} has {}", start, along, x.shape(), length);
   return pieces;
 }
 
-std::vector<Tensor> Tensor::unbind(int64_t axis, Caller caller) const {
-  const Scope scope("unbind", caller);
-  const int along = existing_axis(*this, axis);
+std::vector<Tensor> core::op_unbind(const Tensor& x, int64_t axis) {
+  const int along = existing_axis(x, axis);
   std::vector<Tensor> slices;
-  for (int64_t i = 0; i < size(along); ++i) slices.push_back(select(along, i));
+  for (int64_t i = 0; i < x.size(along); ++i) slices.push_back(x.select(along, i));
   return slices;
 }
 
-Tensor real(const Tensor& z, Caller caller) {
-  const Scope scope("real", caller);
-  return is_complex(z.dtype()) ? complex_part(z, 0) : z;
-}
+Tensor core::op_real(const Tensor& z) { return is_complex(z.dtype()) ? complex_part(z, 0) : z; }
 
-Tensor imag(const Tensor& z, Caller caller) {
-  const Scope scope("imag", caller);
+Tensor core::op_imag(const Tensor& z) {
   if (!is_complex(z.dtype())) fail("a {} tensor has no imaginary part", z.dtype());
   return complex_part(z, 1);
 }

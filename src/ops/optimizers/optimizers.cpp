@@ -143,7 +143,7 @@ void take_step(Method& optimizer, std::vector<detail::OptimizedParameter>& param
   detail::OptimizerAccess::note_schedule(optimizer, 1);
 }
 
-void require_group(const detail::Optimizer& optimizer, size_t group, Caller caller) {
+void require_group(const Optimizer& optimizer, size_t group, Caller caller) {
   const Scope scope("options", caller, untraced);
   if (group >= optimizer.group_count())
     fail<IndexError>("there is no group {}; the optimizer has {}", group, optimizer.group_count());
@@ -151,17 +151,17 @@ void require_group(const detail::Optimizer& optimizer, size_t group, Caller call
 
 }  // namespace
 
-detail::Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller)
+Optimizer::Optimizer(const char* name, const std::vector<Tensor>& parameters, Caller caller)
     : is_of_dry_run_(is_dry_run()) {
   const Scope scope(name, caller, untraced);
   add_parameters(parameters);
 }
 
-void detail::Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
+void Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
   if (is_dry_run() && !is_of_dry_run_) fail("infer_shape may not change an optimizer; add the group outside it");
   if (parameters.empty()) fail("there are no parameters to optimize");
   std::unordered_set<const Impl*> seen;
-  for (const OptimizedParameter& earlier : parameters_) seen.insert(&impl(earlier.value));
+  for (const detail::OptimizedParameter& earlier : parameters_) seen.insert(&impl(earlier.value));
   for (size_t index = 0; index < parameters.size(); ++index) {
     const Tensor& parameter = parameters[index];
     if (!parameter.is_leaf())
@@ -177,8 +177,8 @@ void detail::Optimizer::add_parameters(const std::vector<Tensor>& parameters) {
   ++groups_;
 }
 
-void detail::Optimizer::zero_grad(Caller caller) const {
-  for (const OptimizedParameter& parameter : parameters_) parameter.value.zero_grad(caller);
+void Optimizer::zero_grad(Caller caller) const {
+  for (const detail::OptimizedParameter& parameter : parameters_) parameter.value.zero_grad(caller);
 }
 
 SGD::SGD(const std::vector<Tensor>& parameters, const SGDOptions& options, Caller caller)

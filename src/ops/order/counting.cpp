@@ -1,22 +1,20 @@
 // unique, bincount and histograms.
 #include <cmath>
 
-#include "inlay/array.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/order/sorting.h"
 #include "ops/reduction/scaling.h"
 #include "tensor/dry_run.h"
 
-namespace inlay::detail::methods {
+namespace inlay {
 
 using namespace core;
 
 namespace {
 
 // Of the slices along the first axis. `inverse` is the run that each is in.
-Order::Unique runs_of(const Tensor& items) {
+Unique runs_of(const Tensor& items) {
   const int64_t count = items.size(0);
   Tensor is_start = starts_of_runs(items, 0);
   if (items.dim() > 1) {
@@ -60,7 +58,7 @@ DType dtype_for_counts(DType dtype, int64_t most) {
 }
 
 // Integers that lie close together are counted, with no sort. A GPU would have to wait to learn that they do.
-std::optional<Order::Unique> distinct_by_counting(const Tensor& items) {
+std::optional<Unique> distinct_by_counting(const Tensor& items) {
   if (!is_integer(items.dtype()) || items.dim() != 1 || items.numel() == 0 || !traits_of(items).runs_at_once) return {};
   const auto least = items.min().item<int64_t>();
   const uint64_t span = static_cast<uint64_t>(items.max().item<int64_t>()) - static_cast<uint64_t>(least);
@@ -69,11 +67,11 @@ std::optional<Order::Unique> distinct_by_counting(const Tensor& items) {
   const Tensor counts = totals_by_place(places, static_cast<int64_t>(span) + 1, {});
   const Tensor occurs = counts > 0;
   const Tensor present = occurs.nonzero().select(1, 0);
-  return Order::Unique{(present + least).to(items.dtype()), occurs.cumsum(0).sub_(1).index_select(0, places),
-                       counts.index_select(0, present)};
+  return Unique{(present + least).to(items.dtype()), occurs.cumsum(0).sub_(1).index_select(0, places),
+                counts.index_select(0, present)};
 }
 
-Order::Unique distinct(const Tensor& items) {
+Unique distinct(const Tensor& items) {
   require_ordered(items);
   if (const auto counted = distinct_by_counting(items)) return *counted;
   ValuesAndIndices sorted;
@@ -83,17 +81,17 @@ Order::Unique distinct(const Tensor& items) {
     sorted.indices = order_of_rows(items.detach().flatten(1));
     sorted.values = items.index_select(0, sorted.indices);
   }
-  const Order::Unique runs = runs_of(sorted.values);
+  const Unique runs = runs_of(sorted.values);
   return {runs.values, empty_like(runs.inverse).index_copy_(0, sorted.indices, runs.inverse), runs.counts};
 }
 
-Order::Unique find_along(const Tensor& x, std::optional<int64_t> axis, Order::Unique (*find)(const Tensor& items)) {
+Unique find_along(const Tensor& x, std::optional<int64_t> axis, Unique (*find)(const Tensor& items)) {
   if (is_meta(x.device()) && !is_dry_run()) fail("a meta tensor has no values");
   if (!axis) {
-    const Order::Unique found = find(x.flatten());
+    const Unique found = find(x.flatten());
     return {found.values, found.inverse.reshape(x.shape()), found.counts};
   }
-  const Order::Unique found = find(with_an_axis(x).movedim(*axis, 0));
+  const Unique found = find(with_an_axis(x).movedim(*axis, 0));
   return {found.values.movedim(0, *axis).contiguous(), found.inverse, found.counts};
 }
 
@@ -118,19 +116,13 @@ std::pair<Tensor, Tensor> range_for(const Tensor& x, std::optional<std::pair<dou
 
 }  // namespace
 
-Order::Unique Order::unique(std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("unique", caller);
-  return find_along(self(this), axis, distinct);
+Unique core::op_unique(const Tensor& x, std::optional<int64_t> axis) { return find_along(x, axis, distinct); }
+
+Unique core::op_unique_consecutive(const Tensor& x, std::optional<int64_t> axis) {
+  return find_along(x, axis, runs_of);
 }
 
-Order::Unique Order::unique_consecutive(std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("unique_consecutive", caller);
-  return find_along(self(this), axis, runs_of);
-}
-
-Tensor Order::bincount(const Tensor& weights, int64_t minlength, Caller caller) const {
-  const Scope scope("bincount", caller);
-  const Tensor& x = self(this);
+Tensor core::op_bincount(const Tensor& x, const Tensor& weights, int64_t minlength) {
   if (x.dim() != 1 || !is_integer(x.dtype()))
     fail("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
   if (minlength < 0 || minlength >= max_bytes) fail("minlength is out of range: {}", minlength);
@@ -153,10 +145,9 @@ Tensor Order::bincount(const Tensor& weights, int64_t minlength, Caller caller) 
   return weights.defined() && weights.dtype() == float32 ? totals.to(float32) : totals;
 }
 
-Tensor Order::histc(int64_t bins, double min, double max, Caller caller) const {
-  const Scope scope("histc", caller);
+Tensor core::op_histc(const Tensor& given, int64_t bins, double min, double max) {
   const Unrecorded unrecorded;
-  const Tensor x = self(this).flatten();
+  const Tensor x = given.flatten();
   require_ordered(x);
   require_bins(bins);
   const auto [low, high] = range_for(x, min != max ? std::optional(std::pair(min, max)) : std::nullopt, 1);
@@ -175,32 +166,22 @@ Tensor Order::histc(int64_t bins, double min, double max, Caller caller) const {
   return totals_by_place(places, bins, {}).to(dtype_for_counts(x.dtype(), x.numel()));
 }
 
-Order::Histogram Order::histogram(int64_t bins, Caller caller) const {
-  return histogram(bins, HistogramOptions(), caller);
-}
-Order::Histogram Order::histogram(const Tensor& edges, Caller caller) const {
-  return histogram(edges, HistogramOptions(), caller);
-}
-
-Order::Histogram Order::histogram(int64_t bins, const HistogramOptions& options, Caller caller) const {
-  const Scope scope("histogram", caller);
-  const Tensor& x = self(this);
+Histogram core::op_histogram(const Tensor& x, int64_t bins, const HistogramOptions& options) {
   require_ordered(x);
   require_bins(bins);
   const auto [low, high] = range_for(x, options.range, 0.5);
   const Tensor edges = low.lerp(high, linspace(0, 1, bins + 1, {float64, x.device()}));
   const DType dtype = is_floating_point(x.dtype()) ? x.dtype() : float64;
-  return histogram(edges.to(dtype), {.weight = options.weight, .density = options.density});
+  return x.histogram(edges.to(dtype), {.weight = options.weight, .density = options.density});
 }
 
-Order::Histogram Order::histogram(const Tensor& edges, const HistogramOptions& options, Caller caller) const {
-  const Scope scope("histogram", caller);
-  const Tensor x = self(this).detach().flatten();
+Histogram core::op_histogram(const Tensor& given, const Tensor& edges, const HistogramOptions& options) {
+  const Tensor x = given.detach().flatten();
   if (edges.dim() != 1 || edges.numel() < 2)
     fail("the edges must be a vector of two or more, but their shape is {}", edges.shape());
   if (options.range) fail("takes edges or a range, not both");
-  if (options.weight.defined() && options.weight.shape() != self(this).shape())
-    fail("the weights' shape, {}, must be the tensor's, {}", options.weight.shape(), self(this).shape());
+  if (options.weight.defined() && options.weight.shape() != given.shape())
+    fail("the weights' shape, {}, must be the tensor's, {}", options.weight.shape(), given.shape());
   require_ordered(edges);
   const int64_t bins = edges.numel() - 1;
   require_none(~(edges.narrow(0, 1, bins) >= edges.narrow(0, 0, bins)),
@@ -214,4 +195,4 @@ Order::Histogram Order::histogram(const Tensor& edges, const HistogramOptions& o
   return {totals.to(options.density ? dtype : dtype_for_counts(dtype, x.numel())), edges};
 }
 
-}  // namespace inlay::detail::methods
+}  // namespace inlay

@@ -1,10 +1,8 @@
 // Random draws that need an order.
 #include <bit>
 
-#include "inlay/array.h"
-#include "inlay/creation.h"
-#include "inlay/random.h"
 #include "ops/creation/options.h"
+#include "ops/declarations.h"
 #include "ops/order/sorting.h"
 
 namespace inlay {
@@ -33,8 +31,7 @@ Tensor without_replacement(const Tensor& weights, int64_t count) {
 
 }  // namespace
 
-Tensor randperm(int64_t count, const Options& options, Caller caller) {
-  const Scope scope("randperm", caller);
+Tensor core::op_randperm(int64_t count, const Options& options) {
   const DType dtype = options.dtype.value_or(int64);
   if (count < 0) fail("the count cannot be negative, but is {}", count);
   if (count > 0 && digits_of(dtype) < 63 && (count - 1) >> digits_of(dtype) != 0)
@@ -45,10 +42,8 @@ Tensor randperm(int64_t count, const Options& options, Caller caller) {
   return finished(randint(-reach, reach, {count}, {.device = options.device}).argsort().to(dtype), options);
 }
 
-Tensor detail::methods::Order::multinomial(int64_t count, bool replacement, Caller caller) const {
-  const Scope scope("multinomial", caller);
+Tensor core::op_multinomial(const Tensor& given, int64_t count, bool replacement) {
   const Unrecorded unrecorded;
-  const Tensor& given = self(this);
   require_floating(given, "the weights");
   if (given.dim() < 1 || given.dim() > 2 || given.size(-1) == 0)
     fail("takes a vector of weights or rows of them, but the shape is {}", given.shape());

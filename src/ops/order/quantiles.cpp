@@ -1,13 +1,12 @@
 // Medians, quantiles and the mode.
 #include <cmath>
 
-#include "inlay/array.h"
 #include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/order/sorting.h"
 #include "ops/reduction/reducing.h"
 
-namespace inlay::detail::methods {
+namespace inlay {
 
 using namespace core;
 
@@ -115,39 +114,30 @@ ValuesAndIndices commonest(const Tensor& x, int axis) {
 
 }  // namespace
 
-Tensor Order::median(Caller caller) const {
-  const Scope scope("median", caller);
-  return middle_of_all(self(this), lower_middle);
+Tensor core::op_median(const Tensor& x) { return middle_of_all(x, lower_middle); }
+
+ValuesAndIndices core::op_median(const Tensor& x, int64_t axis, bool keepdim) {
+  return picked_along(x, axis, keepdim, lower_middle);
 }
 
-ValuesAndIndices Order::median(int64_t axis, bool keepdim, Caller caller) const {
-  const Scope scope("median", caller);
-  return picked_along(self(this), axis, keepdim, lower_middle);
+Tensor core::op_nanmedian(const Tensor& x) { return middle_of_all(x, lower_middle_number); }
+
+ValuesAndIndices core::op_nanmedian(const Tensor& x, int64_t axis, bool keepdim) {
+  return picked_along(x, axis, keepdim, lower_middle_number);
 }
 
-Tensor Order::nanmedian(Caller caller) const {
-  const Scope scope("nanmedian", caller);
-  return middle_of_all(self(this), lower_middle_number);
+Tensor core::op_quantile(const Tensor& x, const Operand& q, const Axes& axes, bool keepdim,
+                         std::string_view interpolation) {
+  return quantiles(x, q, axes, keepdim, interpolation, false);
 }
 
-ValuesAndIndices Order::nanmedian(int64_t axis, bool keepdim, Caller caller) const {
-  const Scope scope("nanmedian", caller);
-  return picked_along(self(this), axis, keepdim, lower_middle_number);
+Tensor core::op_nanquantile(const Tensor& x, const Operand& q, const Axes& axes, bool keepdim,
+                            std::string_view interpolation) {
+  return quantiles(x, q, axes, keepdim, interpolation, true);
 }
 
-Tensor Order::quantile(const Operand& q, const Axes& axes, bool keepdim, std::string_view interpolation) const {
-  return composed("quantile", q.caller(), {&self(this)},
-                  [&] { return quantiles(self(this), q, axes, keepdim, interpolation, false); });
+ValuesAndIndices core::op_mode(const Tensor& x, int64_t axis, bool keepdim) {
+  return picked_along(x, axis, keepdim, commonest);
 }
 
-Tensor Order::nanquantile(const Operand& q, const Axes& axes, bool keepdim, std::string_view interpolation) const {
-  return composed("nanquantile", q.caller(), {&self(this)},
-                  [&] { return quantiles(self(this), q, axes, keepdim, interpolation, true); });
-}
-
-ValuesAndIndices Order::mode(int64_t axis, bool keepdim, Caller caller) const {
-  const Scope scope("mode", caller);
-  return picked_along(self(this), axis, keepdim, commonest);
-}
-
-}  // namespace inlay::detail::methods
+}  // namespace inlay

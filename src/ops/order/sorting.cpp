@@ -1,8 +1,8 @@
 // sort, topk, kthvalue, and searches in what is sorted.
 #include "ops/order/sorting.h"
 
-#include "inlay/array.h"
 #include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/indexed/gather_and_scatter.h"
 
 namespace inlay {
@@ -76,36 +76,27 @@ ValuesAndIndices core::sorted_part(const Tensor& x, int axis, int64_t first, int
   return out;
 }
 
-namespace detail::methods {
-
-ValuesAndIndices Order::sort(int64_t axis, bool descending, Caller caller) const {
-  const Scope scope("sort", caller);
-  return sorted_start(self(this), axis, {}, descending);
+ValuesAndIndices core::op_sort(const Tensor& x, int64_t axis, bool descending) {
+  return sorted_start(x, axis, {}, descending);
 }
 
-Tensor Order::argsort(int64_t axis, bool descending, Caller caller) const {
-  const Scope scope("argsort", caller);
-  return sorted_start(self(this).detach(), axis, {}, descending).indices;
+Tensor core::op_argsort(const Tensor& x, int64_t axis, bool descending) {
+  return sorted_start(x.detach(), axis, {}, descending).indices;
 }
 
-ValuesAndIndices Order::topk(int64_t k, int64_t axis, bool largest, bool /*sorted*/, Caller caller) const {
-  const Scope scope("topk", caller);
-  return sorted_start(self(this), axis, k, largest);
+ValuesAndIndices core::op_topk(const Tensor& x, int64_t k, int64_t axis, bool largest, bool /*sorted*/) {
+  return sorted_start(x, axis, k, largest);
 }
 
-ValuesAndIndices Order::kthvalue(int64_t k, int64_t axis, bool keepdim, Caller caller) const {
-  const Scope scope("kthvalue", caller);
-  return picked_along(self(this), axis, keepdim, [&](const Tensor& x, int along) {
+ValuesAndIndices core::op_kthvalue(const Tensor& given, int64_t k, int64_t axis, bool keepdim) {
+  return picked_along(given, axis, keepdim, [&](const Tensor& x, int along) {
     if (k < 1 || k > x.size(along))
       fail("k must be from 1 to {}, the size of axis {}, not {}", x.size(along), along, k);
     return sorted_part(x, along, k - 1, 1);
   });
 }
 
-}  // namespace detail::methods
-
-Tensor searchsorted(const Tensor& sorted, const Operand& values, bool right) {
-  const Scope scope("searchsorted", values.caller());
+Tensor core::op_searchsorted(const Tensor& sorted, const Operand& values, bool right) {
   const Unrecorded unrecorded;
   const DType dtype = dtype_for_search(sorted, values);
   const Tensor wanted = as_searched(values, dtype, sorted.device());
@@ -122,14 +113,12 @@ Tensor searchsorted(const Tensor& sorted, const Operand& values, bool right) {
   return out;
 }
 
-Tensor bucketize(const Operand& values, const Tensor& boundaries, bool right) {
-  const Scope scope("bucketize", values.caller());
+Tensor core::op_bucketize(const Operand& values, const Tensor& boundaries, bool right) {
   if (boundaries.dim() != 1) fail("the boundaries must be a vector, but their shape is {}", boundaries.shape());
   return searchsorted(boundaries, values, right);
 }
 
-Tensor isin(const Operand& elements, const Operand& candidates, bool invert) {
-  const Scope scope("isin", elements.caller());
+Tensor core::op_isin(const Operand& elements, const Operand& candidates, bool invert) {
   const Unrecorded unrecorded;
   if (candidates.is_number()) {
     const Tensor x =

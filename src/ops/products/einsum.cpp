@@ -4,8 +4,8 @@
 #include <map>
 #include <string>
 
-#include "inlay/array.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 
 namespace inlay {
 
@@ -247,8 +247,7 @@ class Summation {
 
 }  // namespace
 
-Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands, Caller caller) {
-  const Scope scope("einsum", caller);
+Tensor core::op_einsum(std::string_view equation, const std::vector<Tensor>& operands) {
   DType dtype = bool_;
   for (const Tensor& operand : operands) dtype = promote_types(dtype, operand.dtype());
   // Bools are counted, and the partial results of a long chain in a half type are kept in float32.
@@ -261,18 +260,7 @@ Tensor einsum(std::string_view equation, const std::vector<Tensor>& operands, Ca
   return operands.size() > 1 ? result.contiguous() : result;
 }
 
-Tensor einsum(std::string_view equation, const Tensor& a, Caller caller) {
-  return einsum(equation, std::vector{a}, caller);
-}
-Tensor einsum(std::string_view equation, const Tensor& a, const Tensor& b, Caller caller) {
-  return einsum(equation, std::vector{a, b}, caller);
-}
-Tensor einsum(std::string_view equation, const Tensor& a, const Tensor& b, const Tensor& c, Caller caller) {
-  return einsum(equation, std::vector{a, b, c}, caller);
-}
-
-Tensor tensordot(const Tensor& a, const Tensor& b, int64_t count, Caller caller) {
-  const Scope scope("tensordot", caller);
+Tensor core::op_tensordot(const Tensor& a, const Tensor& b, int64_t count) {
   if (count < 0 || count > std::min(a.dim(), b.dim()))
     fail("cannot sum over {} axes of {} and {}", count, a.shape(), b.shape());
   Axes of_a;
@@ -284,8 +272,7 @@ Tensor tensordot(const Tensor& a, const Tensor& b, int64_t count, Caller caller)
   return tensordot(a, b, of_a, of_b);
 }
 
-Tensor tensordot(const Tensor& a, const Tensor& b, const Axes& of_a, const Axes& of_b, Caller caller) {
-  const Scope scope("tensordot", caller);
+Tensor core::op_tensordot(const Tensor& a, const Tensor& b, const Axes& of_a, const Axes& of_b) {
   if (of_a.size() != of_b.size()) fail("the axes {} and {} must be as many", of_a, of_b);
   axis_set(of_a, impl(a).rank());
   axis_set(of_b, impl(b).rank());

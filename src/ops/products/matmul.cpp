@@ -2,9 +2,7 @@
 #include <algorithm>
 
 #include "autograd/record.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
-#include "inlay/nn.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 
 namespace inlay {
@@ -91,7 +89,8 @@ void add_integer_product(const Tensor& out, const Tensor& a, const Tensor& b) {
 // Which operand of a product is a gradient, whose zeros absorb even though it has a history.
 enum class Gradient { neither, left, right };
 
-Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias = {}, Gradient gradient = Gradient::neither);
+Tensor recorded_product(const Tensor& a, const Tensor& b, const Tensor& bias = {},
+                        Gradient gradient = Gradient::neither);
 
 // The batch axes of a product, by whether its result is summed over them.
 struct BatchAxes {
@@ -131,7 +130,7 @@ Tensor product_summed_to(const Shape& shape, Tensor a, Tensor b, Gradient gradie
     a = fold_summed_axes(a, batch, rank - 1, rank - 2).transpose();
     b = fold_summed_axes(b, batch, rank - 2, rank - 1);
   }
-  const Tensor result = product(a, b, {}, gradient);
+  const Tensor result = recorded_product(a, b, {}, gradient);
   return result.shape() == shape ? result : result.reshape(shape);
 }
 
@@ -157,7 +156,7 @@ Tensor plain_gradient(const Factor& factor, const Shape& shape, const Tensor& gr
 // The same, but a row or column of zeros absorbs whatever it meets.
 Tensor operand_gradient(const Factor& factor, const Shape& shape, const Tensor& grad, const Tensor& other,
                         bool other_absorbs) {
-  const bool look_at_other = !other_absorbs && other.numel() < core::product(shape);
+  const bool look_at_other = !other_absorbs && other.numel() < product(shape);
   if (look_at_other && is_known_finite(other)) return plain_gradient(factor, shape, grad, other);
   if (!look_at_other && traits_of(grad).runs_at_once) {
     Tensor plain = plain_gradient(factor, shape, grad, other);
@@ -196,7 +195,7 @@ void compute_product(const Tensor& out, const Tensor& a, const Tensor& b, const 
 }
 
 // a @ b + bias, for checked operands with at least two axes.
-Tensor product(const Tensor& a, const Tensor& b, const Tensor& bias, Gradient gradient) {
+Tensor recorded_product(const Tensor& a, const Tensor& b, const Tensor& bias, Gradient gradient) {
   const Impl& left = impl(a);
   const Impl& right = impl(b);
   Shape shape = broadcast_shapes(batch_of(left.shape()), batch_of(right.shape()));
@@ -228,8 +227,7 @@ void require_alike(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor matmul(const Tensor& a, const Tensor& b, Caller caller) {
-  const Scope scope("matmul", caller);
+Tensor core::op_matmul(const Tensor& a, const Tensor& b) {
   const Shape& left = impl(a).shape();
   const Shape& right = impl(b).shape();
   if (left.empty() || right.empty()) fail("cannot multiply {} by {}: each needs an axis; to scale, use *", left, right);
@@ -243,13 +241,12 @@ Tensor matmul(const Tensor& a, const Tensor& b, Caller caller) {
       fail("cannot multiply {} by {}: the batch sizes, {} and {}, must match or be 1", left, right, one, other);
   }
   require_alike(a, b);
-  Tensor out = product(left.size() == 1 ? a.unsqueeze(0) : a, right.size() == 1 ? b.unsqueeze(1) : b);
+  Tensor out = recorded_product(left.size() == 1 ? a.unsqueeze(0) : a, right.size() == 1 ? b.unsqueeze(1) : b);
   if (left.size() == 1) out = out.squeeze(-2);
   return right.size() == 1 ? out.squeeze(-1) : out;
 }
 
-Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Caller caller) {
-  const Scope scope("linear", caller);
+Tensor core::op_linear(const Tensor& x, const Tensor& weight, const Tensor& bias) {
   const Shape& input = impl(x).shape();
   const Shape& shape = impl(weight).shape();
   if (shape.size() != 2 || input.empty() || input.back() != shape[1])
@@ -260,8 +257,8 @@ Tensor linear(const Tensor& x, const Tensor& weight, const Tensor& bias, Caller 
       fail("a weight of shape {} takes a bias of shape [{}], not {}", shape, shape[0], bias.shape());
     require_alike(x, bias);
   }
-  if (input.size() == 1) return product(x.unsqueeze(0), weight.transpose(), bias).squeeze(0);
-  return product(x, weight.transpose(), bias);
+  if (input.size() == 1) return recorded_product(x.unsqueeze(0), weight.transpose(), bias).squeeze(0);
+  return recorded_product(x, weight.transpose(), bias);
 }
 
 }  // namespace inlay

@@ -2,12 +2,9 @@
 #include <algorithm>
 #include <cmath>
 
-#include "inlay/array.h"
-#include "inlay/creation.h"
 #include "inlay/index.h"
-#include "inlay/linalg.h"
-#include "inlay/nn.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/recomputing.h"
 
 namespace inlay {
@@ -16,9 +13,7 @@ using namespace core;
 
 namespace {
 
-Tensor product_of_ranks(const char* name, const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank,
-                        Caller caller) {
-  const Scope scope(name, caller);
+Tensor product_of_ranks(const Tensor& a, int64_t a_rank, const Tensor& b, int64_t b_rank) {
   if (a.dim() != a_rank || b.dim() != b_rank || (a_rank == 3 && a.size(0) != b.size(0)))
     fail("takes tensors of {} and {} axes that do not broadcast, not {} and {}; use matmul", a_rank, b_rank, a.shape(),
          b.shape());
@@ -102,73 +97,48 @@ Tensor euclidean_distances(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-namespace detail::methods {
+Tensor core::op_dot(const Tensor& x, const Tensor& other) { return product_of_ranks(x, 1, other, 1); }
+Tensor core::op_mv(const Tensor& x, const Tensor& other) { return product_of_ranks(x, 2, other, 1); }
+Tensor core::op_mm(const Tensor& x, const Tensor& other) { return product_of_ranks(x, 2, other, 2); }
+Tensor core::op_bmm(const Tensor& x, const Tensor& other) { return product_of_ranks(x, 3, other, 3); }
 
-Tensor Products::matmul(const Tensor& other, Caller caller) const { return inlay::matmul(self(this), other, caller); }
-Tensor Products::dot(const Tensor& other, Caller caller) const {
-  return product_of_ranks("dot", self(this), 1, other, 1, caller);
-}
-Tensor Products::mv(const Tensor& other, Caller caller) const {
-  return product_of_ranks("mv", self(this), 2, other, 1, caller);
-}
-Tensor Products::mm(const Tensor& other, Caller caller) const {
-  return product_of_ranks("mm", self(this), 2, other, 2, caller);
-}
-Tensor Products::bmm(const Tensor& other, Caller caller) const {
-  return product_of_ranks("bmm", self(this), 3, other, 3, caller);
-}
-Tensor Products::outer(const Tensor& other, Caller caller) const { return inlay::outer(self(this), other, caller); }
-
-Tensor Products::cross(const Tensor& other, std::optional<int64_t> axis, Caller caller) const {
-  const Scope scope("cross", caller);
-  const Shape shape = self(this).shape();
+Tensor core::op_cross(const Tensor& x, const Tensor& other, std::optional<int64_t> axis) {
+  const Shape shape = x.shape();
   const auto* first_of_three = std::ranges::find(shape, 3);
-  return linalg::cross(self(this), other,
-                       axis.value_or(first_of_three != shape.end() ? first_of_three - shape.begin() : -1));
+  return linalg::cross(x, other, axis.value_or(first_of_three != shape.end() ? first_of_three - shape.begin() : -1));
 }
 
-Tensor Products::adjoint(Caller caller) const {
-  const Scope scope("adjoint", caller);
-  return self(this).conj().transpose();
-}
-
-}  // namespace detail::methods
-
-Tensor outer(const Tensor& a, const Tensor& b, Caller caller) {
-  const Scope scope("outer", caller);
+Tensor core::op_outer(const Tensor& a, const Tensor& b) {
   if (a.dim() != 1 || b.dim() != 1) fail("takes two vectors, but the shapes are {} and {}", a.shape(), b.shape());
   return a.unsqueeze(1) * b;
 }
 
-Tensor cdist(const Tensor& a, const Tensor& b, double p, Caller caller) {
-  return composed("cdist", caller, {&a, &b}, [&] {
-    if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1))
-      fail("takes two matrices whose rows are as long, but the shapes are {} and {}", a.shape(), b.shape());
-    if (!(p >= 0)) fail("the order cannot be negative, but is {}", p);
-    require_floating(a, "the tensors");
-    require_floating(b, "the tensors");
-    const DType dtype = promote_types(a.dtype(), b.dtype());
-    const Tensor left = a.to(computed(dtype));
-    const Tensor right = b.to(computed(dtype));
-    const auto batch_of = [](const Tensor& t) { return subshape(t.shape(), 0, impl(t).rank() - 2); };
-    const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
-    // The product copies rows that broadcast, and on a GPU it would wait.
-    const int64_t count = checked_numel(joined(batch, {a.size(-2), b.size(-2)}), dtype);
-    const int64_t rows = product(batch) * std::max(a.size(-2), b.size(-2));
-    constexpr int64_t many = 16;
-    const bool suits_a_product = p == 2 && traits_of(a).runs_at_once && std::min(a.size(-2), b.size(-2)) >= many &&
-                                 a.size(-1) > 1 && rows <= most_differences(a, b, count) / a.size(-1) * 4;
-    if (!suits_a_product) return exact_distances(left, right, p).to(dtype);
+Tensor core::op_cdist(const Tensor& a, const Tensor& b, double p) {
+  if (a.dim() < 2 || b.dim() < 2 || a.size(-1) != b.size(-1))
+    fail("takes two matrices whose rows are as long, but the shapes are {} and {}", a.shape(), b.shape());
+  if (!(p >= 0)) fail("the order cannot be negative, but is {}", p);
+  require_floating(a, "the tensors");
+  require_floating(b, "the tensors");
+  const DType dtype = promote_types(a.dtype(), b.dtype());
+  const Tensor left = a.to(computed(dtype));
+  const Tensor right = b.to(computed(dtype));
+  const auto batch_of = [](const Tensor& t) { return subshape(t.shape(), 0, impl(t).rank() - 2); };
+  const Shape batch = broadcast_shapes(batch_of(a), batch_of(b));
+  // The product copies rows that broadcast, and on a GPU it would wait.
+  const int64_t count = checked_numel(joined(batch, {a.size(-2), b.size(-2)}), dtype);
+  const int64_t rows = product(batch) * std::max(a.size(-2), b.size(-2));
+  constexpr int64_t many = 16;
+  const bool suits_a_product = p == 2 && traits_of(a).runs_at_once && std::min(a.size(-2), b.size(-2)) >= many &&
+                               a.size(-1) > 1 && rows <= most_differences(a, b, count) / a.size(-1) * 4;
+  if (!suits_a_product) return exact_distances(left, right, p).to(dtype);
 
-    const auto flat = [&](const Tensor& t) {
-      return t.expand(joined(batch, {t.size(-2), t.size(-1)})).reshape({product(batch), t.size(-2), t.size(-1)});
-    };
-    return euclidean_distances(flat(left), flat(right)).reshape(joined(batch, {a.size(-2), b.size(-2)})).to(dtype);
-  });
+  const auto flat = [&](const Tensor& t) {
+    return t.expand(joined(batch, {t.size(-2), t.size(-1)})).reshape({product(batch), t.size(-2), t.size(-1)});
+  };
+  return euclidean_distances(flat(left), flat(right)).reshape(joined(batch, {a.size(-2), b.size(-2)})).to(dtype);
 }
 
-Tensor linalg::cross(const Tensor& a, const Tensor& b, int64_t axis, Caller caller) {
-  const Scope scope("cross", caller);
+Tensor core::op_linalg_cross(const Tensor& a, const Tensor& b, int64_t axis) {
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const int64_t from_end = wrap_axis(axis, rank_of(shape)) - std::max(rank_of(shape), 1);
   const auto has_three = [&](const Tensor& t) { return t.dim() >= -from_end && t.size(from_end) == 3; };
@@ -180,11 +150,6 @@ Tensor linalg::cross(const Tensor& a, const Tensor& b, int64_t axis, Caller call
   for (int k = 0; k < 3; ++k)
     assign_result(out.select(from_end, k), u[(k + 1) % 3] * v[(k + 2) % 3] - u[(k + 2) % 3] * v[(k + 1) % 3]);
   return out;
-}
-
-Tensor linalg::vecdot(const Tensor& a, const Tensor& b, int64_t axis, Caller caller) {
-  const Scope scope("vecdot", caller);
-  return (widened(a).conj() * widened(b)).sum(axis).to(promote_types(a.dtype(), b.dtype()));
 }
 
 }  // namespace inlay

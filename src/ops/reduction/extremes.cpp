@@ -1,7 +1,6 @@
 // Reductions that pick: the largest and the smallest, where they are, and any and all.
 #include "autograd/record.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/reduction/reducing.h"
 
 namespace inlay {
@@ -17,8 +16,7 @@ Tensor pick(Extreme which, const Tensor& x, const Reducing& reducing) {
   return reducing.find(which, x);
 }
 
-Tensor extreme(const char* name, Extreme which, const Tensor& x, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope(name, caller);
+Tensor extreme(Extreme which, const Tensor& x, const Axes& axes, bool keepdim) {
   const Reducing reducing(x, axes, keepdim);
   Tensor out = pick(which, x, reducing);
   if (Record record{out, {x}}) {
@@ -32,15 +30,12 @@ Tensor extreme(const char* name, Extreme which, const Tensor& x, const Axes& axe
   return out;
 }
 
-Tensor position(const char* name, Extreme which, const Tensor& x, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope(name, caller);
+Tensor position(Extreme which, const Tensor& x, const Axes& axes, bool keepdim) {
   return pick(which, x, Reducing(x, axes, keepdim));
 }
 
 // The whole gradient goes to the element that the index names.
-ValuesAndIndices extreme_and_position(const char* name, bool largest, const Tensor& x, const Axes& axes, bool keepdim,
-                                      Caller caller) {
-  const Scope scope(name, caller);
+ValuesAndIndices extreme_and_position(bool largest, const Tensor& x, const Axes& axes, bool keepdim) {
   const Reducing reducing(x, axes, keepdim);
   impl(x).storage->complete();  // it is read twice
   ValuesAndIndices out{pick(largest ? Extreme::max : Extreme::min, x, reducing),
@@ -58,8 +53,7 @@ ValuesAndIndices extreme_and_position(const char* name, bool largest, const Tens
   return out;
 }
 
-Tensor any_or_all(const char* name, bool all, const Tensor& x, const Axes& axes, bool keepdim, Caller caller) {
-  const Scope scope(name, caller);
+Tensor any_or_all(bool all, const Tensor& x, const Axes& axes, bool keepdim) {
   const Reducing reducing(x, axes, keepdim);
   if (reducing.count == 0) return full(reducing.shape, all, {.device = x.device()});
   return reducing.find(all ? Extreme::min : Extreme::max, x.to(bool_));
@@ -67,34 +61,28 @@ Tensor any_or_all(const char* name, bool all, const Tensor& x, const Axes& axes,
 
 }  // namespace
 
-Tensor Tensor::amax(const Axes& axes, bool keepdim, Caller caller) const {
-  return extreme("amax", Extreme::max, *this, axes, keepdim, caller);
+Tensor core::op_amax(const Tensor& x, const Axes& axes, bool keepdim) {
+  return extreme(Extreme::max, x, axes, keepdim);
 }
-Tensor Tensor::amin(const Axes& axes, bool keepdim, Caller caller) const {
-  return extreme("amin", Extreme::min, *this, axes, keepdim, caller);
-}
-Tensor Tensor::max(Caller caller) const { return extreme("max", Extreme::max, *this, {}, false, caller); }
-Tensor Tensor::min(Caller caller) const { return extreme("min", Extreme::min, *this, {}, false, caller); }
-
-ValuesAndIndices Tensor::max(const Axes& axes, bool keepdim, Caller caller) const {
-  return extreme_and_position("max", true, *this, axes, keepdim, caller);
-}
-ValuesAndIndices Tensor::min(const Axes& axes, bool keepdim, Caller caller) const {
-  return extreme_and_position("min", false, *this, axes, keepdim, caller);
+Tensor core::op_amin(const Tensor& x, const Axes& axes, bool keepdim) {
+  return extreme(Extreme::min, x, axes, keepdim);
 }
 
-Tensor Tensor::argmax(const Axes& axes, bool keepdim, Caller caller) const {
-  return position("argmax", Extreme::argmax, *this, axes, keepdim, caller);
+ValuesAndIndices core::op_max(const Tensor& x, const Axes& axes, bool keepdim) {
+  return extreme_and_position(true, x, axes, keepdim);
 }
-Tensor Tensor::argmin(const Axes& axes, bool keepdim, Caller caller) const {
-  return position("argmin", Extreme::argmin, *this, axes, keepdim, caller);
+ValuesAndIndices core::op_min(const Tensor& x, const Axes& axes, bool keepdim) {
+  return extreme_and_position(false, x, axes, keepdim);
 }
 
-Tensor Tensor::any(const Axes& axes, bool keepdim, Caller caller) const {
-  return any_or_all("any", false, *this, axes, keepdim, caller);
+Tensor core::op_argmax(const Tensor& x, const Axes& axes, bool keepdim) {
+  return position(Extreme::argmax, x, axes, keepdim);
 }
-Tensor Tensor::all(const Axes& axes, bool keepdim, Caller caller) const {
-  return any_or_all("all", true, *this, axes, keepdim, caller);
+Tensor core::op_argmin(const Tensor& x, const Axes& axes, bool keepdim) {
+  return position(Extreme::argmin, x, axes, keepdim);
 }
+
+Tensor core::op_any(const Tensor& x, const Axes& axes, bool keepdim) { return any_or_all(false, x, axes, keepdim); }
+Tensor core::op_all(const Tensor& x, const Axes& axes, bool keepdim) { return any_or_all(true, x, axes, keepdim); }
 
 }  // namespace inlay

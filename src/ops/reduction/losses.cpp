@@ -1,11 +1,11 @@
 // The losses of inlay::nn that compare two tensors element by element.
-#include "inlay/functional.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
-#include "ops/elementwise/binary_rules.h"
+#include "ops/elementwise/derivatives.h"
 #include "ops/reduction/scaling.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -13,31 +13,27 @@ namespace {
 
 // `each` gives the loss of every element, from two tensors in one dtype that is not a half type.
 template <class Each>
-Tensor loss(const char* name, Caller caller, const Tensor& x, const Tensor& target, std::string_view reduction,
-            const Each& each) {
-  return composed(name, caller, {&x, &target}, [&] {
-    require_floating(x, "the input");
-    require_ordered(target);
-    if (x.shape() != target.shape())
-      fail("the input's shape, {}, must be the target's, {}; use reshape() or expand()", x.shape(), target.shape());
-    if (reduction != "mean" && reduction != "sum" && reduction != "none")
-      fail(R"(the reduction must be "mean", "sum" or "none", not "{}")", reduction);
-    const DType dtype = promote_types(x.dtype(), target.dtype());
-    const auto losses = [&] { return each(x.to(computed(dtype)), target.to(computed(dtype))); };
-    if (reduction == "none") return losses().to(dtype);
-    return (reduction == "mean" ? losses().mean() : losses().sum()).to(dtype);
-  });
+Tensor loss(const Tensor& x, const Tensor& target, std::string_view reduction, const Each& each) {
+  require_floating(x, "the input");
+  require_ordered(target);
+  if (x.shape() != target.shape())
+    fail("the input's shape, {}, must be the target's, {}; use reshape() or expand()", x.shape(), target.shape());
+  if (reduction != "mean" && reduction != "sum" && reduction != "none")
+    fail(R"(the reduction must be "mean", "sum" or "none", not "{}")", reduction);
+  const DType dtype = promote_types(x.dtype(), target.dtype());
+  const auto losses = [&] { return each(x.to(computed(dtype)), target.to(computed(dtype))); };
+  if (reduction == "none") return losses().to(dtype);
+  return (reduction == "mean" ? losses().mean() : losses().sum()).to(dtype);
 }
 
 // For one whose mean may fit although a term does not. each(gap, unit) gives the losses times unit^2, from the
 // differences times the unit.
 template <class Each>
-Tensor loss_of_gaps(const char* name, Caller caller, const Tensor& x, const Tensor& target, std::string_view reduction,
-                    const Each& each) {
+Tensor loss_of_gaps(const Tensor& x, const Tensor& target, std::string_view reduction, const Each& each) {
   if (reduction != "mean")
-    return loss(name, caller, x, target, reduction, [&](const Tensor& a, const Tensor& b) { return each(a - b, 1); });
+    return loss(x, target, reduction, [&](const Tensor& a, const Tensor& b) { return each(a - b, 1); });
   // The mean is taken here, and is the one element of a loss with no reduction.
-  return loss(name, caller, x, target, "none", [&](const Tensor& a, const Tensor& b) {
+  return loss(x, target, "none", [&](const Tensor& a, const Tensor& b) {
     constexpr double unit = 0x1p-32;
     const Tensor plain = each(a - b, 1).mean();
     return unless_overflowed(plain, [&] { return each(a * unit - b * unit, unit).mean() / (unit * unit); });
@@ -76,58 +72,55 @@ Tensor surprise(const Tensor& guess, const Tensor& truth) {
 
 }  // namespace
 
-Tensor mse_loss(const Tensor& x, const Tensor& target, std::string_view reduction, Caller caller) {
-  return loss_of_gaps("mse_loss", caller, x, target, reduction,
-                      [](Tensor gap, double /*unit*/) { return pow(std::move(gap), 2); });
+Tensor core::op_mse_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
+  return loss_of_gaps(x, target, reduction, [](Tensor gap, double /*unit*/) { return pow(std::move(gap), 2); });
 }
 
-Tensor l1_loss(const Tensor& x, const Tensor& target, std::string_view reduction, Caller caller) {
-  return loss_of_gaps("l1_loss", caller, x, target, reduction,
-                      [](const Tensor& gap, double unit) { return times(abs(gap), unit); });
+Tensor core::op_l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction) {
+  return loss_of_gaps(x, target, reduction, [](const Tensor& gap, double unit) { return times(abs(gap), unit); });
 }
 
-Tensor smooth_l1_loss(const Tensor& x, const Tensor& target, std::string_view reduction, double beta, Caller caller) {
-  return loss_of_gaps("smooth_l1_loss", caller, x, target, reduction, [=](const Tensor& gap, double unit) {
+Tensor core::op_smooth_l1_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double beta) {
+  return loss_of_gaps(x, target, reduction, [=](const Tensor& gap, double unit) {
     if (!(beta >= 0)) fail("beta must be at least 0, not {}", beta);
     const double bend = beta * unit;
     return times(beta == 0 ? abs(gap) : where(abs(gap) < bend, 0.5 * gap * (gap / bend), abs(gap) - 0.5 * bend), unit);
   });
 }
 
-Tensor huber_loss(const Tensor& x, const Tensor& target, std::string_view reduction, double delta, Caller caller) {
-  return loss_of_gaps("huber_loss", caller, x, target, reduction, [=](const Tensor& gap, double unit) {
+Tensor core::op_huber_loss(const Tensor& x, const Tensor& target, LossReduction reduction, double delta) {
+  return loss_of_gaps(x, target, reduction, [=](const Tensor& gap, double unit) {
     if (!(delta > 0)) fail("delta must be positive, not {}", delta);
     const double bend = delta * unit;
     return where(abs(gap) < bend, 0.5 * gap * gap, bend * (abs(gap) - 0.5 * bend));
   });
 }
 
-Tensor binary_cross_entropy(const Tensor& x, const Tensor& target, const Tensor& weight, std::string_view reduction,
-                            Caller caller) {
-  return loss("binary_cross_entropy", caller, x, target, reduction, [&](const Tensor& p, const Tensor& y) {
+Tensor core::op_binary_cross_entropy(const Tensor& x, const Tensor& target, const Tensor& weight,
+                                     LossReduction reduction) {
+  return loss(x, target, reduction, [&](const Tensor& p, const Tensor& y) {
     require_none(~((p >= 0) & (p <= 1)),
                  "element {} of the input is not from 0 to 1; for logits, use binary_cross_entropy_with_logits");
     return weighted(surprise(p, y), weight);
   });
 }
 
-Tensor binary_cross_entropy_with_logits(const Tensor& x, const Tensor& target, const Tensor& weight,
-                                        std::string_view reduction, const Tensor& pos_weight, Caller caller) {
-  return loss("binary_cross_entropy_with_logits", caller, x, target, reduction,
-              [&](const Tensor& logit, const Tensor& y) {
-                // A side that has no probability adds nothing, even if the logit is infinite.
-                const Tensor positive = pos_weight.defined() ? y * checked_weight(pos_weight, y) : y;
-                return weighted(
-                    -(absorbing_mul(positive, logsigmoid(logit)) + absorbing_mul(1 - y, logsigmoid(-logit))), weight);
-              });
+Tensor core::op_binary_cross_entropy_with_logits(const Tensor& x, const Tensor& target, const Tensor& weight,
+                                                 LossReduction reduction, const Tensor& pos_weight) {
+  return loss(x, target, reduction, [&](const Tensor& logit, const Tensor& y) {
+    // A side that has no probability adds nothing, even if the logit is infinite.
+    const Tensor positive = pos_weight.defined() ? y * checked_weight(pos_weight, y) : y;
+    return weighted(-(absorbing_mul(positive, nn::logsigmoid(logit)) + absorbing_mul(1 - y, nn::logsigmoid(-logit))),
+                    weight);
+  });
 }
 
-Tensor kl_div(const Tensor& x, const Tensor& target, std::string_view reduction, bool log_target, Caller caller) {
+Tensor core::op_kl_div(const Tensor& x, const Tensor& target, LossReduction reduction, bool log_target) {
   const auto each = [&](const Tensor& guess, const Tensor& y) {
     const Tensor terms = log_target ? absorbing_mul(exp(y), y - guess) : y.xlogy(y) - absorbing_mul(y, guess);
     return reduction == "batchmean" && guess.dim() > 0 ? terms / guess.size(0) : terms;
   };
-  return loss("kl_div", caller, x, target, reduction == "batchmean" ? "sum" : reduction, each);
+  return loss(x, target, reduction == "batchmean" ? LossReduction::sum : reduction, each);
 }
 
-}  // namespace inlay::nn
+}  // namespace inlay

@@ -4,8 +4,7 @@
 #include <cmath>
 #include <limits>
 
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/scaling.h"
 
@@ -86,20 +85,17 @@ Tensor power_norm(const Tensor& x, double p, const Axes& axes, const Reducing& r
 
 }  // namespace
 
-Tensor detail::methods::Reductions::norm(double p, const Axes& axes, bool keepdim, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("norm", caller, {&x}, [&] {
-    require_inexact(x);
-    if (std::isnan(p)) fail("the order cannot be NaN");
-    const Reducing reducing(x, axes, keepdim);
-    const DType dtype = real_dtype(x.dtype());
-    if (p == 0) return (x != 0).sum(axes, keepdim).to(dtype);
-    if (p == -INFINITY) return x.abs().amin(axes, keepdim);
-    if (p != 1 && p != INFINITY) return power_norm(widened(x), p, axes, reducing).to(dtype);
-    Tensor size = p == 1 || reducing.count == 0 ? x.abs().sum(axes, keepdim) : x.abs().amax(axes, keepdim);
-    if (!size.requires_grad() || is_known_clear(size == 0)) return size;
-    return inlay::where(size == 0, x.norm(2, axes, keepdim), size);  // which has the cusp
-  });
+Tensor core::op_norm(const Tensor& x, double p, const Axes& axes, bool keepdim) {
+  require_inexact(x);
+  if (std::isnan(p)) fail("the order cannot be NaN");
+  const Reducing reducing(x, axes, keepdim);
+  const DType dtype = real_dtype(x.dtype());
+  if (p == 0) return (x != 0).sum(axes, keepdim).to(dtype);
+  if (p == -INFINITY) return x.abs().amin(axes, keepdim);
+  if (p != 1 && p != INFINITY) return power_norm(widened(x), p, axes, reducing).to(dtype);
+  Tensor size = p == 1 || reducing.count == 0 ? x.abs().sum(axes, keepdim) : x.abs().amax(axes, keepdim);
+  if (!size.requires_grad() || is_known_clear(size == 0)) return size;
+  return inlay::where(size == 0, x.norm(2, axes, keepdim), size);  // which has the cusp
 }
 
 }  // namespace inlay

@@ -5,8 +5,7 @@
 #include <limits>
 
 #include "autograd/record.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/norms.h"
 #include "ops/reduction/reducing.h"
@@ -139,14 +138,13 @@ Tensor shares_of_sum_exp(const Tensor& x, const Axes& axes) {
 
 }  // namespace
 
-Tensor Tensor::var(const Axes& axes, const VarOptions& options, Caller caller) const {
-  const Scope scope("var", caller);
-  require_inexact(*this);
-  const Reducing reducing(*this, axes, options.keepdim);
+Tensor core::op_var(const Tensor& x, const Axes& axes, const VarOptions& options) {
+  require_inexact(x);
+  const Reducing reducing(x, axes, options.keepdim);
   const double divisor = divisor_of(reducing, options);
-  Tensor out = variance(*this, axes, reducing, divisor);
-  if (Record record{out, {*this}}) {
-    record([x = record.save(*this), kept = reducing.kept, axes, divisor](Backward& b) {
+  Tensor out = variance(x, axes, reducing, divisor);
+  if (Record record{out, {x}}) {
+    record([x = record.save(x), kept = reducing.kept, axes, divisor](Backward& b) {
       constexpr double unit = 0.5;
       const Tensor factor = chain(b.grad().reshape(kept), 2 / (divisor * unit));
       b.give(0, chain(factor, deviations(x.get(), axes, unit).conj()));
@@ -155,15 +153,14 @@ Tensor Tensor::var(const Axes& axes, const VarOptions& options, Caller caller) c
   return out;
 }
 
-Tensor Tensor::std(const Axes& axes, const VarOptions& options, Caller caller) const {
-  const Scope scope("std", caller);
-  require_inexact(*this);
-  const Reducing reducing(*this, axes, options.keepdim);
+Tensor core::op_std(const Tensor& given, const Axes& axes, const VarOptions& options) {
+  require_inexact(given);
+  const Reducing reducing(given, axes, options.keepdim);
   const double divisor = divisor_of(reducing, options);
-  Tensor out = standard_deviation(*this, axes, reducing, divisor).to(real_dtype(dtype()));
-  if (Record record{out, {*this}}) {
+  Tensor out = standard_deviation(given, axes, reducing, divisor).to(real_dtype(given.dtype()));
+  if (Record record{out, {given}}) {
     const Saved y = record.save(out);
-    const auto rule = [saved = record.save(*this), y, kept = reducing.kept, axes, options, divisor](Backward& b) {
+    const auto rule = [saved = record.save(given), y, kept = reducing.kept, axes, options, divisor](Backward& b) {
       constexpr double unit = 0.5;
       const Tensor x = saved.get();
       const Tensor result = (is_half(x.dtype()) ? widened(x).std(axes, options) : b.result(y)).reshape(kept);
@@ -178,12 +175,11 @@ Tensor Tensor::std(const Axes& axes, const VarOptions& options, Caller caller) c
   return out;
 }
 
-Tensor Tensor::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
-  const Scope scope("logsumexp", caller);
-  const Reducing reducing(*this, axes, keepdim);
-  Tensor out = log_sum_exp(*this, axes, keepdim, reducing);
-  if (Record record{out, {*this}}) {
-    record([x = record.save(*this), kept = reducing.kept, axes](Backward& b) {
+Tensor core::op_logsumexp(const Tensor& x, const Axes& axes, bool keepdim) {
+  const Reducing reducing(x, axes, keepdim);
+  Tensor out = log_sum_exp(x, axes, keepdim, reducing);
+  if (Record record{out, {x}}) {
+    record([x = record.save(x), kept = reducing.kept, axes](Backward& b) {
       const Tensor grad = b.grad().reshape(kept);
       Tensor values = widened(x.get());
       // A row of minus infinities has shares of NaN. If it has no weight, they must not reach a second derivative.
@@ -194,46 +190,27 @@ Tensor Tensor::logsumexp(const Axes& axes, bool keepdim, Caller caller) const {
   return out;
 }
 
-namespace detail::methods {
-
-Tensor Reductions::cov(int64_t correction, const Tensor& frequencies, const Tensor& weights, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("cov", caller, {&x, &weights}, [&] {
-    return scaled_covariance(checked_variables(x), correction, frequencies, weights)
-        .squeeze()
-        .to(inexact_dtype(x.dtype()));
-  });
+Tensor core::op_cov(const Tensor& x, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
+  return scaled_covariance(checked_variables(x), correction, frequencies, weights)
+      .squeeze()
+      .to(inexact_dtype(x.dtype()));
 }
 
-Tensor Reductions::corrcoef(Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("corrcoef", caller, {&x}, [&] {
-    const Tensor covariances = covariance(near_one(checked_variables(x), 1), 0, {}, {});
-    const Tensor spreads = covariances.diagonal().real().sqrt();
-    return at_most_one(covariances / spreads.unsqueeze(1) / spreads).squeeze().to(inexact_dtype(x.dtype()));
-  });
+Tensor core::op_corrcoef(const Tensor& x) {
+  const Tensor covariances = covariance(near_one(checked_variables(x), 1), 0, {}, {});
+  const Tensor spreads = covariances.diagonal().real().sqrt();
+  return at_most_one(covariances / spreads.unsqueeze(1) / spreads).squeeze().to(inexact_dtype(x.dtype()));
 }
 
-Tensor Reductions::nansum(const Axes& axes, bool keepdim, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("nansum", caller, {&x},
-                  [&] { return (is_differentiable(x.dtype()) ? x.masked_fill(x.isnan(), 0) : x).sum(axes, keepdim); });
+Tensor core::op_nanmean(const Tensor& x, const Axes& axes, bool keepdim) {
+  require_inexact(x);
+  const auto sums = [&](const Preparing& prepared) { return prepared(x).nansum(axes, keepdim); };
+  return careful_mean(x.dtype(), sums, (~x.isnan()).sum(axes, keepdim));
 }
 
-Tensor Reductions::nanmean(const Axes& axes, bool keepdim, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("nanmean", caller, {&x}, [&] {
-    require_inexact(x);
-    const auto sums = [&](const Preparing& prepared) { return prepared(x).nansum(axes, keepdim); };
-    return careful_mean(x.dtype(), sums, (~x.isnan()).sum(axes, keepdim));
-  });
+Tensor core::op_trace(const Tensor& x) {
+  if (x.dim() != 2) fail("takes a matrix, but the shape is {}; use diagonal and sum", x.shape());
+  return x.diagonal().sum();
 }
 
-Tensor Reductions::trace(Caller caller) const {
-  const Scope scope("trace", caller);
-  if (self(this).dim() != 2) fail("takes a matrix, but the shape is {}; use diagonal and sum", self(this).shape());
-  return self(this).diagonal().sum();
-}
-
-}  // namespace detail::methods
 }  // namespace inlay

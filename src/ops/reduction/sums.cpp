@@ -1,5 +1,6 @@
 // sum, mean and the running sum.
 #include "autograd/record.h"
+#include "ops/declarations.h"
 #include "ops/fused/under_mask.h"
 #include "ops/reduction/reducing.h"
 
@@ -27,50 +28,42 @@ Tensor total_under_mask(const Tensor& x, const Axes& axes, bool keepdim, bool ta
 
 }  // namespace
 
-Tensor Tensor::sum(const Axes& axes, bool keepdim, Caller caller) const {
-  const Scope scope("sum", caller);
-  if (is_a_read(*this)) {
-    if (Tensor total = total_under_mask(*this, axes, keepdim, false); total.defined()) return total;
+Tensor core::op_sum(const Tensor& x, const Axes& axes, bool keepdim) {
+  if (is_a_read(x)) {
+    if (Tensor total = total_under_mask(x, axes, keepdim, false); total.defined()) return total;
   }
-  const Reducing reducing(*this, axes, keepdim);
-  Tensor out = reducing.sum(*this, sum_dtype(dtype()));
-  if (Record record{out, {*this}})
+  const Reducing reducing(x, axes, keepdim);
+  Tensor out = reducing.sum(x, sum_dtype(x.dtype()));
+  if (Record record{out, {x}})
     record([summed = reducing.set](Backward& b) { b.give(0, spread(b.grad(), b.shape_of(0), summed)); });
   return out;
 }
 
-Tensor Tensor::mean(const Axes& axes, bool keepdim, Caller caller) const {
-  const Scope scope("mean", caller);
-  require_inexact(*this);
-  if (is_a_read(*this)) {
-    if (Tensor average = total_under_mask(*this, axes, keepdim, true); average.defined()) return average;
+Tensor core::op_mean(const Tensor& x, const Axes& axes, bool keepdim) {
+  require_inexact(x);
+  if (is_a_read(x)) {
+    if (Tensor average = total_under_mask(x, axes, keepdim, true); average.defined()) return average;
   }
-  const Reducing reducing(*this, axes, keepdim);
+  const Reducing reducing(x, axes, keepdim);
   const auto count = static_cast<double>(reducing.count);
-  Tensor out = reducing.sum(*this, dtype(), count);
-  if (Record record{out, {*this}})
+  Tensor out = reducing.sum(x, x.dtype(), count);
+  if (Record record{out, {x}})
     record([summed = reducing.set, count](Backward& b) { b.give(0, spread(b.grad() / count, b.shape_of(0), summed)); });
   return out;
 }
 
-Tensor Tensor::count_nonzero(const Axes& axes, Caller caller) const {
-  const Scope scope("count_nonzero", caller);
-  return to(bool_).sum(axes);
-}
-
-Tensor Tensor::cumsum(int64_t axis, Caller caller) const {
-  const Scope scope("cumsum", caller);
-  const Impl& in = impl(*this);
+Tensor core::op_cumsum(const Tensor& x, int64_t axis) {
+  const Impl& in = impl(x);
   const int along = wrap_axis(axis, in.rank());
-  require_arithmetic({*this}, in.dtype, kernels::all_kinds);
+  require_arithmetic({x}, in.dtype, kernels::all_kinds);
   Tensor out = allocate(in.shape(), sum_dtype(in.dtype), in.device());
-  const Source source(*this, in.device(), impl(out).dtype);
+  const Source source(x, in.device(), impl(out).dtype);
   if (in.rank() == 0) {
     in.backend().movement().copy(view_of(out), source);
   } else {
     in.backend().reduction().cumsum(view_of(out), source, along);
   }
-  if (Record record{out, {*this}})
+  if (Record record{out, {x}})
     record([along](Backward& b) { b.give(0, b.grad().flip(along).cumsum(along).flip(along)); });
   return out;
 }

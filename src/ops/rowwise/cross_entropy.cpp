@@ -1,9 +1,7 @@
 // cross_entropy and nll_loss.
 #include "autograd/record.h"
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
-#include "inlay/functional.h"
 #include "kernels/row_statistics.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
 #include "ops/rowwise/rows.h"
@@ -138,6 +136,9 @@ Tensor from_probabilities(const Tensor& logits, Tensor targets, int class_axis, 
 
 int checked_class_axis(const Tensor& logits, const CrossEntropyOptions& options) {
   require_floating(logits, "the logits");
+  const std::string_view reduction = options.reduction;
+  if (reduction != "mean" && reduction != "sum" && reduction != "none")
+    fail(R"(the reduction must be "mean", "sum" or "none", not "{}")", reduction);
   if (logits.dim() == 0) fail("the logits need an axis of classes, but their shape is []");
   const int axis = logits.dim() == 1 ? 0 : 1;
   if (!(options.label_smoothing >= 0 && options.label_smoothing <= 1))
@@ -150,34 +151,24 @@ int checked_class_axis(const Tensor& logits, const CrossEntropyOptions& options)
   return axis;
 }
 
-LossReduction reduction_named(std::string_view name) {
-  if (name == "mean") return LossReduction::mean;
-  if (name == "sum") return LossReduction::sum;
-  if (name != "none") fail(R"(the reduction must be "mean", "sum" or "none", not "{}")", name);
-  return LossReduction::none;
-}
-
 }  // namespace
 
-Tensor cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options, Caller caller) {
-  const Scope scope("cross_entropy", caller);
+Tensor core::op_cross_entropy(const Tensor& logits, const Tensor& targets, const CrossEntropyOptions& options) {
   const int axis = checked_class_axis(logits, options);
   if (is_floating_point(targets.dtype()) && targets.shape() == logits.shape())
-    return judged_as_one({logits, targets}, [&] { return from_probabilities(logits, targets, axis, options); });
+    return from_probabilities(logits, targets, axis, options);
   if (!is_integer(targets.dtype()))
     fail("the targets must be integers, or probabilities of shape {}; got {} of shape {}", logits.shape(),
          targets.dtype(), targets.shape());
-  return judged_as_one({logits}, [&] { return from_class_numbers(logits, targets, axis, options, row_losses); });
+  return from_class_numbers(logits, targets, axis, options, row_losses);
 }
 
-Tensor nn::nll_loss(const Tensor& x, const Tensor& target, const Tensor& weight, int64_t ignore_index,
-                    std::string_view reduction, Caller caller) {
-  return composed("nll_loss", caller, {&x}, [&] {
-    const CrossEntropyOptions options = {ignore_index, reduction_named(reduction), weight};
-    const int axis = checked_class_axis(x, options);
-    if (!is_integer(target.dtype())) fail("the targets must be integers, not {}", target.dtype());
-    return from_class_numbers(x, target, axis, options, picked_logarithms);
-  });
+Tensor core::op_nll_loss(const Tensor& x, const Tensor& target, const Tensor& weight, int64_t ignore_index,
+                         LossReduction reduction) {
+  const CrossEntropyOptions options = {ignore_index, reduction, weight};
+  const int axis = checked_class_axis(x, options);
+  if (!is_integer(target.dtype())) fail("the targets must be integers, not {}", target.dtype());
+  return from_class_numbers(x, target, axis, options, picked_logarithms);
 }
 
 }  // namespace inlay

@@ -2,9 +2,8 @@
 #include <cmath>
 
 #include "autograd/record.h"
-#include "inlay/elementwise.h"
-#include "inlay/nn.h"
 #include "kernels/row_statistics.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
 #include "ops/reduction/statistics.h"
@@ -109,9 +108,7 @@ DType checked_parameter(const char* name, const Tensor& parameter, const Impl& x
 
 }  // namespace
 
-Tensor layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias, double eps,
-                  Caller caller) {
-  const Scope scope("layer_norm", caller);
+Tensor core::op_layer_norm(const Tensor& x, const Shape& shape, const Tensor& weight, const Tensor& bias, double eps) {
   require_floating(x, "the tensor");
   const Impl& in = impl(x);
   const int first = in.rank() - rank_of(shape);

@@ -3,15 +3,14 @@
 #include <cmath>
 
 #include "inlay/autograd.h"
-#include "inlay/creation.h"
-#include "inlay/functional.h"
+#include "ops/declarations.h"
 #include "ops/recomputing.h"
 #include "ops/reduction/norms.h"
 #include "ops/reduction/scaling.h"
 #include "ops/reduction/statistics.h"
 #include "ops/rowwise/rows.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -129,77 +128,68 @@ void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, T
 
 }  // namespace
 
-Tensor batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
-                  const Tensor& bias, bool training, double momentum, double eps, Caller caller) {
-  return composed("batch_norm", caller, {&x, &running_mean, &running_var, &weight, &bias}, [&] {
-    if (x.shape() == Shape{0}) return x.clone();  // as in PyTorch, though it has no axis of channels
-    const Shape channels = checked_channels(x, eps);
-    const Tensor mean = checked("running mean", running_mean, x, channels);
-    const Tensor variance = checked("running variance", running_var, x, channels);
-    const Options like = {computed(x.dtype()), x.device()};
-    const Tensor gain = weight.defined() ? checked("weight", weight, x, channels) : ones(channels, like);
-    const Tensor shift = bias.defined() ? checked("bias", bias, x, channels) : zeros(channels, like);
-    if (mean.defined() != variance.defined() || (!training && !mean.defined()))
-      fail("needs both a running mean and a running variance, or in training neither");
-    if (!training) {
-      const Tensor scale = gain * (variance.detach() + eps).rsqrt();
-      return normalized_by(mean.detach(), scale, shift, widened(x)).to(x.dtype());
-    }
+Tensor core::op_batch_norm(const Tensor& x, const Tensor& running_mean, const Tensor& running_var, const Tensor& weight,
+                           const Tensor& bias, bool training, double momentum, double eps) {
+  if (x.shape() == Shape{0}) return x.clone();  // as in PyTorch, though it has no axis of channels
+  const Shape channels = checked_channels(x, eps);
+  const Tensor mean = checked("running mean", running_mean, x, channels);
+  const Tensor variance = checked("running variance", running_var, x, channels);
+  const Options like = {computed(x.dtype()), x.device()};
+  const Tensor gain = weight.defined() ? checked("weight", weight, x, channels) : ones(channels, like);
+  const Tensor shift = bias.defined() ? checked("bias", bias, x, channels) : zeros(channels, like);
+  if (mean.defined() != variance.defined() || (!training && !mean.defined()))
+    fail("needs both a running mean and a running variance, or in training neither");
+  if (!training) {
+    const Tensor scale = gain * (variance.detach() + eps).rsqrt();
+    return normalized_by(mean.detach(), scale, shift, widened(x)).to(x.dtype());
+  }
 
-    const Tensor flat = flat_pixels(x);
-    if (flat.size(0) * flat.size(2) == 1)
-      fail("training needs more than one value for each channel, but the shape is {}", x.shape());
-    Tensor stats;
-    const Tensor out = normalized_by_batch(flat, gain, shift, eps, stats);
-    if (mean.defined() && x.numel() > 0) move_running(running_mean, running_var, flat, stats, momentum);
-    return out.reshape(x.shape()).to(x.dtype());
-  });
+  const Tensor flat = flat_pixels(x);
+  if (flat.size(0) * flat.size(2) == 1)
+    fail("training needs more than one value for each channel, but the shape is {}", x.shape());
+  Tensor stats;
+  const Tensor out = normalized_by_batch(flat, gain, shift, eps, stats);
+  if (mean.defined() && x.numel() > 0) move_running(running_mean, running_var, flat, stats, momentum);
+  return out.reshape(x.shape()).to(x.dtype());
 }
 
-Tensor group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps,
-                  Caller caller) {
-  return composed("group_norm", caller, {&x, &weight, &bias}, [&] {
-    const Shape channels = checked_channels(x, eps);
-    if (groups < 1 || channels[0] % groups != 0)
-      fail("{} groups do not divide the channels of the shape {}", groups, x.shape());
-    const int64_t length = product(subshape(x.shape(), 1, impl(x).rank())) / groups;
-    const Tensor normal = layer_norm(widened(x).reshape({x.size(0), groups, length}), {length}, {}, {}, eps);
-    return scaled_and_shifted(normal.reshape(x.shape()), checked("weight", weight, x, channels),
-                              checked("bias", bias, x, channels))
-        .to(x.dtype());
-  });
+Tensor core::op_group_norm(const Tensor& x, int64_t groups, const Tensor& weight, const Tensor& bias, double eps) {
+  const Shape channels = checked_channels(x, eps);
+  if (groups < 1 || channels[0] % groups != 0)
+    fail("{} groups do not divide the channels of the shape {}", groups, x.shape());
+  const int64_t length = product(subshape(x.shape(), 1, impl(x).rank())) / groups;
+  const Tensor normal = layer_norm(widened(x).reshape({x.size(0), groups, length}), {length}, {}, {}, eps);
+  return scaled_and_shifted(normal.reshape(x.shape()), checked("weight", weight, x, channels),
+                            checked("bias", bias, x, channels))
+      .to(x.dtype());
 }
 
-Tensor rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::optional<double> eps, Caller caller) {
-  return composed("rms_norm", caller, {&x, &weight}, [&] {
-    require_floating(x, "the input");
-    const int rank = impl(x).rank();
-    const int first = rank - rank_of(shape);
-    if (shape.empty() || first < 0 || subshape(x.shape(), first, rank) != shape)
-      fail("the shape to normalize, {}, must be one or more last sizes of {}", shape, x.shape());
-    const double added = eps.value_or(x.dtype() == float64 ? 0x1p-52 : 0x1p-23);
-    require_eps(added);
-    Axes axes;
-    for (int axis = first; axis < rank; ++axis) axes.push_back(axis);
-    // Scaled first, and by way of a norm, so that nothing overflows on the way. With no eps, nothing may vanish either.
-    const Tensor wide = added > 0 ? widened(x) : Scaling(largest_part(x, axes)).applied(widened(x));
-    const double share = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(product(shape), 1)));
-    const Tensor size = hypot_of_norm(wide * share, axes, std::sqrt(added));
-    return (weight.defined() ? wide / size * checked("weight", weight, x, shape) : wide / size).to(x.dtype());
-  });
+Tensor core::op_rms_norm(const Tensor& x, const Shape& shape, const Tensor& weight, std::optional<double> eps) {
+  require_floating(x, "the input");
+  const int rank = impl(x).rank();
+  const int first = rank - rank_of(shape);
+  if (shape.empty() || first < 0 || subshape(x.shape(), first, rank) != shape)
+    fail("the shape to normalize, {}, must be one or more last sizes of {}", shape, x.shape());
+  const double added = eps.value_or(x.dtype() == float64 ? 0x1p-52 : 0x1p-23);
+  require_eps(added);
+  Axes axes;
+  for (int axis = first; axis < rank; ++axis) axes.push_back(axis);
+  // Scaled first, and by way of a norm, so that nothing overflows on the way. With no eps, nothing may vanish either.
+  const Tensor wide = added > 0 ? widened(x) : Scaling(largest_part(x, axes)).applied(widened(x));
+  const double share = 1 / std::sqrt(static_cast<double>(std::max<int64_t>(product(shape), 1)));
+  const Tensor size = hypot_of_norm(wide * share, axes, std::sqrt(added));
+  return (weight.defined() ? wide / size * checked("weight", weight, x, shape) : wide / size).to(x.dtype());
 }
 
-Tensor normalize(const Tensor& x, double p, int64_t axis, double eps, Caller caller) {
-  return composed("normalize", caller, {&x}, [&] { return over_norm(widened(x), p, axis, eps).to(x.dtype()); });
+Tensor core::op_normalize(const Tensor& x, double p, int64_t axis, double eps) {
+  return over_norm(widened(x), p, axis, eps).to(x.dtype());
 }
 
-Tensor cosine_similarity(const Tensor& a, const Tensor& b, int64_t axis, double eps, Caller caller) {
-  return composed("cosine_similarity", caller, {&a, &b}, [&] {
-    const Shape shape = broadcast_shapes(a.shape(), b.shape());
-    const auto unit = [&](const Tensor& t) { return normalize(widened(t).expand(shape), 2, axis, eps); };
-    const Tensor cosines = (unit(a) * unit(b)).sum(axis);
-    return at_most_one(cosines).to(promote_types(a.dtype(), b.dtype()));
-  });
+Tensor core::op_cosine_similarity(const Tensor& a, const Tensor& b, int64_t axis, double eps) {
+  const Shape shape = broadcast_shapes(a.shape(), b.shape());
+  const auto unit = [&](const Tensor& t) { return nn::normalize(widened(t).expand(shape), 2, axis, eps); };
+  const Tensor cosines = (unit(a) * unit(b)).sum(axis);
+  return at_most_one(cosines).to(promote_types(a.dtype(), b.dtype()));
 }
 
-}  // namespace inlay::nn
+}  // namespace inlay

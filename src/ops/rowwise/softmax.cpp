@@ -3,9 +3,8 @@
 #include <optional>
 
 #include "autograd/record.h"
-#include "inlay/elementwise.h"
-#include "inlay/nn.h"
 #include "kernels/row_statistics.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/map.h"
 #include "ops/rowwise/rows.h"
@@ -130,25 +129,11 @@ Tensor softmax_along(Softmax kind, const Tensor& x, const Tensor& mask, int64_t 
 
 }  // namespace
 
-Tensor softmax(const Tensor& x, int64_t axis, Caller caller) {
-  const Scope scope("softmax", caller);
-  return softmax_along(Softmax::plain, x, {}, axis);
-}
+Tensor core::op_softmax(const Tensor& x, int64_t axis) { return softmax_along(Softmax::plain, x, {}, axis); }
 
-Tensor log_softmax(const Tensor& x, int64_t axis, Caller caller) {
-  const Scope scope("log_softmax", caller);
-  return softmax_along(Softmax::log, x, {}, axis);
-}
+Tensor core::op_log_softmax(const Tensor& x, int64_t axis) { return softmax_along(Softmax::log, x, {}, axis); }
 
-Tensor detail::methods::Reductions::softmax(int64_t axis, Caller caller) const {
-  return inlay::softmax(self(this), axis, caller);
-}
-Tensor detail::methods::Reductions::log_softmax(int64_t axis, Caller caller) const {
-  return inlay::log_softmax(self(this), axis, caller);
-}
-
-Tensor masked_softmax(const Tensor& x, const Tensor& mask, int64_t axis, Caller caller) {
-  const Scope scope("masked_softmax", caller);
+Tensor core::op_masked_softmax(const Tensor& x, const Tensor& mask, int64_t axis) {
   if (!broadcasts_to(mask.shape(), x.shape()))
     fail("a mask of shape {} does not broadcast to {}; line their last axes up with unsqueeze()", mask.shape(),
          x.shape());

@@ -1,5 +1,5 @@
 // prod and cumprod. Their gradients are right where elements are zero.
-#include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/reducing.h"
 #include "ops/scans/recurrence.h"
@@ -67,11 +67,8 @@ Tensor products_of_others(const Tensor& x) {
 
 }  // namespace
 
-namespace detail::methods {
-
-Tensor Reductions::prod(const Axes& axes, bool keepdim, Caller caller) const {
-  const Scope scope("prod", caller);
-  const Tensor x = self(this).to(product_dtype(self(this)));
+Tensor core::op_prod(const Tensor& given, const Axes& axes, bool keepdim) {
+  const Tensor x = given.to(product_dtype(given));
   const Reducing reducing(x, axes, keepdim);
   Tensor out = product_values(x, reducing);
   if (Record record{out, {x}}) {
@@ -84,14 +81,10 @@ Tensor Reductions::prod(const Axes& axes, bool keepdim, Caller caller) const {
   return out;
 }
 
-Tensor Reductions::cumprod(int64_t axis, Caller caller) const {
-  const Tensor& x = self(this);
-  return composed("cumprod", caller, {&x}, [&] {
-    const DType dtype = product_dtype(x);
-    const int along = wrap_axis(axis, impl(x).rank());
-    return running_product(with_an_axis(x).to(computed(dtype)), along).reshape(x.shape()).to(dtype);
-  });
+Tensor core::op_cumprod(const Tensor& x, int64_t axis) {
+  const DType dtype = product_dtype(x);
+  const int along = wrap_axis(axis, impl(x).rank());
+  return running_product(with_an_axis(x).to(computed(dtype)), along).reshape(x.shape()).to(dtype);
 }
 
-}  // namespace detail::methods
 }  // namespace inlay

@@ -1,13 +1,12 @@
 // cummax, cummin, logcumsumexp and diff.
 #include <limits>
 
-#include "inlay/creation.h"
-#include "inlay/elementwise.h"
 #include "ops/composing.h"
+#include "ops/declarations.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/scans/recurrence.h"
 
-namespace inlay::detail::methods {
+namespace inlay {
 
 using namespace core;
 
@@ -52,41 +51,31 @@ ValuesAndIndices running_extremes(const Tensor& x, int64_t axis, bool largest) {
 
 }  // namespace
 
-ValuesAndIndices Reductions::cummax(int64_t axis, Caller caller) const {
-  const Scope scope("cummax", caller);
-  return running_extremes(self(this), axis, true);
-}
+ValuesAndIndices core::op_cummax(const Tensor& x, int64_t axis) { return running_extremes(x, axis, true); }
 
-ValuesAndIndices Reductions::cummin(int64_t axis, Caller caller) const {
-  const Scope scope("cummin", caller);
-  return running_extremes(self(this), axis, false);
-}
+ValuesAndIndices core::op_cummin(const Tensor& x, int64_t axis) { return running_extremes(x, axis, false); }
 
 // Each sum is kept in the unit of the largest term so far, so that none overflows or vanishes.
-Tensor Reductions::logcumsumexp(int64_t axis, Caller caller) const {
-  const Tensor& given = self(this);
-  return composed("logcumsumexp", caller, {&given}, [&] {
-    require_ordered(given);
-    const DType dtype = inexact_dtype(given.dtype());
-    const int along = wrap_axis(axis, impl(given).rank());
-    const Tensor x = with_an_axis(given).to(computed(dtype));
-    const double largest = dtype == float64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
-    const Tensor shift = extremes_so_far(x, along, true).values.clamp_(-largest, largest);
-    const Tensor sums = recurrence((previous(shift, along, -largest) - shift).exp(), (x - shift).exp(), along);
-    return (sums.log() + shift).to(dtype).reshape(given.shape());
-  });
+Tensor core::op_logcumsumexp(const Tensor& given, int64_t axis) {
+  require_ordered(given);
+  const DType dtype = inexact_dtype(given.dtype());
+  const int along = wrap_axis(axis, impl(given).rank());
+  const Tensor x = with_an_axis(given).to(computed(dtype));
+  const double largest = dtype == float64 ? std::numeric_limits<double>::max() : std::numeric_limits<float>::max();
+  const Tensor shift = extremes_so_far(x, along, true).values.clamp_(-largest, largest);
+  const Tensor sums = recurrence((previous(shift, along, -largest) - shift).exp(), (x - shift).exp(), along);
+  return (sums.log() + shift).to(dtype).reshape(given.shape());
 }
 
-Tensor Reductions::diff(int64_t n, int64_t axis, const Tensor& prepend, const Tensor& append, Caller caller) const {
-  const Scope scope("diff", caller);
-  if (self(this).dim() == 0) fail("a 0-d tensor has no axis to take differences along");
+Tensor core::op_diff(const Tensor& given, int64_t n, int64_t axis, const Tensor& prepend, const Tensor& append) {
+  if (given.dim() == 0) fail("a 0-d tensor has no axis to take differences along");
   if (n < 0) fail("the order cannot be negative, but is {}", n);
-  const int along = wrap_axis(axis, impl(self(this)).rank());
-  if (n == 0) return self(this).clone();
+  const int along = wrap_axis(axis, impl(given).rank());
+  if (n == 0) return given.clone();
   std::vector<Tensor> parts;
-  for (const Tensor* part : {&prepend, &self(this), &append}) {
+  for (const Tensor* part : {&prepend, &given, &append}) {
     if (!part->defined()) continue;
-    parts.push_back(part->dim() == 0 ? part->expand(splice(self(this).shape(), along, 1, {1})) : *part);
+    parts.push_back(part->dim() == 0 ? part->expand(splice(given.shape(), along, 1, {1})) : *part);
   }
   Tensor x = parts.size() > 1 ? cat(parts, along) : parts[0];
   for (; n > 0 && x.size(along) > 0; --n) {
@@ -97,4 +86,4 @@ Tensor Reductions::diff(int64_t n, int64_t axis, const Tensor& prepend, const Te
   return x;
 }
 
-}  // namespace inlay::detail::methods
+}  // namespace inlay

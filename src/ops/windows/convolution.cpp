@@ -1,7 +1,9 @@
 // The arguments of the convolutions, checked and brought to one form.
+#include "ops/declarations.h"
 #include "ops/windows/convolving.h"
+#include "ops/windows/windows.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -9,8 +11,8 @@ namespace {
 
 class Layer {
  public:
-  Layer(int sides, const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride,
-        const Sides& dilation, int64_t groups)
+  Layer(int sides, const Tensor& x, const Tensor& weight, const Tensor& bias, const nn::Sides& stride,
+        const nn::Sides& dilation, int64_t groups)
       : sides_(sides), x_(x), weight_(weight), bias_(bias) {
     require_images(x, sides);
     if (weight.dim() != sides + 2) fail("the weight must have {} axes, but its shape is {}", sides + 2, weight.shape());
@@ -27,7 +29,7 @@ class Layer {
     for (int side = 0; side < sides; ++side) slide(side) = {taps[side], strides[side], dilations[side]};
   }
 
-  Tensor forward(const Padding& padding) {
+  Tensor forward(const nn::Padding& padding) {
     const Tensor in = operand(x_);
     require_channels(plan_.weight[1] * plan_.groups, plan_.weight[0]);
     plan_.in = in.shape();
@@ -44,7 +46,7 @@ class Layer {
     return finished(convolved(plan_, in, operand(weight_)));
   }
 
-  Tensor transposed(const Sides& padding, const Sides& output_padding) {
+  Tensor transposed(const nn::Sides& padding, const nn::Sides& output_padding) {
     const Tensor out = operand(x_);
     require_channels(plan_.weight[0], plan_.weight[1] * plan_.groups);
     plan_.out = out.shape();
@@ -100,51 +102,20 @@ class Layer {
 
 }  // namespace
 
-Padding::Padding(std::string_view word, Caller caller) : sides(0), is_same(word == "same") {
+nn::Padding::Padding(std::string_view word, Caller caller) : sides(0), is_same(word == "same") {
   const Scope scope("Padding", caller, untraced);
   if (!is_same && word != "valid") fail(R"(the padding must be numbers, "valid" or "same", not "{}")", word);
 }
 
-Tensor conv1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride, const Padding& padding,
-              const Sides& dilation, int64_t groups, Caller caller) {
-  return composed("conv1d", caller, {&x, &weight, &bias},
-                  [&] { return Layer(1, x, weight, bias, stride, dilation, groups).forward(padding); });
+Tensor core::convolution(int sides, const Tensor& x, const Tensor& weight, const Tensor& bias, const nn::Sides& stride,
+                         const nn::Padding& padding, const nn::Sides& dilation, int64_t groups) {
+  return Layer(sides, x, weight, bias, stride, dilation, groups).forward(padding);
 }
 
-Tensor conv2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride, const Padding& padding,
-              const Sides& dilation, int64_t groups, Caller caller) {
-  return composed("conv2d", caller, {&x, &weight, &bias},
-                  [&] { return Layer(2, x, weight, bias, stride, dilation, groups).forward(padding); });
+Tensor core::transposed_convolution(int sides, const Tensor& x, const Tensor& weight, const Tensor& bias,
+                                    const nn::Sides& stride, const nn::Sides& padding, const nn::Sides& output_padding,
+                                    int64_t groups, const nn::Sides& dilation) {
+  return Layer(sides, x, weight, bias, stride, dilation, groups).transposed(padding, output_padding);
 }
 
-Tensor conv3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride, const Padding& padding,
-              const Sides& dilation, int64_t groups, Caller caller) {
-  return composed("conv3d", caller, {&x, &weight, &bias},
-                  [&] { return Layer(3, x, weight, bias, stride, dilation, groups).forward(padding); });
-}
-
-Tensor conv_transpose1d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride,
-                        const Sides& padding, const Sides& output_padding, int64_t groups, const Sides& dilation,
-                        Caller caller) {
-  return composed("conv_transpose1d", caller, {&x, &weight, &bias}, [&] {
-    return Layer(1, x, weight, bias, stride, dilation, groups).transposed(padding, output_padding);
-  });
-}
-
-Tensor conv_transpose2d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride,
-                        const Sides& padding, const Sides& output_padding, int64_t groups, const Sides& dilation,
-                        Caller caller) {
-  return composed("conv_transpose2d", caller, {&x, &weight, &bias}, [&] {
-    return Layer(2, x, weight, bias, stride, dilation, groups).transposed(padding, output_padding);
-  });
-}
-
-Tensor conv_transpose3d(const Tensor& x, const Tensor& weight, const Tensor& bias, const Sides& stride,
-                        const Sides& padding, const Sides& output_padding, int64_t groups, const Sides& dilation,
-                        Caller caller) {
-  return composed("conv_transpose3d", caller, {&x, &weight, &bias}, [&] {
-    return Layer(3, x, weight, bias, stride, dilation, groups).transposed(padding, output_padding);
-  });
-}
-
-}  // namespace inlay::nn
+}  // namespace inlay

@@ -188,7 +188,7 @@ Tensor by_groups(const ConvolutionPlan& plan, const Tensor& t, int axis) {
 // Infinities and NaNs that reach only masked results must not meet their zeros. See Note [Absorbing zeros].
 template <Gradient ForImages, Gradient ForWeight>
 Tensor gradient_of_weight(const ConvolutionPlan& plan, const Tensor& grad, const Tensor& images) {
-  if (impl(grad).backend().runs_at_once()) {
+  if (traits_of(grad).runs_at_once) {
     Tensor plain = ForWeight(plan, grad, images);
     if (is_known_finite(plain)) return plain;
   }

@@ -1,10 +1,10 @@
 // Resizing, one side after another.
 #include <cmath>
 
-#include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/windows/sides.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -94,37 +94,35 @@ int sides_for(std::string_view mode) {
 
 }  // namespace
 
-Tensor interpolate(const Tensor& x, const Sides& size, const std::vector<double>& scale_factor, std::string_view mode,
-                   bool align_corners, Caller caller) {
-  return composed("interpolate", caller, {&x}, [&] {
-    const int sides = impl(x).rank() - 2;
-    const bool blends = sides_for(mode) > 0;
-    if (sides < 1 || sides > image_sides || (blends && sides != sides_for(mode)) ||
-        product(subshape(x.shape(), 2, sides + 2)) == 0)
-      fail(R"(the mode "{}" does not take the shape {}, which must be [batch, channels, sides...])", mode, x.shape());
-    if (align_corners && !blends) fail(R"(the mode "{}" cannot align corners)", mode);
-    if (size.empty() == scale_factor.empty()) fail("takes either a size or a scale factor");
-    if (scale_factor.size() > 1 && std::ssize(scale_factor) != sides)
-      fail("takes one scale factor or {}, not {}", sides, scale_factor.size());
-    std::vector<double> factors = scale_factor;
-    factors.resize(sides, scale_factor.empty() ? 0 : scale_factor[0]);
-    const Shape sizes = size.empty() ? scaled_sides(x, factors) : each_side("size", size, sides, 1);
-    if (mode == "area")
-      return adaptive_avg_pool3d(as_volumes(x, sides), padded_to(sizes, image_sides))
-          .reshape(splice(x.shape(), 2, sides, sizes));
+Tensor core::op_interpolate(const Tensor& x, const nn::Sides& size, const std::vector<double>& scale_factor,
+                            std::string_view mode, bool align_corners) {
+  const int sides = impl(x).rank() - 2;
+  const bool blends = sides_for(mode) > 0;
+  if (sides < 1 || sides > image_sides || (blends && sides != sides_for(mode)) ||
+      product(subshape(x.shape(), 2, sides + 2)) == 0)
+    fail(R"(the mode "{}" does not take the shape {}, which must be [batch, channels, sides...])", mode, x.shape());
+  if (align_corners && !blends) fail(R"(the mode "{}" cannot align corners)", mode);
+  if (size.empty() == scale_factor.empty()) fail("takes either a size or a scale factor");
+  if (scale_factor.size() > 1 && std::ssize(scale_factor) != sides)
+    fail("takes one scale factor or {}, not {}", sides, scale_factor.size());
+  std::vector<double> factors = scale_factor;
+  factors.resize(sides, scale_factor.empty() ? 0 : scale_factor[0]);
+  const Shape sizes = size.empty() ? scaled_sides(x, factors) : each_side("size", size, sides, 1);
+  if (mode == "area")
+    return nn::adaptive_avg_pool3d(as_volumes(x, sides), padded_to(sizes, image_sides))
+        .reshape(splice(x.shape(), 2, sides, sizes));
 
-    if (blends) require_floating(x, "the input");
-    Tensor out = blends ? widened(x) : x;
-    for (int side = sides - 1; side >= 0; --side) {
-      const Resizing resizing(out, 2 + side, sizes[side], factors[side]);
-      if (!blends) {
-        out = resizing.nearest(mode == "nearest-exact");
-      } else {
-        out = mode == "bicubic" ? resizing.half_of_cubic(align_corners) : resizing.linear(align_corners);
-      }
+  if (blends) require_floating(x, "the input");
+  Tensor out = blends ? widened(x) : x;
+  for (int side = sides - 1; side >= 0; --side) {
+    const Resizing resizing(out, 2 + side, sizes[side], factors[side]);
+    if (!blends) {
+      out = resizing.nearest(mode == "nearest-exact");
+    } else {
+      out = mode == "bicubic" ? resizing.half_of_cubic(align_corners) : resizing.linear(align_corners);
     }
-    return (mode == "bicubic" ? std::move(out) * 4 : out).to(x.dtype());
-  });
+  }
+  return (mode == "bicubic" ? std::move(out) * 4 : out).to(x.dtype());
 }
 
-}  // namespace inlay::nn
+}  // namespace inlay

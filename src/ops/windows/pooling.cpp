@@ -1,14 +1,15 @@
 // Pooling. The composition pools one side after another.
 #include <cmath>
 
-#include "inlay/creation.h"
+#include "ops/declarations.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/reduction/scaling.h"
 #include "ops/rowwise/rows.h"
 #include "ops/windows/sides.h"
+#include "ops/windows/windows.h"
 #include "tensor/dry_run.h"
 
-namespace inlay::nn {
+namespace inlay {
 
 using namespace core;
 
@@ -73,7 +74,7 @@ class Windows {
     sizes.push_back(std::max<int64_t>(0, (count_ - 1) * slide_.stride + slide_.span() - slide_.before - length_));
     const bool is_padded = sizes.back() > 0 || slide_.before > 0;
     const Tensor spans =
-        (is_padded ? pad(x, sizes, "constant", padding) : x).unfold(axis_, slide_.span(), slide_.stride);
+        (is_padded ? nn::pad(x, sizes, "constant", padding) : x).unfold(axis_, slide_.span(), slide_.stride);
     return spans.narrow(axis_ - 1, 0, count_).unfold(-1, 1, slide_.dilation).squeeze(-1);
   }
 
@@ -91,8 +92,8 @@ void require_sides(const Tensor& x, int sides) {
 
 class Pool {
  public:
-  Pool(int sides, const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding,
-       const Sides& dilation, bool ceil_mode)
+  Pool(int sides, const Tensor& x, const nn::Sides& window, const nn::Sides& stride, const nn::Sides& padding,
+       const nn::Sides& dilation, bool ceil_mode)
       : sides_(sides), x_(x) {
     require_sides(x, sides);
     const Shape taps = each_side("window", window, sides, 1);
@@ -184,9 +185,20 @@ class AdaptedWindows {
   int64_t count_;
 };
 
-enum class Taking { mean, largest };
+}  // namespace
 
-Tensor adapted(const Tensor& x, int sides, const Sides& size, Taking taking) {
+Tensor core::max_pool(int sides, const Tensor& x, const nn::Sides& window, const nn::Sides& stride,
+                      const nn::Sides& padding, const nn::Sides& dilation, bool ceil_mode) {
+  return Pool(sides, x, window, stride, padding, dilation, ceil_mode).largest();
+}
+
+Tensor core::avg_pool(int sides, const Tensor& x, const nn::Sides& window, const nn::Sides& stride,
+                      const nn::Sides& padding, bool ceil_mode, bool count_include_pad,
+                      std::optional<int64_t> divisor) {
+  return Pool(sides, x, window, stride, padding, 1, ceil_mode).mean(count_include_pad, divisor);
+}
+
+Tensor core::adaptive_pool(int sides, const Tensor& x, const nn::Sides& size, Taking taking) {
   require_sides(x, sides);
   require_floating(x, "the input");
   const Shape counts = each_side("size", size, sides, 0);
@@ -210,66 +222,4 @@ Tensor adapted(const Tensor& x, int sides, const Sides& size, Taking taking) {
   return careful_mean(x.dtype(), sums, sizes);
 }
 
-}  // namespace
-
-Tensor max_pool1d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding,
-                  const Sides& dilation, bool ceil_mode, Caller caller) {
-  return composed("max_pool1d", caller, {&x},
-                  [&] { return Pool(1, x, window, stride, padding, dilation, ceil_mode).largest(); });
-}
-
-Tensor max_pool2d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding,
-                  const Sides& dilation, bool ceil_mode, Caller caller) {
-  return composed("max_pool2d", caller, {&x},
-                  [&] { return Pool(2, x, window, stride, padding, dilation, ceil_mode).largest(); });
-}
-
-Tensor max_pool3d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding,
-                  const Sides& dilation, bool ceil_mode, Caller caller) {
-  return composed("max_pool3d", caller, {&x},
-                  [&] { return Pool(3, x, window, stride, padding, dilation, ceil_mode).largest(); });
-}
-
-Tensor avg_pool1d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding, bool ceil_mode,
-                  bool count_include_pad, Caller caller) {
-  return composed("avg_pool1d", caller, {&x},
-                  [&] { return Pool(1, x, window, stride, padding, 1, ceil_mode).mean(count_include_pad, {}); });
-}
-
-Tensor avg_pool2d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding, bool ceil_mode,
-                  bool count_include_pad, std::optional<int64_t> divisor, Caller caller) {
-  return composed("avg_pool2d", caller, {&x},
-                  [&] { return Pool(2, x, window, stride, padding, 1, ceil_mode).mean(count_include_pad, divisor); });
-}
-
-Tensor avg_pool3d(const Tensor& x, const Sides& window, const Sides& stride, const Sides& padding, bool ceil_mode,
-                  bool count_include_pad, std::optional<int64_t> divisor, Caller caller) {
-  return composed("avg_pool3d", caller, {&x},
-                  [&] { return Pool(3, x, window, stride, padding, 1, ceil_mode).mean(count_include_pad, divisor); });
-}
-
-Tensor adaptive_avg_pool1d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_avg_pool1d", caller, {&x}, [&] { return adapted(x, 1, size, Taking::mean); });
-}
-
-Tensor adaptive_avg_pool2d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_avg_pool2d", caller, {&x}, [&] { return adapted(x, 2, size, Taking::mean); });
-}
-
-Tensor adaptive_avg_pool3d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_avg_pool3d", caller, {&x}, [&] { return adapted(x, 3, size, Taking::mean); });
-}
-
-Tensor adaptive_max_pool1d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_max_pool1d", caller, {&x}, [&] { return adapted(x, 1, size, Taking::largest); });
-}
-
-Tensor adaptive_max_pool2d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_max_pool2d", caller, {&x}, [&] { return adapted(x, 2, size, Taking::largest); });
-}
-
-Tensor adaptive_max_pool3d(const Tensor& x, const Sides& size, Caller caller) {
-  return composed("adaptive_max_pool3d", caller, {&x}, [&] { return adapted(x, 3, size, Taking::largest); });
-}
-
-}  // namespace inlay::nn
+}  // namespace inlay
