@@ -33,7 +33,9 @@ const std::vector<Function>& steep_at_zero() {
       [](const Tensor& x) { return (1 - x).erfinv(); },
       [](const Tensor& x) { return x.logit(); },
       [](const Tensor& x) { return x.lgamma(); },
-      [](const Tensor& x) { return linalg::slogdet(x.view({-1, 1, 1})).logabsdet; },
+      [](const Tensor& x) {
+        return linalg::slogdet(x.view({-1, 1, 1})).logabsdet;
+      },
       [](const Tensor& x) { return x.digamma(); },
       [](const Tensor& x) { return nn::recompute([](const Tensor& t) { return sqrt(t); }, x); },
       [](const Tensor& x) {
@@ -257,4 +259,28 @@ TEST_CASE("a convolution hides the NaNs of masked channels, and no others") {
   for (const Function& f : second_channels) CHECK_VALUES(slope(f, x), {5, 5, 6, 6});
   CHECK(is_loud(slope([&](const Tensor& t) { return nn::conv1d(t, w); }, x)));
   CHECK(is_loud(slope([&](const Tensor& t) { return nn::conv1d(w, t)[0]; }, leaf({{{1}, {2}}}))));
+}
+
+TEST_CASE("a matrix or a right side that is masked out gives no gradient") {
+  const Tensor sound = make({{2.0, 1.0}, {0.5, 3.0}}, float64);
+  const auto check = [&](const std::function<Tensor(const Tensor& batch, const Tensor& w)>& f, double flaw) {
+    const auto derivatives = [&](const Tensor& first) {
+      const Tensor batch = stack({first, sound});
+      const Function loss = [&](const Tensor& w) { return pow(f(batch, w)[1], 3).sum(); };
+      return cat({slope(loss, sound).flatten(), hessian([&](Tensor w) { return loss(w); }, sound).flatten()});
+    };
+    CHECK(allclose(derivatives(full_like(sound, flaw)), derivatives(sound)));
+  };
+  check([](const Tensor& x, const Tensor& w) { return linalg::inv(x * w); }, NAN);
+  check([](const Tensor& x, const Tensor& w) { return linalg::solve(x * w, w.unsqueeze(0)); }, NAN);
+  check([](const Tensor& x, const Tensor& w) { return linalg::solve(w, x); }, NAN);
+  check([](const Tensor& x, const Tensor& w) { return linalg::solve_triangular(w, x, true); }, INFINITY);
+  check([](const Tensor& x, const Tensor& w) { return linalg::lstsq(w, x).solution; }, NAN);
+  check([](const Tensor& x, const Tensor& w) { return (x * w).cumprod(-1); }, NAN);
+  for (const double flaw : {NAN, 0.0F}) {
+    check([](const Tensor& x, const Tensor& w) { return linalg::qr(x * w).q; }, flaw);
+    check([](const Tensor& x, const Tensor& w) { return linalg::slogdet(x * w).logabsdet; }, flaw);
+  }
+  // One that is used has no wrong gradient, though all that reaches it is 0.
+  CHECK(is_loud(hessian([](Tensor x) { return pow(linalg::qr(x).r, 2).sum(); }, leaf({{0, 0}, {0, 0}}))));
 }

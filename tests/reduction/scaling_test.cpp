@@ -132,3 +132,10 @@ TEST_CASE("a mean loss that fits does not overflow on the way") {
   }
   CHECK_VALUES(nn::smooth_l1_loss(make({1e-30}), make({0.}), "mean", 1e-29), {5e-32}, 1e-6);
 }
+
+TEST_CASE("the gradient of a product does not overflow or vanish on the way") {
+  const Tensor x = make({0x1p-100, 0x1p-100, 0x1p100, 0x1p100}, float32);
+  const Values others = {0x1p100, 0x1p100, 0x1p-100, 0x1p-100};
+  CHECK_VALUES(slope([](const Tensor& t) { return t.prod(); }, x), others);
+  CHECK_VALUES(slope([](const Tensor& t) { return t.cumprod(0)[3]; }, x), others);
+}

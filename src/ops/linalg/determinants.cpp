@@ -217,17 +217,6 @@ std::array<Tensor, 2> sign_and_log(const Tensor& a) {
   return {signs.prod(-1) * lu.sign_of_exchanges() + 0, sizes.log().sum(-1)};  // the sum makes -0.0 plain 0
 }
 
-// The same numbers, whose derivative is infinite at the logarithm of 0. See Note [Singular points].
-Tensor as_logarithm(const Tensor& x) {
-  if (!x.requires_grad()) return x;
-  Tensor out = x.detach().clone();
-  if (Record record{out, {x}}) {
-    const auto pass_on = [](Backward& b) { b.give(0, b.grad()); };
-    record(with_poles(pass_on, [saved = record.save(x)] { return saved.get() == -INFINITY; }));
-  }
-  return out;
-}
-
 }  // namespace
 
 Tensor linalg::det(const Tensor& a, Caller caller) {
@@ -255,7 +244,7 @@ Tensor::SignAndLog linalg::slogdet(const Tensor& a, Caller caller) {
       b.give(0, chain(per_matrix(factor), solved(matrices, identity_like(matrices)).transpose()));
     });
   }
-  return {narrowed(out[0], a), narrowed(as_logarithm(out[1]), a)};
+  return {narrowed(out[0], a), narrowed(with_poles_where(out[1], out[1] == -INFINITY), a)};
 }
 
 }  // namespace inlay

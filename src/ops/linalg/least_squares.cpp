@@ -150,7 +150,8 @@ LeastSquares lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol,
   const Tensor& x = found.solution;
   if (Record record{x, {matrices, targets}}) {
     record([tolerance, a = record.save(matrices), b = record.save(targets), y = record.save(x)](Backward& back) {
-      fit_rule(back, a.get(), b.get(), back.result(y), tolerance);
+      const auto used = [&](const Tensor& columns) { return finite_if_masked(columns, back.grad(), -2); };
+      fit_rule(back, a.get(), used(b.get()), used(back.result(y)), tolerance);
     });
   }
   const Tensor errors = targets - matrices.matmul(x);

@@ -2,6 +2,7 @@
 
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
+#include "ops/elementwise/absorbing.h"
 
 namespace inlay::core {
 namespace {
@@ -85,6 +86,18 @@ Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask) {
         [mask = record.save(mask)](Backward& b) { b.give(0, unknown_where(b.grad(), mask.get() & (b.grad() != 0))); });
   }
   return out;
+}
+
+Tensor with_poles_where(const Tensor& x, const Tensor& mask) {
+  if (!x.requires_grad() || is_known_clear(mask)) return x;
+  Tensor out = x.detach().clone();
+  if (Record record{out, {x}})
+    record(with_poles([](Backward& b) { b.give(0, b.grad()); }, [mask = record.save(mask)] { return mask.get(); }));
+  return out;
+}
+
+Tensor finite_if_masked(const Tensor& x, const Tensor& grad, const Axes& axes) {
+  return is_known_finite(x) ? x : finite_unless_used(x, grad.any(axes, true));
 }
 
 }  // namespace inlay::core

@@ -61,6 +61,10 @@ void require_room_for_singular_vectors(const Tensor& a, int64_t longer_side);
 // the second gives x, with a derivative of NaN there. These record.
 Tensor unknown_where(const Tensor& x, const Tensor& mask);
 Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask);
+// x, with an infinite derivative under the mask. See Note [Singular points]. This records.
+Tensor with_poles_where(const Tensor& x, const Tensor& mask);
+// x, with 0 for each infinity and NaN in a column or a matrix that is masked out: `grad` is 0 all along those axes.
+Tensor finite_if_masked(const Tensor& x, const Tensor& grad, const Axes& axes);
 
 inline double epsilon_of(DType dtype) { return std::ldexp(1.0, 1 - digits_of(real_dtype(dtype))); }
 

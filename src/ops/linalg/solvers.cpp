@@ -16,8 +16,8 @@ Tensor solved_by(const Lu& lu, const Tensor& a, const Tensor& b) {
   Tensor out = lu.solve(b);
   if (Record record{out, {a, b}}) {
     record([a = record.save(a), x = record.save_if(record.needs(0), out)](Backward& back) {
-      const Tensor for_b = solved(a.get().adjoint(), back.grad());
-      if (back.wants(0)) back.give(0, -for_b.matmul(back.result(x).adjoint()));
+      const Tensor for_b = finite_if_masked(solved(a.get().adjoint(), back.grad()), back.grad(), -2);
+      if (back.wants(0)) back.give(0, -for_b.matmul(finite_if_masked(back.result(x), back.grad(), -2).adjoint()));
       back.give(1, for_b);
     });
   }
@@ -50,11 +50,11 @@ Tensor core::solved_triangular(const Tensor& a, const Tensor& b, kernels::Triang
   Tensor out = triangle_values(a, b, triangle);
   if (Record record{out, {a, b}}) {
     record([triangle, a = record.save(a), x = record.save_if(record.needs(0), out)](Backward& back) {
-      const Tensor for_b =
-          solved_triangular(a.get().adjoint(), back.grad(), {!triangle.is_upper, triangle.has_unit_diagonal});
+      const kernels::Triangle other = {!triangle.is_upper, triangle.has_unit_diagonal};
+      const Tensor for_b = finite_if_masked(solved_triangular(a.get().adjoint(), back.grad(), other), back.grad(), -2);
       back.give(1, for_b);
       if (!back.wants(0)) return;
-      const Tensor for_all = -for_b.matmul(back.result(x).adjoint());
+      const Tensor for_all = -for_b.matmul(finite_if_masked(back.result(x), back.grad(), -2).adjoint());
       const int64_t gap = triangle.has_unit_diagonal ? 1 : 0;
       back.give(0, triangle.is_upper ? for_all.triu(gap) : for_all.tril(-gap));
     });
@@ -105,7 +105,7 @@ Tensor inv(const Tensor& a, Caller caller) {
   }();
   if (Record record{out, {square}}) {
     record([y = record.save(out)](Backward& b) {
-      const Tensor turned = b.result(y).adjoint();
+      const Tensor turned = finite_if_masked(b.result(y), b.grad(), {-2, -1}).adjoint();
       b.give(0, -turned.matmul(b.grad()).matmul(turned));
     });
   }

@@ -95,15 +95,18 @@ void qr_rule(Backward& b, const Tensor& q, const Tensor& r) {
   if (extra < 0) fail(R"(the complete Q of a tall matrix has no gradient; use the mode "reduced")");
   const Tensor for_q = b.grad(0).defined() ? b.grad(0) : zeros_like(q);
   const Tensor for_r = b.grad(1).defined() ? b.grad(1).triu() : zeros_like(r);
+  const auto give = [&](const Tensor& for_a) {
+    b.give(0, finite_if_masked(for_a, for_q.any({-2, -1}, true) | for_r.any({-2, -1}, true), -1));
+  };
   if (extra == 0) {
-    b.give(0, qr_gradient(q, r, for_q, for_r));
+    give(qr_gradient(q, r, for_q, for_r));
     return;
   }
   // The columns beyond the square do not change Q, which only turns them.
   const std::vector<Tensor> parts = r.split({side, extra}, -1);
   const std::vector<Tensor> for_parts = for_r.split({side, extra}, -1);
   const Tensor through_rest = q.matmul(parts[1].matmul(for_parts[1].adjoint()));
-  b.give(0, cat({qr_gradient(q, parts[0], for_q + through_rest, for_parts[0]), q.matmul(for_parts[1])}, -1));
+  give(cat({qr_gradient(q, parts[0], for_q + through_rest, for_parts[0]), q.matmul(for_parts[1])}, -1));
 }
 
 }  // namespace
@@ -128,7 +131,9 @@ linalg::QR linalg::qr(const Tensor& a, std::string_view mode, Caller caller) {
       qr_rule(b, b.result(q, 0), b.result(r, 1));
     });
   }
-  return {mode == "r" ? Tensor() : narrowed(out[0], a), narrowed(out[1], a)};
+  const Tensor is_singular = (out[1].detach().diagonal(0, -2, -1) == 0).any(-1, true).unsqueeze(-1);
+  const auto finished = [&](const Tensor& factor) { return narrowed(with_poles_where(factor, is_singular), a); };
+  return {mode == "r" ? Tensor() : finished(out[0]), finished(out[1])};
 }
 
 }  // namespace inlay

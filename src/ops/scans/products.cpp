@@ -2,6 +2,7 @@
 #include "inlay/creation.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/reducing.h"
+#include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
 
 namespace inlay {
@@ -34,8 +35,10 @@ Tensor running_product_values(const Tensor& x, int axis) {
 Tensor running_product(const Tensor& x, int axis) {
   Tensor out = running_product_values(x, axis);
   if (Record record{out, {x}}) {
-    record([axis, x = record.save(x), y = record.save(out)](Backward& b) {
-      b.give(0, chain(recurrence_from_end(x.get().conj(), b.grad(), axis), previous(b.result(y), axis, 1)));
+    record([axis, saved = record.save(x)](Backward& b) {
+      const Tensor wide = in_double(saved.get());  // not the result, which may have left its range on the way
+      const Tensor of_later = recurrence_from_end(wide.conj(), in_double(b.grad()), axis);
+      b.give(0, chain(of_later, previous(running_product(wide, axis), axis, 1)));
     });
   }
   return out;
@@ -77,7 +80,7 @@ Tensor Reductions::prod(const Axes& axes, bool keepdim, Caller caller) const {
   if (Record record{out, {x}}) {
     record([x = record.save(x), set = reducing.set, kept = reducing.kept](Backward& b) {
       const ReducedLast layout(b.shape_of(0), set);
-      const Tensor others = layout.restored(products_of_others(layout.rows_of(widened(x.get()))));
+      const Tensor others = layout.restored(products_of_others(layout.rows_of(in_double(x.get()))));
       b.give(0, chain(b.grad().reshape(kept), others));
     });
   }

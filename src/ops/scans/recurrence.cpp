@@ -39,7 +39,7 @@ Tensor recurrence(const Tensor& factors, const Tensor& terms, int axis) {
   if (Record record{out, {factors, terms}}) {
     record([axis, a = record.save(factors), y = record.save_if(record.needs(0), out)](Backward& b) {
       const Tensor carried = recurrence_from_end(a.get().conj(), b.grad(), axis);
-      if (b.wants(0)) b.give(0, chain(carried, previous(b.result(y), axis, 0)));
+      if (b.wants(0)) b.give(0, chain_constant(carried, previous(b.result(y), axis, 0)));
       b.give(1, carried);
     });
   }
