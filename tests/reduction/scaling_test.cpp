@@ -138,4 +138,6 @@ TEST_CASE("the gradient of a product does not overflow or vanish on the way") {
   const Values others = {0x1p100, 0x1p100, 0x1p-100, 0x1p-100};
   CHECK_VALUES(slope([](const Tensor& t) { return t.prod(); }, x), others);
   CHECK_VALUES(slope([](const Tensor& t) { return t.cumprod(0)[3]; }, x), others);
+  CHECK_VALUES(slope([](const Tensor& t) { return t.prod(); }, leaf({0x1p-700, 0x1p-700, 0x1p700, 0x1p700})),
+               {0x1p700, 0x1p700, 0x1p-700, 0x1p-700});
 }

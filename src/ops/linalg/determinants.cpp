@@ -9,7 +9,6 @@
 #include "ops/elementwise/absorbing.h"
 #include "ops/linalg/lu.h"
 #include "ops/linalg/solvers.h"
-#include "ops/scans/recurrence.h"
 
 namespace inlay {
 
@@ -20,25 +19,16 @@ namespace {
 Tensor per_matrix(const Tensor& numbers) { return numbers.unsqueeze(-1).unsqueeze(-1); }
 Tensor is_zero_matrix(const Tensor& a) { return (a == 0).all({-2, -1}, true); }
 
-// x * 2^exponents in float64, as two factors, since the power alone may be out of range.
-Tensor times_power_of_two(const Tensor& x, const Tensor& exponents) {
-  const int limit = 2 * exponent_limit(float64);
-  const Tensor bounded = exponents.clamp(-limit, limit);
-  const Tensor half = (bounded / 2).floor();
-  return x * half.exp2() * (bounded - half).exp2();
-}
-
 // values * 2^exponents, which may be beyond float64.
 struct Unbounded {
   Tensor values;
   Tensor exponents;
 };
 
-// Along the last axis. Each factor is scaled so that the product so far stays near 1.
+// Along the last axis.
 Unbounded unbounded_product(const Tensor& given) {
   const Tensor factors = in_double(given);
-  const Tensor so_far = factors.abs().log2().nan_to_num(0, 0, 0).cumsum(-1).round();
-  const Tensor steps = so_far - previous(so_far, impl(so_far).rank() - 1, 0);
+  const Tensor steps = steadying_exponents(factors);
   return {times_power_of_two(factors, -steps).prod(-1), steps.sum(-1)};
 }
 

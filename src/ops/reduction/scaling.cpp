@@ -4,6 +4,7 @@
 
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
+#include "ops/scans/recurrence.h"
 
 namespace inlay::core {
 namespace {
@@ -55,6 +56,18 @@ Scaling::Scaling(const Tensor& sizes, int low, int high) {
   const int limit = exponent_limit(sizes.dtype());
   const Tensor exponents = ordinary.log2().floor().clamp(-limit, limit);
   factors_ = (exponents.clamp(low, high) - exponents).exp2();
+}
+
+Tensor times_power_of_two(const Tensor& x, const Tensor& exponents) {
+  const int limit = 2 * exponent_limit(float64);
+  const Tensor bounded = exponents.clamp(-limit, limit);
+  const Tensor half = (bounded / 2).floor();
+  return x * half.exp2() * (bounded - half).exp2();
+}
+
+Tensor steadying_exponents(const Tensor& factors) {
+  const Tensor so_far = factors.detach().abs().log2().nan_to_num(0, 0, 0).cumsum(-1).round();
+  return so_far - previous(so_far, impl(so_far).rank() - 1, 0);
 }
 
 Tensor unless_overflowed(const Tensor& plain, const std::function<Tensor()>& careful) {

@@ -45,6 +45,11 @@ class Scaling {
   Tensor factors_;
 };
 
+// x * 2^exponents in float64, as two factors, since the power alone may be out of range.
+Tensor times_power_of_two(const Tensor& x, const Tensor& exponents);
+// With each factor over 2 to its one of these, the product so far along the last axis stays near 1.
+Tensor steadying_exponents(const Tensor& factors);
+
 // `plain` where that is finite, and elsewhere what a more careful way gives.
 Tensor unless_overflowed(const Tensor& plain, const std::function<Tensor()>& careful);
 

@@ -65,7 +65,15 @@ Tensor product_values(const Tensor& x, const Reducing& reducing) {
 Tensor products_of_others(const Tensor& x) {
   const int axis = impl(x).rank() - 1;
   const auto of_earlier = [&](const Tensor& row) { return previous(running_product(row, axis), axis, 1); };
-  return of_earlier(x) * of_earlier(x.flip(axis)).flip(axis);
+  const auto of_later = [&](const Tensor& row) { return of_earlier(row.flip(axis)).flip(axis); };
+  if (can_peek(x)) {
+    const Tensor earlier = of_earlier(x);
+    const Tensor later = of_later(x);
+    if (is_known_moderate(earlier.detach().abs()) && is_known_moderate(later.detach().abs())) return earlier * later;
+  }
+  const Tensor steps = steadying_exponents(x);
+  const Tensor steady = times_power_of_two(x, -steps);
+  return times_power_of_two(of_earlier(steady) * of_later(steady), steps.sum(-1, true) - steps);
 }
 
 }  // namespace
