@@ -133,7 +133,10 @@ TEST_CASE("a mean loss that fits does not overflow on the way") {
   CHECK_VALUES(nn::smooth_l1_loss(make({1e-30}), make({0.}), "mean", 1e-29), {5e-32}, 1e-6);
 }
 
-TEST_CASE("the gradient of a product does not overflow or vanish on the way") {
+TEST_CASE("a product and its gradient do not overflow or vanish on the way") {
+  const Tensor rows = make({{0x1p-700, 0x1p-700, 0x1p700, -0x1p700}, {0x1p700, 0x1p700, 0x1p700, 0.0}}, float64);
+  CHECK_VALUES(rows.prod(1), {-1, 0});
+  CHECK_VALUES(make({4.0, 0.25}).repeat({1 << 14}).prod(), {1});
   const Tensor x = make({0x1p-100, 0x1p-100, 0x1p100, 0x1p100}, float32);
   const Values others = {0x1p100, 0x1p100, 0x1p-100, 0x1p-100};
   CHECK_VALUES(slope([](const Tensor& t) { return t.prod(); }, x), others);

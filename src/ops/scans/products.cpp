@@ -1,5 +1,6 @@
 // prod and cumprod. Their gradients are right where elements are zero.
 #include "inlay/creation.h"
+#include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/reducing.h"
 #include "ops/reduction/scaling.h"
@@ -61,6 +62,20 @@ Tensor product_values(const Tensor& x, const Reducing& reducing) {
   return out.copy_(composed_product(ReducedLast(x.shape(), reducing.set).rows_of(x)).reshape(reducing.shape));
 }
 
+// A product that is 0 or not finite may have left the range only on the way. See Note [Scaling].
+Tensor product_in_range(const Tensor& x, const Axes& axes, const Reducing& reducing) {
+  const Unrecorded unrecorded;
+  Tensor plain = product_values(x, reducing);
+  if (!is_differentiable(x.dtype()) || x.numel() == 0 || is_known_moderate(widened(plain).abs())) return plain;
+  const Tensor may_be_lost = ~plain.isfinite() | ((plain == 0) & x.all(axes).reshape(reducing.shape));
+  if (is_known_clear(may_be_lost)) return plain;
+  const Tensor rows = in_double(ReducedLast(x.shape(), reducing.set).rows_of(x));
+  const Tensor steps = steadying_exponents(rows);
+  const Tensor steady = running_product_values(times_power_of_two(rows, -steps), impl(rows).rank() - 1).select(-1, -1);
+  const Tensor careful = times_power_of_two(steady, steps.sum(-1)).reshape(reducing.shape).to(x.dtype());
+  return where(may_be_lost & ~careful.isnan(), careful, plain).clone();
+}
+
 // For each element, the product of the others along the last axis, with no division.
 Tensor products_of_others(const Tensor& x) {
   const int axis = impl(x).rank() - 1;
@@ -84,7 +99,7 @@ Tensor Reductions::prod(const Axes& axes, bool keepdim, Caller caller) const {
   const Scope scope("prod", caller);
   const Tensor x = self(this).to(product_dtype(self(this)));
   const Reducing reducing(x, axes, keepdim);
-  Tensor out = product_values(x, reducing);
+  Tensor out = product_in_range(x, axes, reducing);
   if (Record record{out, {x}}) {
     record([x = record.save(x), set = reducing.set, kept = reducing.kept](Backward& b) {
       const ReducedLast layout(b.shape_of(0), set);
