@@ -2,6 +2,7 @@
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/reduction/reducing.h"
+#include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
 
 namespace inlay {
@@ -34,8 +35,10 @@ Tensor running_product_values(const Tensor& x, int axis) {
 Tensor running_product(const Tensor& x, int axis) {
   Tensor out = running_product_values(x, axis);
   if (Record record{out, {x}}) {
-    record([axis, x = record.save(x), y = record.save(out)](Backward& b) {
-      b.give(0, chain(recurrence_from_end(x.get().conj(), b.grad(), axis), previous(b.result(y), axis, 1)));
+    record([axis, saved = record.save(x)](Backward& b) {
+      const Tensor wide = in_double(saved.get());  // not the result, which may have left its range on the way
+      const Tensor of_later = recurrence_from_end(wide.conj(), in_double(b.grad()), axis);
+      b.give(0, chain(of_later, previous(running_product(wide, axis), axis, 1)));
     });
   }
   return out;
@@ -58,11 +61,33 @@ Tensor product_values(const Tensor& x, const Reducing& reducing) {
   return out.copy_(composed_product(ReducedLast(x.shape(), reducing.set).rows_of(x)).reshape(reducing.shape));
 }
 
+// A product that is 0 or not finite may have left the range only on the way. See Note [Scaling].
+Tensor product_in_range(const Tensor& x, const Axes& axes, const Reducing& reducing) {
+  const Unrecorded unrecorded;
+  Tensor plain = product_values(x, reducing);
+  if (!is_differentiable(x.dtype()) || x.numel() == 0 || is_known_moderate(widened(plain).abs())) return plain;
+  const Tensor may_be_lost = ~plain.isfinite() | ((plain == 0) & x.all(axes).reshape(reducing.shape));
+  if (is_known_clear(may_be_lost)) return plain;
+  const Tensor rows = in_double(ReducedLast(x.shape(), reducing.set).rows_of(x));
+  const Tensor steps = steadying_exponents(rows);
+  const Tensor steady = running_product_values(times_power_of_two(rows, -steps), impl(rows).rank() - 1).select(-1, -1);
+  const Tensor careful = times_power_of_two(steady, steps.sum(-1)).reshape(reducing.shape).to(x.dtype());
+  return where(may_be_lost & ~careful.isnan(), careful, plain).clone();
+}
+
 // For each element, the product of the others along the last axis, with no division.
 Tensor products_of_others(const Tensor& x) {
   const int axis = impl(x).rank() - 1;
   const auto of_earlier = [&](const Tensor& row) { return previous(running_product(row, axis), axis, 1); };
-  return of_earlier(x) * of_earlier(x.flip(axis)).flip(axis);
+  const auto of_later = [&](const Tensor& row) { return of_earlier(row.flip(axis)).flip(axis); };
+  if (can_peek(x)) {
+    const Tensor earlier = of_earlier(x);
+    const Tensor later = of_later(x);
+    if (is_known_moderate(earlier.detach().abs()) && is_known_moderate(later.detach().abs())) return earlier * later;
+  }
+  const Tensor steps = steadying_exponents(x);
+  const Tensor steady = times_power_of_two(x, -steps);
+  return times_power_of_two(of_earlier(steady) * of_later(steady), steps.sum(-1, true) - steps);
 }
 
 }  // namespace
@@ -70,11 +95,11 @@ Tensor products_of_others(const Tensor& x) {
 Tensor core::op_prod(const Tensor& given, const Axes& axes, bool keepdim) {
   const Tensor x = given.to(product_dtype(given));
   const Reducing reducing(x, axes, keepdim);
-  Tensor out = product_values(x, reducing);
+  Tensor out = product_in_range(x, axes, reducing);
   if (Record record{out, {x}}) {
     record([x = record.save(x), set = reducing.set, kept = reducing.kept](Backward& b) {
       const ReducedLast layout(b.shape_of(0), set);
-      const Tensor others = layout.restored(products_of_others(layout.rows_of(widened(x.get()))));
+      const Tensor others = layout.restored(products_of_others(layout.rows_of(in_double(x.get()))));
       b.give(0, chain(b.grad().reshape(kept), others));
     });
   }
