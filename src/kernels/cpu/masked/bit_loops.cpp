@@ -184,13 +184,21 @@ double split_sum(std::byte* rest, const std::byte* grad, const Bits& bits, Reach
 template <int W>
 constexpr BitLoops loops_of = {blend<W>, compress<W>, expand<W>};
 
+// AVX-512 would give these the same 32-byte vectors, so it takes AVX2's loops where those have been compiled before it.
+#if HWY_TARGET == HWY_AVX3 && (HWY_TARGETS & HWY_AVX2) && HWY_STATIC_TARGET != HWY_AVX2
+namespace moving = N_AVX2;
+#else
+namespace moving = HWY_NAMESPACE;
+#endif
+
 const MaskLoops* loops() {
-  static constexpr MaskLoops all = {pack,
-                                    slice,
-                                    count,
-                                    decode,
-                                    {split_sum<float>, split_sum<double>},
-                                    {loops_of<1>, loops_of<2>, loops_of<4>, loops_of<8>, loops_of<16>}};
+  static constexpr MaskLoops all = {
+      pack,
+      slice,
+      count,
+      decode,
+      {moving::split_sum<float>, moving::split_sum<double>},
+      {moving::loops_of<1>, moving::loops_of<2>, moving::loops_of<4>, moving::loops_of<8>, moving::loops_of<16>}};
   return &all;
 }
 

@@ -1,5 +1,6 @@
 // Casts of consecutive elements. Only those between float32 and the other floats gain from wider vectors than the
-// baseline's, so only they are compiled for each instruction set.
+// baseline's, so only they are compiled for each instruction set. The 18 dtypes make so many pairs that those which
+// give the same bits share their loops.
 #include "kernels/cpu/targets.h"
 #include "kernels/cpu/tile.h"
 
@@ -48,10 +49,10 @@ void cast_float16(void* out, const void* in, int64_t count) {
   cast<To, From>(static_cast<To*>(out) + i, static_cast<const From*>(in) + i, count - i);
 }
 
-Cast find_float_cast(DType to, DType from) {
-  if (to == float64 || from == float64) return to == float64 ? cast<double, float> : cast<float, double>;
-  if (to == float32) return from == float16 ? cast_float16<float, Half> : cast<float, BFloat16>;
-  return to == float16 ? cast_float16<Half, float> : cast<BFloat16, float>;
+Cast find_float_cast(DType other, bool to_float) {
+  if (other == float64) return to_float ? cast<float, double> : cast<double, float>;
+  if (other == float16) return to_float ? cast_float16<float, Half> : cast_float16<Half, float>;
+  return to_float ? cast<float, BFloat16> : cast<BFloat16, float>;
 }
 
 }  // namespace
@@ -64,22 +65,58 @@ namespace {
 
 HWY_EXPORT(find_float_cast);
 
+template <class T>
+constexpr bool is_narrow_float = is_half_v<T> || is_float8_v<T>;
+
+template <class To, class From>
+Cast loop_for();
+
+[[gnu::noinline]] void cast_twice(Cast to_float, Cast from_float, std::byte* out, int64_t out_width,
+                                  const std::byte* in, int64_t in_width, int64_t count) {
+  constexpr int64_t block = 1024;
+  float floats[block];
+  for (int64_t at = 0; at < count; at += block) {
+    const int64_t length = std::min(block, count - at);
+    to_float(floats, in + at * in_width, length);
+    from_float(out + at * out_width, floats, length);
+  }
+}
+
+// A float holds every From, so the two casts round as one would.
+template <class To, class From>
+void cast_through_float(void* out, const void* in, int64_t count) {
+  cast_twice(loop_for<float, From>(), loop_for<To, float>(), static_cast<std::byte*>(out), sizeof(To),
+             static_cast<const std::byte*>(in), sizeof(From), count);
+}
+
+template <class To, class From>
+Cast loop_for() {
+  constexpr bool has_float = std::is_same_v<To, float> || std::is_same_v<From, float>;
+  using Other = std::conditional_t<std::is_same_v<To, float>, From, To>;
+  constexpr bool fits_float = is_narrow_float<From> || (is_narrow_float<To> && sizeof(From) < sizeof(float));
+  // An integer wraps into an unsigned type as into a signed one. Only uint64 takes floats that its twin does not.
+  constexpr bool is_unsigned = std::is_unsigned_v<To> && !std::is_same_v<To, bool>;
+  if constexpr (has_float && (is_half_v<Other> || std::is_same_v<Other, double>)) {
+    const DType other = std::is_same_v<Other, double> ? float64 : (std::is_same_v<Other, Half> ? float16 : bfloat16);
+    return HWY_DYNAMIC_DISPATCH(find_float_cast)(other, std::is_same_v<To, float>);
+  } else if constexpr (std::is_same_v<From, Int4>) {
+    return loop_for<To, int8_t>();
+  } else if constexpr (is_unsigned && (std::is_integral_v<From> || sizeof(To) < sizeof(uint64_t))) {
+    return loop_for<std::make_signed_t<To>, From>();
+  } else if constexpr (fits_float && !has_float && !std::is_same_v<To, From>) {
+    return cast_through_float<To, From>;
+  } else if constexpr (std::is_same_v<From, bool>) {
+    return HWY_STATIC_DISPATCH(cast_bools)<To>;
+  } else {
+    return HWY_STATIC_DISPATCH(cast)<To, From>;
+  }
+}
+
 }  // namespace
 
 Cast find_cast(DType to, DType from) {
-  const DType other = to == float32 ? from : to;
-  const bool is_of_floats = other == float16 || other == bfloat16 || other == float64;
-  if ((to == float32 || from == float32) && is_of_floats) return HWY_DYNAMIC_DISPATCH(find_float_cast)(to, from);
-  return with_type(to, [&]<class To>(To) {
-    return with_type(from, []<class From>(From) -> Cast {
-      if constexpr (std::is_same_v<From, bool>) {
-        return HWY_STATIC_DISPATCH(cast_bools)<To>;
-      } else {
-        using Read = std::conditional_t<std::is_same_v<From, Int4>, int8_t, From>;  // it needs no loops of its own
-        return HWY_STATIC_DISPATCH(cast)<To, Read>;
-      }
-    });
-  });
+  return with_type(
+      to, [&]<class To>(To) { return with_type(from, []<class From>(From) { return loop_for<To, From>(); }); });
 }
 
 }  // namespace inlay::kernels::cpu

@@ -105,7 +105,7 @@ bool search_mask(Extreme extreme, const View& out, const Terms& terms) {
       const int64_t length = std::min(task_size, end - at);
       if (terms.computed != nullptr) terms.computed->compute(room, at, length, 1, 0);
       const RunTotal total(reducer, terms.computed != nullptr ? room : in.data + at, length);
-      if (load_as<bool>(&total.value, reducer.total) == decisive) found = true;
+      if (load_element<bool>(&total.value) == decisive) found = true;
     }
   };
   search(0, task_size);  // before any thread is woken
