@@ -22,6 +22,7 @@ void unlock_list() { list_lock.unlock(); }
 void LiveLazies::add(Lazy& lazy) {
   const std::lock_guard lock(list_lock);
   lazy.older_ = std::exchange(newest, &lazy);
+  lazy.newer_ = nullptr;  // it may have been on the list before
   (lazy.older_ != nullptr ? lazy.older_->newer_ : oldest) = &lazy;
   lazy.is_listed_ = true;
   count.store(count.load(std::memory_order_relaxed) + 1, std::memory_order_relaxed);
