@@ -90,12 +90,15 @@ TEST_CASE("dlpack: an export describes the tensor") {
 TEST_CASE("dlpack: an import follows offsets and strides, and a write reaches the owner") {
   Foreign foreign;
   Values expected = {0, 1, 2, 3, 4, 5};
-  SECTION("null strides") { foreign.described.strides = nullptr; }
-  SECTION("a later minor version, and pinned memory") {
+  enum Variant { null_strides, later_and_pinned, backwards_from_an_offset };
+  const Variant variant = GENERATE(null_strides, later_and_pinned, backwards_from_an_offset);
+  CAPTURE(variant);
+  if (variant == null_strides) {
+    foreign.described.strides = nullptr;
+  } else if (variant == later_and_pinned) {
     foreign.managed.version[1] = 99;
     foreign.described.device_kind = DeviceKind::cuda_host;
-  }
-  SECTION("backwards from an offset") {
+  } else {
     foreign.described.byte_offset = 5 * sizeof(float);
     foreign.strides[0] = -1;
     foreign.strides[1] = -2;
