@@ -3,8 +3,11 @@ set(support_dir ${CMAKE_INSTALL_LIBDIR}/inlay)
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 file(RELATIVE_PATH include_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 
-add_executable(inlay_command main.cpp cache.cpp compile.cpp dependencies.cpp diagnostics.cpp launch.cpp searches.cpp
-                             system.cpp)
+# As one file, since most of the work of compiling each is in the same standard headers.
+set(sources main.cpp cache.cpp compile.cpp dependencies.cpp diagnostics.cpp launch.cpp searches.cpp system.cpp)
+list(TRANSFORM sources PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
+join_by_folder(sources)
+add_executable(inlay_command ${sources})
 target_compile_features(inlay_command PRIVATE cxx_std_20)
 target_compile_options(inlay_command PRIVATE ${inlay_warnings} -O1)
 target_compile_definitions(
