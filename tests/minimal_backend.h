@@ -25,8 +25,8 @@ class MinimalBackend final : public inlay::kernels::Backend {
   // From the device's address to the host's, or back.
   static std::byte* translated(const void* address) {
     constexpr uintptr_t unmapped = uintptr_t{1} << 54;
-    return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(address) ^
-                                        unmapped);  // NOLINT(performance-no-int-to-ptr)
+    const uintptr_t other = reinterpret_cast<uintptr_t>(address) ^ unmapped;
+    return reinterpret_cast<std::byte*>(other);  // NOLINT(performance-no-int-to-ptr)
   }
 
   struct Movement final : inlay::kernels::MovementKernels {

@@ -16,7 +16,7 @@ using Bytes = std::vector<std::byte>;
 // Every bit pattern of a narrow dtype. Of a wider one, random bits and numbers of every size, in turn.
 Bytes samples(DType dtype) {
   const int64_t width = element_size(dtype);
-  std::mt19937_64 random(1);  // NOLINT(cert-msc32-c,cert-msc51-cpp)
+  std::mt19937_64 random(1);
   Bytes bytes(count * width);
   for (int64_t i = 0; i < count; ++i) {
     const uint64_t bits[2] = {width <= 2 ? static_cast<uint64_t>(i) : random(), random()};
