@@ -45,7 +45,7 @@ void measure(const std::string& name, const Work& run, const std::function<Float
   const auto close = [](float a, float b) { return std::abs(a - b) <= 1e-4F * (1 + std::abs(b)); };
   if (const Floats expected = expect(); !std::ranges::equal(floats(run()), expected, close))
     throw Error(name + " is wrong");
-  const auto complete = [&] { run().data<const void>(); };  // the pointer completes what was put off
+  const auto complete = [&] { run().data<const void>(); };  // the pointer completes any lazy work
   std::printf("%s %.3f", name.c_str(), median_us(complete, synchronize));
   if (bytes > 0) std::printf(" %.3f", share_of_copy(complete, bytes));
   std::printf("\n");

@@ -84,11 +84,11 @@ Tensor numbers(const Shape& shape, DType dtype) {
   return (parts + randint(-3, 4, shape) * std::complex<double>(0, 1)).to(dtype);
 }
 
-// Has stretches that are clear, sparse, mixed and full.
+// Has ranges that are clear, sparse, mixed and full.
 Tensor patchy_mask(const Shape& shape) {
   const Tensor draws = rand(shape), densities = tensor({0.5, 0.02, 1.0, 0.0, 0.9});
-  const Tensor stretch = (arange(draws.numel()) / 1500).to(int64);
-  return draws < densities[stretch - (stretch / 5).to(int64) * 5].reshape(shape);
+  const Tensor range = (arange(draws.numel()) / 1500).to(int64);
+  return draws < densities[range - (range / 5).to(int64) * 5].reshape(shape);
 }
 
 Tensor trained(const Tensor& t) { return t.detach().requires_grad_(); }

@@ -264,7 +264,7 @@ struct pybind11::detail::type_caster<inlay::Tensor> {
   static handle cast(const inlay::Tensor& tensor, return_value_policy /*policy*/, handle /*parent*/) {
     namespace python = inlay::detail::python;
     if (!tensor.defined()) return none().release();
-    tensor.strides(python::nowhere);  // a read that was put off happens now, and so does any error in it
+    tensor.strides(python::nowhere);  // a lazy read happens now, and so does any error in it
     python::define_result_type();
     return pybind11::cast(python::Result{tensor}).release();
   }

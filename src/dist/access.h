@@ -1,7 +1,7 @@
 // The friend of the public classes.
 #pragma once
 
-#include "dist/team.h"
+#include "dist/process_group.h"
 #include "inlay/dist/sharded_arguments.h"
 
 namespace inlay::dist {
@@ -9,8 +9,12 @@ namespace inlay::dist {
 struct Access {
   using Role = Sharded::Role;
 
-  static Group group(Team& team) { return Group(detail::CountedHandle(core::Ref<Team>(&team).leak())); }
-  static Team& team(const Group& group) { return static_cast<Team&>(*group.team_.get()); }
+  static Group group(ProcessGroup& process_group) {
+    return Group(detail::CountedHandle(core::Ref<ProcessGroup>(&process_group).leak()));
+  }
+  static ProcessGroup& process_group(const Group& group) {
+    return static_cast<ProcessGroup&>(*group.process_group_.get());
+  }
 
   static Sharded wrap(core::Counted* state, Role role) { return {detail::CountedHandle(state), role}; }
   static core::Counted* state(const Sharded& t) { return t.state_.get(); }

@@ -14,13 +14,13 @@ Buckets* summing_early = nullptr;
 
 }  // namespace
 
-Buckets::Buckets(Team& team, std::vector<Tensor> parameters, int64_t bucket_bytes)
-    : team_(&team), parameters_(std::move(parameters)), slots_(parameters_.size()) {
+Buckets::Buckets(ProcessGroup& process_group, std::vector<Tensor> parameters, int64_t bucket_bytes)
+    : process_group_(&process_group), parameters_(std::move(parameters)), slots_(parameters_.size()) {
   for (int64_t index = std::ssize(parameters_) - 1; index >= 0; --index) {
     const Tensor& parameter = parameters_[index];
     if (!parameter.defined()) continue;
     const DType dtype = computed(parameter.dtype());
-    const Device device = team.carrier_for(parameter.device());
+    const Device device = process_group.carrier_for(parameter.device());
     const auto has_room = [&](const Bucket& bucket) {
       return bucket.dtype == dtype && bucket.device == device && bucket.size * element_size(dtype) < bucket_bytes;
     };
@@ -58,7 +58,7 @@ void Buckets::put(size_t parameter, const Tensor& gradient) {
   const Tensor place = place_of(parameter);
   const auto carried = [&](const Tensor& x) { return x.to(place.device()).to(place.dtype()); };
   const Tensor before = parameters_[parameter].grad();
-  const double share = 1.0 / team_->size();
+  const double share = 1.0 / process_group_->size();
   if (gradient.defined() && before.defined()) {
     place[Ellipsis] = (carried(gradient) + carried(before)) * share;
   } else if (gradient.defined() || before.defined()) {
@@ -70,8 +70,8 @@ void Buckets::put(size_t parameter, const Tensor& gradient) {
   --buckets_[slots_[parameter].bucket].missing;
   if (summing_early != this) return;
   for (; started_ < buckets_.size() && buckets_[started_].missing == 0; ++started_)
-    team_->start_sum(buckets_[started_].elements);
-  team_->advance_sums();
+    process_group_->start_sum(buckets_[started_].elements);
+  process_group_->advance_sums();
 }
 
 void Buckets::settle() noexcept {
@@ -81,8 +81,8 @@ void Buckets::settle() noexcept {
   for (size_t parameter = 0; parameter < slots_.size(); ++parameter) {
     if (parameters_[parameter].defined() && !has(parameter)) place_of(parameter).zero_();
   }
-  for (; started_ < buckets_.size(); ++started_) team_->start_sum(buckets_[started_].elements);
-  team_->finish_sums();
+  for (; started_ < buckets_.size(); ++started_) process_group_->start_sum(buckets_[started_].elements);
+  process_group_->finish_sums();
 }
 
 void Buckets::settle_early_sums() noexcept {

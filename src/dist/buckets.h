@@ -8,7 +8,7 @@
 
 #include <vector>
 
-#include "dist/team.h"
+#include "dist/process_group.h"
 
 namespace inlay::dist {
 
@@ -16,7 +16,7 @@ namespace inlay::dist {
 class Buckets {
  public:
   // Parameters that are undefined are left out. Collective.
-  Buckets(Team& team, std::vector<Tensor> parameters, int64_t bucket_bytes);
+  Buckets(ProcessGroup& process_group, std::vector<Tensor> parameters, int64_t bucket_bytes);
 
   // Takes new memory, since the last pass's is in the parameters' gradients now.
   void open();
@@ -54,7 +54,7 @@ class Buckets {
 
   Tensor place_of(size_t parameter) const;
 
-  Team* team_;
+  ProcessGroup* process_group_;
   std::vector<Tensor> parameters_;
   std::vector<Slot> slots_;
   std::vector<Bucket> buckets_;

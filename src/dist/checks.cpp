@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "dist/buckets.h"
-#include "dist/team.h"
+#include "dist/process_group.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -44,7 +44,7 @@ std::string report_of(const std::exception_ptr& thrown) {
 
 }  // namespace
 
-bool Team::check(const std::function<std::string()>& prepare, const bool& flag) {
+bool ProcessGroup::check(const std::function<std::string()>& prepare, const bool& flag) {
   if (size_ == 1) {
     prepare();
     return flag;
@@ -68,7 +68,7 @@ bool Team::check(const std::function<std::string()>& prepare, const bool& flag) 
   return result.flag != 0;
 }
 
-void Team::fail_check(const Vote& result, const std::string& description, const std::exception_ptr& error) {
+void ProcessGroup::fail_check(const Vote& result, const std::string& description, const std::exception_ptr& error) {
   ++failed_checks_;
   if (result.trouble >= Vote::ended) {
     if (error) std::rethrow_exception(error);

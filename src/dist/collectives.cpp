@@ -16,59 +16,61 @@ void require_rows(const Tensor& x) {
 }
 
 // After a check of x and of the rows.
-Tensor deal_rows(Team& team, const Tensor& x, const std::vector<int64_t>& rows, std::vector<int64_t>& received) {
-  const Parts one_each = even_parts(team.size(), team.size());
-  received = dealt(team, tensor(rows), 0, one_each, one_each).to_vector<int64_t>();
-  return dealt(team, x, 0, parts_of_sizes(rows), parts_of_sizes(received));
+Tensor deal_rows(ProcessGroup& process_group, const Tensor& x, const std::vector<int64_t>& rows,
+                 std::vector<int64_t>& received) {
+  const Parts one_each = even_parts(process_group.size(), process_group.size());
+  received = dealt(process_group, tensor(rows), 0, one_each, one_each).to_vector<int64_t>();
+  return dealt(process_group, x, 0, parts_of_sizes(rows), parts_of_sizes(received));
 }
 
 }  // namespace
 
-int Group::rank() const { return Access::team(*this).rank(); }
-int Group::size() const { return Access::team(*this).size(); }
-Traffic Group::traffic() const { return Access::team(*this).traffic(); }
+int Group::rank() const { return Access::process_group(*this).rank(); }
+int Group::size() const { return Access::process_group(*this).size(); }
+Traffic Group::traffic() const { return Access::process_group(*this).traffic(); }
 
 Group Group::split(int color, int key, Caller caller) const {
   const Scope scope("split", caller);
-  Team& team = Access::team(*this);
-  team.check([] { return "a color"; });
-  return Access::group(*team.split(color, key));
+  ProcessGroup& process_group = Access::process_group(*this);
+  process_group.check([] { return "a color"; });
+  return Access::group(*process_group.split(color, key));
 }
 
 Tensor all_reduce(const Tensor& x, const Group& group, Reduce how, Caller caller) {
   const Scope scope("all_reduce", caller);
-  return reduced(Access::team(group), x, how);
+  return reduced(Access::process_group(group), x, how);
 }
 
 Tensor all_gather(const Tensor& x, const Group& group, int64_t axis, Caller caller) {
   const Scope scope("all_gather", caller);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   const Tensor part = x.defined() && x.dim() == 0 ? x.unsqueeze(0) : x;
-  return gathered(team, part, split_of_parts(team, part, axis));
+  return gathered(process_group, part, split_of_parts(process_group, part, axis));
 }
 
 Tensor reduce_scatter(const Tensor& x, const Group& group, Reduce how, Caller caller) {
   const Scope scope("reduce_scatter", caller);
-  Team& team = Access::team(group);
-  team.check([&] {
+  ProcessGroup& process_group = Access::process_group(group);
+  process_group.check([&] {
     require_rows(x);
     return fmt::format("reduction {} of {}", static_cast<int>(how), described(x));
   });
-  return reduced_and_scattered(team, x, {x.shape(), 0, even_parts(x.size(0), team.size())}, how);
+  return reduced_and_scattered(process_group, x, {x.shape(), 0, even_parts(x.size(0), process_group.size())}, how);
 }
 
 Tensor broadcast(const Tensor& x, int root, const Group& group, Caller caller) {
   const Scope scope("broadcast", caller);
-  return sent_from(Access::team(group), x, root);
+  return sent_from(Access::process_group(group), x, root);
 }
 
 std::vector<Tensor> all_to_all(const std::vector<Tensor>& parts, const Group& group, Caller caller) {
   const Scope scope("all_to_all", caller);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   Tensor joined;
   std::vector<int64_t> rows;
-  team.check([&] {
-    if (std::ssize(parts) != team.size()) fail("got {} parts for {} ranks", parts.size(), team.size());
+  process_group.check([&] {
+    if (std::ssize(parts) != process_group.size())
+      fail("got {} parts for {} ranks", parts.size(), process_group.size());
     for (const Tensor& part : parts) {
       require_rows(part);
       if (part.dtype() != parts[0].dtype()) fail("the parts are both {} and {}", parts[0].dtype(), part.dtype());
@@ -78,26 +80,26 @@ std::vector<Tensor> all_to_all(const std::vector<Tensor>& parts, const Group& gr
     return "parts";
   });
   std::vector<int64_t> received;
-  const Tensor all = deal_rows(team, joined, rows, received);
+  const Tensor all = deal_rows(process_group, joined, rows, received);
   return all.split(received);
 }
 
 Tensor all_to_all(const Tensor& x, const std::vector<int64_t>& rows, const Group& group, Caller caller) {
   const Scope scope("all_to_all", caller);
-  Team& team = Access::team(group);
-  team.check([&] {
+  ProcessGroup& process_group = Access::process_group(group);
+  process_group.check([&] {
     require_rows(x);
-    if (rows.empty()) fail("got no sizes for {} ranks", team.size());
-    chosen_parts(x.size(0), rows, team.size());
+    if (rows.empty()) fail("got no sizes for {} ranks", process_group.size());
+    chosen_parts(x.size(0), rows, process_group.size());
     return "parts";
   });
   std::vector<int64_t> received;
-  return deal_rows(team, x, rows, received);
+  return deal_rows(process_group, x, rows, received);
 }
 
 void barrier(const Group& group, Caller caller) {
   const Scope scope("barrier", caller);
-  Access::team(group).check([] { return "no tensor"; });
+  Access::process_group(group).check([] { return "no tensor"; });
 }
 
 }  // namespace inlay::dist

@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "kernels/wire.h"
+#include "kernels/transport.h"
 
 namespace inlay::dist {
 
@@ -19,8 +19,8 @@ struct Vote {
   int64_t flag = 0;
 };
 
-// A group of ranks, and the wire between their CPUs. A failure of MPI itself ends the job.
-class Communicator : public kernels::Wire {
+// A group of ranks, and the transport between their CPUs. A failure of MPI itself ends the job.
+class Communicator : public kernels::Transport {
  public:
   virtual int rank() const = 0;
   virtual int size() const = 0;

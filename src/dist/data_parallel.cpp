@@ -28,8 +28,11 @@ struct Form {
 // See Note [Early sums] for what lies between them.
 class Averager final : public Collector, public std::enable_shared_from_this<Averager> {
  public:
-  Averager(Team& team, const std::vector<Tensor>& parameters, int64_t bucket_bytes)
-      : team_(&team), parameters_(parameters), bucket_bytes_(bucket_bytes), is_owed_(parameters.size()) {}
+  Averager(ProcessGroup& process_group, const std::vector<Tensor>& parameters, int64_t bucket_bytes)
+      : process_group_(&process_group),
+        parameters_(parameters),
+        bucket_bytes_(bucket_bytes),
+        is_owed_(parameters.size()) {}
 
   // A frozen parameter may be shared with another module, whose DataParallel then has it.
   bool claims(size_t index) {
@@ -47,14 +50,14 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
       averaged[index] = parameter;
     }
     if (forms == forms_) return;
-    team_->check([&] {
+    process_group_->check([&] {
       require_no_pass();
       std::string all;
       for (const Tensor& parameter : averaged) all += parameter.defined() ? described(parameter) : "-";
       return fmt::format("{} trained parameters, whose places, dtypes and devices have hash {:x}",
                          std::ranges::count_if(forms, &Form::is_averaged), std::hash<std::string>()(all));
     });
-    buckets_ = Buckets(*team_, std::move(averaged), bucket_bytes_);
+    buckets_ = Buckets(*process_group_, std::move(averaged), bucket_bytes_);
     forms_ = std::move(forms);
   }
 
@@ -69,7 +72,7 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
     };
     if (pauses == 0) {
       follow_the_module();
-      team_->check(prepare);
+      process_group_->check(prepare);
       if (sums_early_) buckets_.sum_early();
     } else {
       prepare();
@@ -78,7 +81,7 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
     }
     pass_ = pass;
     is_end_due_ = pauses == 0;
-    failed_checks_ = team_->failed_checks();
+    failed_checks_ = process_group_->failed_checks();
   }
 
   void take(size_t index, const Tensor& gradient) override {
@@ -106,10 +109,11 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
       if (is_left_to_send(index)) uses.back() = 1;
       is_unusual = is_unusual || uses[index] == 0 || uses.back() == 1;
     }
-    const bool is_unusual_anywhere = team_->check([] { return "the end of a data-parallel pass"; }, is_unusual);
+    const bool is_unusual_anywhere =
+        process_group_->check([] { return "the end of a data-parallel pass"; }, is_unusual);
     is_end_due_ = false;
     buckets_.settle();
-    if (is_unusual_anywhere) uses = send_sum(*team_, tensor(uses)).tensor.to_vector<int32_t>();
+    if (is_unusual_anywhere) uses = send_sum(*process_group_, tensor(uses)).tensor.to_vector<int32_t>();
     if (uses.back() > 0) sum_late_gradients();
     for (size_t index = 0; index < parameters_.size(); ++index) {
       if (uses[index] > 0) results_[index] = buckets_.mean_of(index);
@@ -127,7 +131,7 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
   // The other ranks must hear of the failure, unless it is a check that threw it. Either check settles the buckets.
   void abandon(const void* pass, const std::exception_ptr& cause) noexcept override {
     if (pass != pass_) return;
-    if (is_end_due_ && team_->failed_checks() == failed_checks_) tell_the_others(cause);
+    if (is_end_due_ && process_group_->failed_checks() == failed_checks_) tell_the_others(cause);
     close();
   }
 
@@ -147,7 +151,7 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
   void sum_late_gradients() {
     sums_early_ = false;
     std::optional<Buckets> second;
-    team_->check([&] {
+    process_group_->check([&] {
       second = buckets_;
       second->open();
       for (size_t index = 0; index < parameters_.size(); ++index) {
@@ -161,7 +165,7 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
 
   void tell_the_others(const std::exception_ptr& cause) noexcept {
     try {
-      team_->check([&]() -> std::string { std::rethrow_exception(cause); });
+      process_group_->check([&]() -> std::string { std::rethrow_exception(cause); });
     } catch (...) {  // NOLINT(bugprone-empty-catch): it is the cause, which the pass throws
     }
   }
@@ -174,12 +178,12 @@ class Averager final : public Collector, public std::enable_shared_from_this<Ave
     buckets_.close();
   }
 
-  Ref<Team> team_;
+  Ref<ProcessGroup> process_group_;
   std::vector<Tensor> parameters_;
   int64_t bucket_bytes_;
-  int64_t origin_ = team_->traffic().checks;  // which tells it from any other, on every rank
-  std::vector<Form> forms_;                   // for which the buckets were made
-  Buckets buckets_ = {*team_, {}, bucket_bytes_};
+  int64_t origin_ = process_group_->traffic().checks;  // which tells it from any other, on every rank
+  std::vector<Form> forms_;                            // for which the buckets were made
+  Buckets buckets_ = {*process_group_, {}, bucket_bytes_};
   std::vector<bool> is_owed_;  // whether it was trained under NoSync, and so is averaged even if it is frozen now
   bool sums_early_ = true;
 
@@ -202,11 +206,11 @@ void add_pauses(const detail::CountedHandle& state, int change) {
   if (state.get() != nullptr) static_cast<ParallelState*>(state.get())->averager->pauses += change;
 }
 
-void copy_from_first_rank(Team& team, const nn::NamedTensors& members) {
+void copy_from_first_rank(ProcessGroup& process_group, const nn::NamedTensors& members) {
   const Unrecorded unrecorded;
   for (const auto& [name, member] : members) {
-    const Tensor first = send_from(team, member, 0).tensor;
-    if (team.rank() != 0) member.copy_(first);
+    const Tensor first = send_from(process_group, member, 0).tensor;
+    if (process_group.rank() != 0) member.copy_(first);
   }
 }
 
@@ -215,28 +219,28 @@ void copy_from_first_rank(Team& team, const nn::NamedTensors& members) {
 DataParallel::DataParallel(const nn::Module& module, const Group& group, const DataParallelOptions& options,
                            Caller caller) {
   const Scope scope("DataParallel", caller);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   nn::NamedTensors members = module.named_parameters();
   std::ranges::move(module.named_buffers(), std::back_inserter(members));
-  team.check([&] {
+  process_group.check([&] {
     if (options.bucket_bytes < 1) fail("bucket_bytes must be positive, not {}", options.bucket_bytes);
     return fmt::format("{} parameters and buffers, and buckets of {} bytes", members.size(), options.bucket_bytes);
   });
   // All before the first is overwritten.
   for (const auto& member : members) {
-    team.check([&] {
+    process_group.check([&] {
       const auto& [name, values] = member;
       const Unrecorded unrecorded;
-      if (team.size() > 1) const Write would_be(values, {});  // which refuses what cannot be written
+      if (process_group.size() > 1) const Write would_be(values, {});  // which refuses what cannot be written
       return fmt::format(R"("{}", {} {})", name, values.requires_grad() ? "trained" : "fixed", described(values));
     });
   }
-  if (team.size() == 1) return;
+  if (process_group.size() == 1) return;
 
   const std::vector<Tensor> parameters = module.parameters();
-  const auto averager = std::make_shared<Averager>(team, parameters, options.bucket_bytes);
-  state_ = detail::CountedHandle(make_ref<ParallelState>(averager, team.rank()).leak());
-  team.check([&] {
+  const auto averager = std::make_shared<Averager>(process_group, parameters, options.bucket_bytes);
+  state_ = detail::CountedHandle(make_ref<ParallelState>(averager, process_group.rank()).leak());
+  process_group.check([&] {
     for (size_t index = 0; index < parameters.size(); ++index) {
       const bool is_trained = parameters[index].is_leaf() && parameters[index].requires_grad();
       if (is_trained && !averager->claims(index))
@@ -245,7 +249,7 @@ DataParallel::DataParallel(const nn::Module& module, const Group& group, const D
     return "a module of its own";
   });
   averager->follow_the_module();
-  copy_from_first_rank(team, members);
+  copy_from_first_rank(process_group, members);
 }
 
 DataParallel::NoSync::NoSync(const DataParallel& parallel) : state_(parallel.state_) { add_pauses(state_, 1); }

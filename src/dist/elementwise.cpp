@@ -77,8 +77,8 @@ const Tensor& detail::tensor_in(const Operand& operand) {
 Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, const PartsFunction& f, Caller caller) {
   const Scope scope(op, caller);
   std::vector<Value> values = admit(operands);
-  const Ref<Team> held = values[0].spread.team;  // the values are used up below
-  Team& team = *held;
+  const Ref<ProcessGroup> held = values[0].spread.process_group;  // the values are used up below
+  ProcessGroup& process_group = *held;
   Shape shape;
   for (const Value& value : values) shape = broadcast_shapes(shape, value.shape());
   const std::optional<Split> split = split_of_result(values, shape);
@@ -87,13 +87,14 @@ Sharded detail::map_parts(const char* op, std::vector<ShardedOperand> operands, 
   parts.reserve(values.size());
   for (Value& value : values)
     parts.push_back(split ? share_of(std::move(value), *split) : slice_for_all(std::move(value)));
-  const DrawsForPart draws(split ? std::optional(team.rank()) : std::nullopt);
+  const DrawsForPart draws(split ? std::optional(process_group.rank()) : std::nullopt);
   Tensor result = f(parts);
-  const Shape expected = split ? split->shape_of_part(team.rank()) : shape;
+  const Shape expected = split ? split->shape_of_part(process_group.rank()) : shape;
   if (result.shape() != expected)
     fail("the function gave shape {} for parts of shape {}, so it does not work on each element", result.shape(),
          expected);
-  return as_sharded(split ? Spread{&team, std::move(result), *split} : Spread::common(team, std::move(result)));
+  return as_sharded(split ? Spread{&process_group, std::move(result), *split}
+                          : Spread::common(process_group, std::move(result)));
 }
 
 Sharded detail::map_elements(std::vector<ShardedOperand> operands, const PartsFunction& f) {

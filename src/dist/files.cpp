@@ -15,8 +15,8 @@ using namespace io;
 namespace {
 
 // A check whose preparation works on a file, which its errors then name.
-void check_file(Team& team, const std::string& path, const std::function<std::string()>& work) {
-  team.check([&] {
+void check_file(ProcessGroup& process_group, const std::string& path, const std::function<std::string()>& work) {
+  process_group.check([&] {
     std::string description;
     with_file(thread_state.site.op, path, current_caller(), [&] { description = work(); });
     return description;
@@ -44,16 +44,17 @@ struct Runs {
   int64_t count;
 };
 
-Spread read_part(Team& team, const io::Source& file, const Block& block, bool big_endian, int axis, Device device) {
-  const Split split{block.shape, axis, even_parts(block.shape[axis], team.size())};
-  const Runs runs(split, split.parts[team.rank()], block.dtype);
+Spread read_part(ProcessGroup& process_group, const io::Source& file, const Block& block, bool big_endian, int axis,
+                 Device device) {
+  const Split split{block.shape, axis, even_parts(block.shape[axis], process_group.size())};
+  const Runs runs(split, split.parts[process_group.rank()], block.dtype);
   // As if the part were all that the file has, which read_block then reads in one call.
   const io::Source part{.read = [&](int64_t /*offset*/, int64_t /*bytes*/, void* to) {
     for (int64_t run = 0; run < runs.count; ++run)
       file.read(block.offset + runs.first + run * runs.step, runs.length, static_cast<char*>(to) + run * runs.length);
   }};
-  const Shape shape = split.shape_of_part(team.rank());
-  return {&team, read_block(part, {block.dtype, {shape.begin(), shape.end()}}, big_endian, device), split};
+  const Shape shape = split.shape_of_part(process_group.rank());
+  return {&process_group, read_block(part, {block.dtype, {shape.begin(), shape.end()}}, big_endian, device), split};
 }
 
 // For an array in Fortran order, whose block has the axes reversed.
@@ -86,7 +87,7 @@ struct Entry {
 
 void write_part(PatchedFile& file, const Spread& x, int64_t offset) {
   if (x.is_common()) {
-    if (x.team->rank() == 0) file.write_at(offset, Elements(x.local).bytes());
+    if (x.process_group->rank() == 0) file.write_at(offset, Elements(x.local).bytes());
     return;
   }
   const Runs runs(x.split, x.own_part(), x.local.dtype());
@@ -97,17 +98,17 @@ void write_part(PatchedFile& file, const Spread& x, int64_t offset) {
 
 // Rank 0 starts a draft, all write their parts into it, and only when all have does it take the place of the old file.
 // `lay_out` lists the entries, and gives the header.
-void save_together(Team& team, const std::string& path,
+void save_together(ProcessGroup& process_group, const std::string& path,
                    const std::function<std::string(std::vector<Entry>&)>& lay_out) {
   std::vector<Entry> entries;
   std::string header;
   std::optional<OutputFile> output;
   std::string draft;
-  check_file(team, path, [&] {
+  check_file(process_group, path, [&] {
     header = lay_out(entries);
     std::string all = header;
     for (const Entry& entry : entries) all += form_of(*entry.tensor);
-    if (team.rank() == 0) {
+    if (process_group.rank() == 0) {
       output.emplace(path);
       if (output->draft().empty()) refuse("it is a pipe or a device, which ranks cannot write together");
       output->write(header);
@@ -115,14 +116,14 @@ void save_together(Team& team, const std::string& path,
     }
     return fmt::format("{} and contents of hash {:x}", path, std::hash<std::string>()(all));
   });
-  draft = team.gather_text(draft)[0];
-  check_file(team, path, [&] {
+  draft = process_group.gather_text(draft)[0];
+  check_file(process_group, path, [&] {
     PatchedFile file(draft, "open the file that rank 0 has begun, in a folder that all ranks must share");
     for (const Entry& entry : entries) write_part(file, *entry.tensor, std::ssize(header) + entry.offset);
     file.flush();
     return "its part written";
   });
-  check_file(team, path, [&] {
+  check_file(process_group, path, [&] {
     if (output) output->commit();
     return "the file complete";
   });
@@ -132,19 +133,19 @@ void save_together(Team& team, const std::string& path,
 
 Sharded load_npy(const std::string& path, int64_t axis, const Group& group, Device device, Caller caller) {
   const Scope scope("load_npy", caller, untraced);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   Spread loaded;
-  check_file(team, path, [&] {
+  check_file(process_group, path, [&] {
     const InputFile file(path);
     const NpyHeader header = read_npy_header(file);
     const int rank = rank_of(header.block.shape);
     if (rank == 0) {
-      loaded = Spread::common(team, read_npy(file, device));
+      loaded = Spread::common(process_group, read_npy(file, device));
     } else if (header.fortran_order) {
-      loaded =
-          reversed(read_part(team, file, header.block, header.big_endian, rank - 1 - wrap_axis(axis, rank), device));
+      loaded = reversed(
+          read_part(process_group, file, header.block, header.big_endian, rank - 1 - wrap_axis(axis, rank), device));
     } else {
-      loaded = read_part(team, file, header.block, header.big_endian, wrap_axis(axis, rank), device);
+      loaded = read_part(process_group, file, header.block, header.big_endian, wrap_axis(axis, rank), device);
     }
     return form_of(loaded);
   });
@@ -154,7 +155,7 @@ Sharded load_npy(const std::string& path, int64_t axis, const Group& group, Devi
 void save_npy(const std::string& path, const Sharded& tensor, Caller caller) {
   const Scope scope("save_npy", caller, untraced);
   const Spread& x = spread_of(tensor);
-  save_together(*x.team, path, [&](std::vector<Entry>& entries) {
+  save_together(*x.process_group, path, [&](std::vector<Entry>& entries) {
     entries.push_back({&x, 0});
     return npy_header_bytes(block_of_whole(x, "the tensor"));
   });
@@ -163,9 +164,9 @@ void save_npy(const std::string& path, const Sharded& tensor, Caller caller) {
 std::map<std::string, Sharded> load_safetensors(const std::string& path, int64_t axis, const Group& group,
                                                 Device device, Caller caller) {
   const Scope scope("load_safetensors", caller, untraced);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   std::map<std::string, Sharded> tensors;
-  check_file(team, path, [&] {
+  check_file(process_group, path, [&] {
     const InputFile file(path);
     const SafetensorsLayout layout = read_safetensors_layout(file);
     require_known_dtypes(layout);
@@ -173,8 +174,8 @@ std::map<std::string, Sharded> load_safetensors(const std::string& path, int64_t
     for (const auto& [name, block] : layout.blocks) {
       const int rank = rank_of(block.shape);
       const bool has_axis = axis >= -rank && axis < rank;
-      Spread loaded = has_axis ? read_part(team, file, block, false, wrap_axis(axis, rank), device)
-                               : Spread::common(team, read_block(file, block, false, device));
+      Spread loaded = has_axis ? read_part(process_group, file, block, false, wrap_axis(axis, rank), device)
+                               : Spread::common(process_group, read_block(file, block, false, device));
       all += name + form_of(loaded);
       tensors[name] = as_sharded(std::move(loaded));
     }
@@ -186,11 +187,13 @@ std::map<std::string, Sharded> load_safetensors(const std::string& path, int64_t
 void save_safetensors(const std::string& path, const std::map<std::string, Sharded>& tensors,
                       const std::map<std::string, std::string>& metadata, Caller caller) {
   const Scope scope("save_safetensors", caller, untraced);
-  Team& team = tensors.empty() ? world_team() : *spread_of(tensors.begin()->second).team;
-  save_together(team, path, [&](std::vector<Entry>& entries) {
+  ProcessGroup& process_group =
+      tensors.empty() ? world_process_group() : *spread_of(tensors.begin()->second).process_group;
+  save_together(process_group, path, [&](std::vector<Entry>& entries) {
     SafetensorsLayout layout{.blocks = {}, .metadata = metadata};
     for (const auto& [name, tensor] : tensors) {
-      if (spread_of(tensor).team.get() != &team) fail("the entries are sharded over different groups");
+      if (spread_of(tensor).process_group.get() != &process_group)
+        fail("the entries are sharded over different groups");
       layout.blocks[name] = block_of_whole(spread_of(tensor), fmt::format("entry {}", excerpt(name)));
     }
     for (const std::string& name : arrange(layout))

@@ -1,9 +1,9 @@
 // The order of the cells under a mask that is split along an axis other than its first.
 //
-// Note [Stretches]. Think of the mask as rows, one for each position along the axes before the split one. Row-major
-// order then takes a stretch of cells from each rank in turn, row after row. A table of all their lengths could be
+// Note [Ranges]. Think of the mask as rows, one for each position along the axes before the split one. Row-major
+// order then takes a range of cells from each rank in turn, row after row. A table of all their lengths could be
 // larger than a rank's part, so the rows are divided among the ranks as well. The keeper of a row learns the lengths of
-// its stretches, and so where each belongs; and it is the keeper that gets those cells in t[mask].
+// its ranges, and so where each belongs; and it is the keeper that gets those cells in t[mask].
 #pragma once
 
 #include "dist/linear_maps.h"
@@ -13,7 +13,7 @@ namespace inlay::dist {
 class Interleaving {
  public:
   // Collective. The mask is this rank's part of one that is split along `axis` into `parts`.
-  Interleaving(Team& team, const Tensor& mask, int axis, const Parts& parts);
+  Interleaving(ProcessGroup& process_group, const Tensor& mask, int axis, const Parts& parts);
 
   // How the list of all cells is divided among the keepers.
   const Parts& kept_parts() const { return kept_parts_; }
@@ -30,10 +30,10 @@ class Interleaving {
   Parts own_totals(const Tensor& per_row) const;
   Parts kept_totals(const Tensor& table) const;
 
-  Team& team_;
+  ProcessGroup& process_group_;
   Parts parts_;          // of the split axis
   Parts rows_;           // that each rank keeps
-  Tensor own_lengths_;   // of this rank's stretch in every row
+  Tensor own_lengths_;   // of this rank's range in every row
   Tensor kept_lengths_;  // [ranks in that order, rows kept]
   Parts sent_;           // this rank's own cells, by keeper
   Parts received_;       // the cells that it keeps, by the rank that has them

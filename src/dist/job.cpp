@@ -70,14 +70,14 @@ const Job& job() {
   return once;
 }
 
-Team& world_team() {
-  static Team* const team = new Team(std::unique_ptr<Communicator>(job().world));
-  return *team;
+ProcessGroup& world_process_group() {
+  static ProcessGroup* const process_group = new ProcessGroup(std::unique_ptr<Communicator>(job().world));
+  return *process_group;
 }
 
 Group world(Caller caller) {
   const Scope scope("world", caller, untraced);
-  return Access::group(world_team());
+  return Access::group(world_process_group());
 }
 
 int local_rank(Caller caller) {

@@ -11,7 +11,7 @@
 
 #include "autograd/node.h"
 #include "dist/parts.h"
-#include "dist/team.h"
+#include "dist/process_group.h"
 
 namespace inlay::dist {
 
@@ -27,7 +27,7 @@ struct Split {
 
 std::string described(const Split& split);
 // Collective: the split that has these parts, in the order of the ranks.
-Split split_of_parts(Team& team, const Tensor& part, int64_t axis);
+Split split_of_parts(ProcessGroup& process_group, const Tensor& part, int64_t axis);
 
 // Says that x, if it has a node, is the result of a crossing to that kind.
 Tensor marked(core::Node::Among kind, Tensor x);
@@ -36,25 +36,25 @@ Tensor narrowed(const Tensor& x, int axis, Part part);
 
 // ---- Own to own ----
 
-Tensor reduced(Team& team, const Tensor& x, Reduce how);
+Tensor reduced(ProcessGroup& process_group, const Tensor& x, Reduce how);
 // This rank's part of the reduction of tensors of the split's shape.
-Tensor reduced_and_scattered(Team& team, const Tensor& x, const Split& split, Reduce how);
-Tensor gathered(Team& team, const Tensor& part, const Split& split);
-Tensor sent_from(Team& team, const Tensor& x, int root);
+Tensor reduced_and_scattered(ProcessGroup& process_group, const Tensor& x, const Split& split, Reduce how);
+Tensor gathered(ProcessGroup& process_group, const Tensor& part, const Split& split);
+Tensor sent_from(ProcessGroup& process_group, const Tensor& x, int root);
 // This rank's part under another division of the same whole.
-Tensor moved_between(Team& team, const Tensor& part, const Split& from, const Split& to);
+Tensor moved_between(ProcessGroup& process_group, const Tensor& part, const Split& from, const Split& to);
 // Sends sent[r] of the axis to rank r, and puts what comes from rank r at received[r]. The sizes must be known to
 // match.
-Tensor dealt(Team& team, const Tensor& x, int axis, const Parts& sent, const Parts& received);
+Tensor dealt(ProcessGroup& process_group, const Tensor& x, int axis, const Parts& sent, const Parts& received);
 
 // ---- Own to common ----
 
-Tensor sum_to_common(Team& team, const Tensor& x);
-Tensor gather_to_common(Team& team, const Tensor& part, const Split& split);
+Tensor sum_to_common(ProcessGroup& process_group, const Tensor& x);
+Tensor gather_to_common(ProcessGroup& process_group, const Tensor& part, const Split& split);
 
 // ---- Common to own. These send nothing until the backward pass, and share the elements. ----
 
-Tensor whole_to_own(Team& team, const Tensor& whole);
-Tensor part_to_own(Team& team, const Tensor& whole, int axis, const Parts& parts);
+Tensor whole_to_own(ProcessGroup& process_group, const Tensor& whole);
+Tensor part_to_own(ProcessGroup& process_group, const Tensor& whole, int axis, const Parts& parts);
 
 }  // namespace inlay::dist

@@ -47,21 +47,21 @@ OwnSources::OwnSources(const Tensor& part) {
   }
 }
 
-void OwnSources::require(Team& team, bool is_any_in_doubt) const {
-  if (is_any_in_doubt) compare_leaves(team);
+void OwnSources::require(ProcessGroup& process_group, bool is_any_in_doubt) const {
+  if (is_any_in_doubt) compare_leaves(process_group);
   for (Node* node : walked_) node->among_ranks = Node::Among::own;
   for (const Tensor& leaf : leaves_) declare_own(leaf);
 }
 
-void OwnSources::compare_leaves(Team& team) const {
+void OwnSources::compare_leaves(ProcessGroup& process_group) const {
   std::vector<std::string> lines;
   std::string all;
-  team.check([&] {
+  process_group.check([&] {
     if (has_common_result_) fail("the part depends on a replicated result, which all ranks have, {}", advice);
     for (const Tensor& leaf : leaves_) all += lines.emplace_back(fmt::format("<{:x}>", hash_of_values(leaf)));
     return "a part that depends on a plain tensor, which may need dist::for_local";
   });
-  const std::vector<std::string> of_each = team.gather_text(all);
+  const std::vector<std::string> of_each = process_group.gather_text(all);
   for (size_t i = 0; i < lines.size(); ++i) {
     const auto has_it = [&](const std::string& text) { return text.find(lines[i]) != std::string::npos; };
     if (std::ranges::all_of(of_each, has_it))
@@ -72,10 +72,10 @@ void OwnSources::compare_leaves(Team& team) const {
   }
 }
 
-void require_own_sources(Team& team, const Tensor& part) {
-  if (team.size() == 1 || !part.requires_grad()) return;
+void require_own_sources(ProcessGroup& process_group, const Tensor& part) {
+  if (process_group.size() == 1 || !part.requires_grad()) return;
   const OwnSources sources(part);
-  sources.require(team, sources.are_in_doubt());
+  sources.require(process_group, sources.are_in_doubt());
 }
 
 }  // namespace inlay::dist

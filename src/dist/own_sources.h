@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "autograd/node.h"
-#include "dist/team.h"
+#include "dist/process_group.h"
 
 namespace inlay::dist {
 
@@ -22,10 +22,10 @@ class OwnSources {
 
   bool are_in_doubt() const { return has_common_result_ || !leaves_.empty(); }
   // Collective if it is told that some rank is in doubt.
-  void require(Team& team, bool is_any_in_doubt) const;
+  void require(ProcessGroup& process_group, bool is_any_in_doubt) const;
 
  private:
-  void compare_leaves(Team& team) const;
+  void compare_leaves(ProcessGroup& process_group) const;
 
   std::vector<core::Node*> walked_;
   std::vector<Tensor> leaves_;  // of no known kind
@@ -33,6 +33,6 @@ class OwnSources {
 };
 
 // For an op that has no check to spare. If only some ranks are in doubt, they fall out of step, and all throw.
-void require_own_sources(Team& team, const Tensor& part);
+void require_own_sources(ProcessGroup& process_group, const Tensor& part);
 
 }  // namespace inlay::dist

@@ -8,7 +8,7 @@
 
 namespace inlay::dist {
 
-// A stretch of an axis. An empty one starts at 0, so that equal divisions compare equal.
+// A range of an axis. An empty one starts at 0, so that equal divisions compare equal.
 struct Part {
   static Part between(int64_t start, int64_t end) { return end > start ? Part{start, end - start} : Part{}; }
   int64_t end() const { return start + size; }

@@ -55,12 +55,12 @@ std::string form_of(const Pick& pick) {
 
 // For a mask that is split along its first axis, each rank's cells follow one another.
 Parts parts_of_cells(const Pick& pick, int64_t own_count) {
-  return parts_ordered_like(pick.view.split.parts, pick.view.team->gather(own_count));
+  return parts_ordered_like(pick.view.split.parts, pick.view.process_group->gather(own_count));
 }
 
 Interleaving interleaving_of(const Pick& pick) {
   const Spread& view = pick.view;
-  return {*view.team, pick.mask.to(view.local.device()), view.split.axis - pick.first, view.split.parts};
+  return {*view.process_group, pick.mask.to(view.local.device()), view.split.axis - pick.first, view.split.parts};
 }
 
 int64_t set_count(const Tensor& mask) { return mask.count_nonzero().item<int64_t>(); }
@@ -91,7 +91,7 @@ bool is_fill(const Pick& pick, const Value& value) {
 
 Operand whole_for_each(Value value) {
   if (value.number) return *value.number;
-  return whole_to_own(*value.spread.team, as_common(value.spread));
+  return whole_to_own(*value.spread.process_group, as_common(value.spread));
 }
 
 Operand share_of_interleaved(const Pick& pick, Value value) {
@@ -100,7 +100,7 @@ Operand share_of_interleaved(const Pick& pick, Value value) {
   require_fit(value, pick.view, split.shape);
   const int axis = entries_axis(pick, value).value_or(0);
   if (value.is_split()) return order.from_keepers(share_of(std::move(value), split).tensor(), axis);
-  const Tensor whole = whole_to_own(*pick.view.team, value.spread.local);
+  const Tensor whole = whole_to_own(*pick.view.process_group, value.spread.local);
   return whole.index_select(axis, order.own_places().to(whole.device()));
 }
 
@@ -115,7 +115,7 @@ Operand share_of_cells(const Pick& pick, Value value) {
   if (is_fill(pick, value)) return whole_for_each(std::move(value));
 
   int64_t own_count = 0;
-  pick.view.team->check([&] {
+  pick.view.process_group->check([&] {
     const Write would_be(pick.view.local, {});  // which refuses what cannot be written
     if (crossing_of(pick) == Crossing::first_axis) own_count = set_count(pick.mask);
     return form_of(pick);
@@ -163,7 +163,7 @@ Pick::Pick(Spread source, Value whole_mask, int first_axis)
       cells(view.local[key_for(mask, first)]) {}
 
 Spread read(Pick& pick) {
-  Team& team = *pick.view.team;
+  ProcessGroup& process_group = *pick.view.process_group;
   Tensor own;
   const auto read_own = [&] {
     own = std::move(pick.cells);
@@ -171,18 +171,18 @@ Spread read(Pick& pick) {
   };
   if (crossing_of(pick) == Crossing::none) {
     const int64_t entries = read_own();
-    if (pick.view.is_common()) return Spread::common(team, own);
-    return {&team, own, split_beside(pick, entries), pick.view.is_held};
+    if (pick.view.is_common()) return Spread::common(process_group, own);
+    return {&process_group, own, split_beside(pick, entries), pick.view.is_held};
   }
   int64_t own_count = 0;
-  team.check([&] {
+  process_group.check([&] {
     own_count = read_own();
     return form_of(pick);
   });
   if (crossing_of(pick) == Crossing::first_axis)
-    return {&team, own, split_of_cells(pick, parts_of_cells(pick, own_count))};
+    return {&process_group, own, split_of_cells(pick, parts_of_cells(pick, own_count))};
   const Interleaving order = interleaving_of(pick);
-  return {&team, order.to_keepers(own, pick.first), split_of_cells(pick, order.kept_parts())};
+  return {&process_group, order.to_keepers(own, pick.first), split_of_cells(pick, order.kept_parts())};
 }
 
 void write(Pick& pick, std::optional<Arithmetic> arithmetic, Value value) {
@@ -209,7 +209,7 @@ Sharded Sharded::masked_fill_(ShardedOperand mask, ShardedOperand value) const& 
   const Scope scope("masked_fill_", mask.caller());
   const Spread& target = spread_of(*this);
   ShardedOperand operands[] = {std::move(mask), std::move(value)};
-  std::vector<Value> values = admit(operands, target.team.get());
+  std::vector<Value> values = admit(operands, target.process_group.get());
   for (const Value& operand : values) {
     if (!broadcasts_to(operand.shape(), shape()))
       fail("an operand of shape {} does not broadcast to the target's, {}", operand.shape(), shape());

@@ -16,7 +16,7 @@ struct Pick {
   int first;
   int count;
   Tensor mask;   // this rank's share
-  Tensor cells;  // the ordinary subscript of this rank's part, which is put off and can be assigned to
+  Tensor cells;  // the ordinary subscript of this rank's part, which is lazy and can be assigned to
 };
 
 // Either uses the pick up.

@@ -52,16 +52,16 @@ Tensor share_along(const Factor& factor, int axis, const Parts& parts) {
   return share_of({{}, factor.spread}, {factor.spread.split.shape, axis, parts}).tensor();
 }
 
-// Each rank multiplies its stretch of the inner axis, and the products are summed.
+// Each rank multiplies its range of the inner axis, and the products are summed.
 Tensor summed_product(const Factor& lead, const Factor& other) {
   const Tensor share = share_along(other, other.inner_axis(), lead.spread.split.parts);
-  return sum_to_common(*lead.spread.team, multiply(lead, widened(lead.spread.local), widened(share)));
+  return sum_to_common(*lead.spread.process_group, multiply(lead, widened(lead.spread.local), widened(share)));
 }
 
 // Every rank needs all of the other factor, which is split. Its parts go round one at a time, so that no rank holds it
 // whole, unless the backward pass needs it.
 Tensor product_by_turns(const Factor& lead, const Factor& other) {
-  Team& team = *lead.spread.team;
+  ProcessGroup& process_group = *lead.spread.process_group;
   const Tensor& own = lead.spread.local;
   const Split& split = other.spread.split;
   const bool has_batch_in_common = split.axis < lead.rank() - 2 && own.size(split.axis) == split.shape[split.axis];
@@ -70,8 +70,9 @@ Tensor product_by_turns(const Factor& lead, const Factor& other) {
   std::vector<Tensor> pieces;
   Tensor total;
   for (const int rank : ranks_in_order(split.parts)) {
-    const Tensor given = rank == team.rank() ? other.spread.local : placeholder.expand(split.shape_of_part(rank));
-    const Tensor piece = sent_from(team, given, rank);
+    const Tensor given =
+        rank == process_group.rank() ? other.spread.local : placeholder.expand(split.shape_of_part(rank));
+    const Tensor piece = sent_from(process_group, given, rank);
     if (other.is_split_inside()) {
       const Tensor term = multiply(lead, widened(narrowed(own, lead.inner_axis(), split.parts[rank])), widened(piece));
       total = total.defined() ? total + term : term;
@@ -89,25 +90,25 @@ Tensor split_product(const Factor& lead, const Factor& other) {
       split.axis < lead.rank() - 2 && other.spread.split.shape[split.axis] == split.shape[split.axis];
   if (shares_the_axis) return multiply(lead, lead.spread.local, share_along(other, split.axis, split.parts));
   if (!other.spread.is_common()) return product_by_turns(lead, other);
-  return multiply(lead, lead.spread.local, whole_to_own(*lead.spread.team, other.spread.local));
+  return multiply(lead, lead.spread.local, whole_to_own(*lead.spread.process_group, other.spread.local));
 }
 
 // A factor that is split along an axis of size 1 is a single slice, which every rank may need.
 void spread_single_slice(Spread& x) {
-  if (!x.is_common() && x.split.shape[x.split.axis] == 1) x = Spread::common(*x.team, as_common(x));
+  if (!x.is_common() && x.split.shape[x.split.axis] == 1) x = Spread::common(*x.process_group, as_common(x));
 }
 
 Spread product_of(const Factor& a, const Factor& b) {
-  Team& team = *a.spread.team;
+  ProcessGroup& process_group = *a.spread.process_group;
   if (a.is_split_outside() || b.is_split_outside()) {
     const Factor& lead = a.is_split_outside() ? a : b;
     Split split = lead.spread.split;
     split.shape = inlay::matmul(stand_in(a.spread), stand_in(b.spread)).shape();
-    return {&team, split_product(lead, lead.is_left ? b : a), split};
+    return {&process_group, split_product(lead, lead.is_left ? b : a), split};
   }
-  if (a.is_split_inside()) return Spread::common(team, summed_product(a, b));
-  if (b.is_split_inside()) return Spread::common(team, summed_product(b, a));
-  return Spread::common(team, inlay::matmul(a.spread.local, b.spread.local));
+  if (a.is_split_inside()) return Spread::common(process_group, summed_product(a, b));
+  if (b.is_split_inside()) return Spread::common(process_group, summed_product(b, a));
+  return Spread::common(process_group, inlay::matmul(a.spread.local, b.spread.local));
 }
 
 }  // namespace

@@ -37,32 +37,32 @@ Tensor wide_sum(const Tensor& x, const Axes& axes, double divisor) {
 struct Across {
   // What `reduce` gives on each rank that has elements, side by side along the split axis. It is common.
   Tensor partials(const Reduction& reduce) const {
-    if (split.parts[team.rank()].size > 0) return gather_shares(reduce(part, true));
+    if (split.parts[process_group.rank()].size > 0) return gather_shares(reduce(part, true));
     // Most reductions refuse an empty axis, but this rank's graph must be like the others'.
     const Tensor ones = (part.sum(split.axis, true) + 1).to(part.dtype());
     return gather_shares(reduce(ones, true).narrow(split.axis, 0, 0));
   }
   Tensor gather_shares(const Tensor& share) const {
-    std::vector<int64_t> sizes(team.size());
-    for (int rank = 0; rank < team.size(); ++rank) sizes[rank] = split.parts[rank].size > 0 ? 1 : 0;
+    std::vector<int64_t> sizes(process_group.size());
+    for (int rank = 0; rank < process_group.size(); ++rank) sizes[rank] = split.parts[rank].size > 0 ? 1 : 0;
     Split shares{share.shape(), split.axis, parts_of_sizes(sizes)};
     shares.shape[split.axis] = total_size(shares.parts);
-    return gather_to_common(team, share, shares);
+    return gather_to_common(process_group, share, shares);
   }
   // The sum over the whole, divided. It is infinite only if a term is, or the quotient does not fit.
   Tensor total(const Tensor& terms, double divisor = 1) const {
-    if (!is_differentiable(terms.dtype())) return sum_to_common(team, terms.sum(axes, true));
-    Tensor plain = sum_to_common(team, wide_sum(terms, axes, 1)) / divisor;
+    if (!is_differentiable(terms.dtype())) return sum_to_common(process_group, terms.sum(axes, true));
+    Tensor plain = sum_to_common(process_group, wide_sum(terms, axes, 1)) / divisor;
     if (!is_wide() || !has_any(~plain.isfinite())) return plain;
     constexpr double room = 0x1p64;  // not from the start, since it would lose the digits of tiny terms
-    return where(plain.isfinite(), plain, sum_to_common(team, wide_sum(terms, axes, room)) / divisor * room);
+    return where(plain.isfinite(), plain, sum_to_common(process_group, wide_sum(terms, axes, room)) / divisor * room);
   }
   // With no history.
   Tensor largest(const Tensor& x) const {
     const Reduction amax = [&](const Tensor& values, bool keepdim) { return values.amax(axes, keepdim); };
     return amax(of(x.detach()).partials(amax), true);
   }
-  Across of(const Tensor& other) const { return {team, other, split, axes}; }
+  Across of(const Tensor& other) const { return {process_group, other, split, axes}; }
   bool is_wide() const { return part.dtype() == wide(part.dtype()); }
   double count() const {
     int64_t elements = 1;
@@ -70,7 +70,7 @@ struct Across {
     return static_cast<double>(elements);
   }
 
-  Team& team;
+  ProcessGroup& process_group;
   Tensor part;
   const Split& split;
   Axes axes;  // in order, and counted from the start
@@ -82,20 +82,20 @@ Sharded reduce(const char* name, const Sharded& t, const Axes& axes, bool keepdi
                const Combination& combine, Caller caller) {
   const Scope scope(name, caller);
   const Spread x = readable(spread_of(t));
-  Team& team = *x.team;
-  if (x.is_common()) return as_sharded(Spread::common(team, ordinary(x.local, keepdim)));
+  ProcessGroup& process_group = *x.process_group;
+  if (x.is_common()) return as_sharded(Spread::common(process_group, ordinary(x.local, keepdim)));
   const Tensor form = ordinary(stand_in(x), keepdim);
   const int rank = rank_of(x.split.shape);
   const AxisSet reduced_axes = axis_set(axes, rank);
   if (!reduced_axes.contains(x.split.axis)) {
     int axis = x.split.axis;
     for (int before = 0; before < x.split.axis; ++before) axis -= !keepdim && reduced_axes.contains(before) ? 1 : 0;
-    return as_sharded({&team, ordinary(x.local, keepdim), {form.shape(), axis, x.split.parts}});
+    return as_sharded({&process_group, ordinary(x.local, keepdim), {form.shape(), axis, x.split.parts}});
   }
-  if (product(x.split.shape) == 0) return as_sharded(Spread::common(team, ordinary(as_common(x), keepdim)));
+  if (product(x.split.shape) == 0) return as_sharded(Spread::common(process_group, ordinary(as_common(x), keepdim)));
   const Tensor part = is_half(x.local.dtype()) ? x.local.to(float32) : x.local;
-  const Tensor result = combine({team, part, x.split, axis_list(reduced_axes, rank)});
-  return as_sharded(Spread::common(team, result.reshape(form.shape()).to(form.dtype())));
+  const Tensor result = combine({process_group, part, x.split, axis_list(reduced_axes, rank)});
+  return as_sharded(Spread::common(process_group, result.reshape(form.shape()).to(form.dtype())));
 }
 
 // For a reduction of which the partial results can be reduced again.
@@ -114,8 +114,8 @@ Tensor extreme_of(const Across& across, const Tensor& x, const Reduction& ordina
   if (Record record{extreme, {x}}) {
     const Tensor ties = is_extreme(detached.part, extreme);
     const Tensor count = across.total(ties);
-    record([team = Ref<Team>(&across.team), ties = record.hold(ties), count](Backward& b) {
-      b.give(0, where(ties, whole_to_own(*team, b.grad()) / count, 0));
+    record([process_group = Ref<ProcessGroup>(&across.process_group), ties = record.hold(ties), count](Backward& b) {
+      b.give(0, where(ties, whole_to_own(*process_group, b.grad()) / count, 0));
     });
   }
   return marked(Node::Among::common, extreme);
@@ -124,7 +124,7 @@ Tensor extreme_of(const Across& across, const Tensor& x, const Reduction& ordina
 // A row-major position within the reduced axes of this rank's part, as one within those of the whole.
 Tensor position_in_whole(const Across& across, const Tensor& position) {
   const Split& split = across.split;
-  const Part own = split.parts[across.team.rank()];
+  const Part own = split.parts[across.process_group.rank()];
   int64_t inner = 1;
   for (const int64_t axis : across.axes) inner *= axis > split.axis ? split.shape[axis] : 1;
   const Tensor outer = position.floor_divide(std::max<int64_t>(own.size, 1) * inner);
@@ -145,7 +145,9 @@ double divisor_of(const Across& across, const VarOptions& options) {
 
 // From the mean, in a wide dtype, and times a power of two.
 Tensor deviations_of(const Across& across, double unit) {
-  const auto own_mean = [&](const Tensor& x) { return whole_to_own(across.team, across.total(x, across.count())); };
+  const auto own_mean = [&](const Tensor& x) {
+    return whole_to_own(across.process_group, across.total(x, across.count()));
+  };
   const Tensor mean = own_mean(across.part);
   Tensor rough = across.part.to(mean.dtype()) * unit - mean * unit;
   if (!across.is_wide()) return rough;

@@ -19,15 +19,16 @@ const Spread& property(const char* name, const Sharded& t, Caller caller) {
   return spread_of(t);
 }
 
-Split split_along(const Shape& shape, int64_t axis, const std::vector<int64_t>& sizes, const Team& team) {
+Split split_along(const Shape& shape, int64_t axis, const std::vector<int64_t>& sizes,
+                  const ProcessGroup& process_group) {
   if (shape.empty()) fail("a 0-d tensor has no axis to be split along; use it as it is");
   const int along = wrap_axis(axis, rank_of(shape));
-  return {shape, along, chosen_parts(shape[along], sizes, team.size())};
+  return {shape, along, chosen_parts(shape[along], sizes, process_group.size())};
 }
 
 // After a check of the split.
-Sharded copy_of_part(Team& team, const Tensor& whole, const Split& split) {
-  return as_sharded({&team, part_to_own(team, whole, split.axis, split.parts).clone(), split});
+Sharded copy_of_part(ProcessGroup& process_group, const Tensor& whole, const Split& split) {
+  return as_sharded({&process_group, part_to_own(process_group, whole, split.axis, split.parts).clone(), split});
 }
 
 const char* history_of(const Tensor& x) {
@@ -38,7 +39,7 @@ const char* history_of(const Tensor& x) {
 void backward_with(const Sharded& t, ShardedOperand gradient, const GradOptions& options, Caller caller) {
   const Scope scope("backward", caller, untraced);
   const Spread output = readable(spread_of(t));
-  Value value = admit(gradient, *output.team);
+  Value value = admit(gradient, *output.process_group);
   if (value.shape() != t.shape()) fail("the gradient has shape {}, but the output has {}", value.shape(), t.shape());
   const Operand share = output.is_common() ? whole_of(std::move(value)) : share_of(std::move(value), output.split);
   const OutsideScope outside;
@@ -58,11 +59,11 @@ Sharded shard(const Tensor& whole, int64_t axis, const Group& group, Caller call
 
 Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& sizes, const Group& group, Caller caller) {
   const Scope scope("shard", caller);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   Sharded result;
-  team.check([&] {
-    const Split split = split_along(whole.shape(), axis, sizes, team);
-    result = copy_of_part(team, whole, split);
+  process_group.check([&] {
+    const Split split = split_along(whole.shape(), axis, sizes, process_group);
+    result = copy_of_part(process_group, whole, split);
     return fmt::format("{}{} and {}", described(whole), result.requires_grad() ? " that needs a gradient" : "",
                        described(split));
   });
@@ -71,27 +72,27 @@ Sharded shard(const Tensor& whole, int64_t axis, const std::vector<int64_t>& siz
 
 Sharded from_local(const Tensor& part, int64_t axis, const Group& group, Caller caller) {
   const Scope scope("from_local", caller);
-  Team& team = Access::team(group);
+  ProcessGroup& process_group = Access::process_group(group);
   // A write that sends nothing has no check, so every rank must refuse it or none.
   std::optional<OwnSources> sources;
   bool is_in_doubt = false;
   const auto prepare = [&] {
     declare_own(part);
-    if (team.size() > 1) is_in_doubt = sources.emplace(part).are_in_doubt();
+    if (process_group.size() > 1) is_in_doubt = sources.emplace(part).are_in_doubt();
     const bool can_be_written = is_writable(impl(part)) && !impl(part).layout.may_overlap_itself();
     return fmt::format("a part that {} and {}", can_be_written ? "can be written" : "is read-only or expanded",
                        history_of(part));
   };
-  const bool is_any_in_doubt = team.check(prepare, is_in_doubt);
-  if (sources) sources->require(team, is_any_in_doubt);
-  return as_sharded({&team, part, split_of_parts(team, part, axis)});
+  const bool is_any_in_doubt = process_group.check(prepare, is_in_doubt);
+  if (sources) sources->require(process_group, is_any_in_doubt);
+  return as_sharded({&process_group, part, split_of_parts(process_group, part, axis)});
 }
 
 Shape Sharded::shape(Caller caller) const { return property("shape", *this, caller).visible_shape(); }
 int64_t Sharded::numel(Caller caller) const { return product(shape(caller)); }
 DType Sharded::dtype(Caller caller) const { return property("dtype", *this, caller).local.dtype(); }
 Device Sharded::device(Caller caller) const { return property("device", *this, caller).local.device(); }
-Group Sharded::group(Caller caller) const { return Access::group(*property("group", *this, caller).team); }
+Group Sharded::group(Caller caller) const { return Access::group(*property("group", *this, caller).process_group); }
 bool Sharded::requires_grad(Caller caller) const { return local(caller).requires_grad(); }
 
 Tensor Sharded::local(Caller caller) const {
@@ -139,14 +140,14 @@ Tensor Sharded::only_element(Caller caller) const {
 Sharded Sharded::reshard(int64_t axis, const std::vector<int64_t>& sizes, Caller caller) const {
   const Scope scope("reshard", caller);
   const Spread spread = readable(spread_of(*this));
-  Team& team = *spread.team;
-  if (spread.is_common()) return shard(spread.local, axis, sizes, Access::group(team));
+  ProcessGroup& process_group = *spread.process_group;
+  if (spread.is_common()) return shard(spread.local, axis, sizes, Access::group(process_group));
   Split wanted;
-  team.check([&] {
-    wanted = split_along(spread.split.shape, axis, sizes, team);
+  process_group.check([&] {
+    wanted = split_along(spread.split.shape, axis, sizes, process_group);
     return "a new split";
   });
-  return as_sharded({&team, moved_between(team, spread.local, spread.split, wanted), wanted});
+  return as_sharded({&process_group, moved_between(process_group, spread.local, spread.split, wanted), wanted});
 }
 
 Sharded Sharded::to(DType dtype, Caller caller) const {
@@ -221,7 +222,7 @@ std::vector<Sharded> grad(const Sharded& output, const std::vector<Sharded>& inp
 Tensor for_local(const Tensor& whole, const Group& group, Caller caller) {
   const Scope scope("for_local", caller);
   ShardedOperand operand = whole;
-  return whole_to_own(Access::team(group), admit(operand, Access::team(group)).spread.local);
+  return whole_to_own(Access::process_group(group), admit(operand, Access::process_group(group)).spread.local);
 }
 
 std::ostream& operator<<(std::ostream& out, const Sharded& tensor) {
@@ -229,7 +230,7 @@ std::ostream& operator<<(std::ostream& out, const Sharded& tensor) {
   const Spread& spread = spread_of(tensor);
   if (spread.is_common()) return out << spread.local;
   const Part part = spread.own_part();
-  out << fmt::format("sharded {}; rank {} has ", printable(tensor.shape()), spread.team->rank());
+  out << fmt::format("sharded {}; rank {} has ", printable(tensor.shape()), spread.process_group->rank());
   if (!spread.is_held)
     return out << fmt::format("{}:{} of axis {}:\n", part.start, part.end(), spread.split.axis) << spread.local;
   if (part.size == 0) return out << "none of it";

@@ -35,9 +35,9 @@ std::string plain_tensors_among(std::span<ShardedOperand> operands) {
 
 }  // namespace
 
-Spread Spread::common(Team& team, Tensor whole) {
+Spread Spread::common(ProcessGroup& process_group, Tensor whole) {
   const Shape shape = whole.shape();
-  return {&team, std::move(whole), {shape, 0, {}}};
+  return {&process_group, std::move(whole), {shape, 0, {}}};
 }
 
 Shape Spread::visible_shape() const { return subshape(split.shape, is_held ? 1 : 0, rank_of(split.shape)); }
@@ -60,14 +60,14 @@ const Spread& spread_of(const Sharded& t) {
 
 Tensor as_common(const Spread& spread) {
   if (spread.is_common()) return spread.local;
-  require_own_sources(*spread.team, spread.local);
-  const Tensor whole = gather_to_common(*spread.team, spread.local, spread.split);
+  require_own_sources(*spread.process_group, spread.local);
+  const Tensor whole = gather_to_common(*spread.process_group, spread.local, spread.split);
   return spread.is_held ? whole.squeeze(0) : whole;
 }
 
 Spread readable(Spread spread) {
-  if (spread.is_held) return Spread::common(*spread.team, as_common(spread));
-  if (!spread.is_common()) require_own_sources(*spread.team, spread.local);
+  if (spread.is_held) return Spread::common(*spread.process_group, as_common(spread));
+  if (!spread.is_common()) require_own_sources(*spread.process_group, spread.local);
   return spread;
 }
 
@@ -75,15 +75,16 @@ Tensor stand_in(const Spread& spread) {
   return empty(spread.visible_shape(), {.dtype = spread.local.dtype(), .device = "meta"});
 }
 
-std::vector<Value> admit(std::span<ShardedOperand> operands, Team* team) {
+std::vector<Value> admit(std::span<ShardedOperand> operands, ProcessGroup* process_group) {
   for (ShardedOperand& operand : operands) {
     if (Access::plain(operand)) continue;
-    Team* own = spread_of(Access::sharded(operand)).team.get();
-    if (team != nullptr && team != own) fail("the operands are sharded over different groups");
-    team = own;
+    ProcessGroup* own = spread_of(Access::sharded(operand)).process_group.get();
+    if (process_group != nullptr && process_group != own) fail("the operands are sharded over different groups");
+    process_group = own;
   }
-  if (team == nullptr) fail("none of the operands is sharded");
-  if (std::ranges::any_of(operands, is_plain_tensor)) team->check([&] { return plain_tensors_among(operands); });
+  if (process_group == nullptr) fail("none of the operands is sharded");
+  if (std::ranges::any_of(operands, is_plain_tensor))
+    process_group->check([&] { return plain_tensors_among(operands); });
 
   std::vector<Value> values(operands.size());
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -91,15 +92,17 @@ std::vector<Value> admit(std::span<ShardedOperand> operands, Team* team) {
     if (!plain) {
       values[i].spread = readable(take_spread(Access::sharded(operands[i])));
     } else if (plain->is_number()) {
-      values[i] = {plain->number(), {.team = team, .local = {}, .split = {}}};
+      values[i] = {plain->number(), {.process_group = process_group, .local = {}, .split = {}}};
     } else {
-      values[i].spread = Spread::common(*team, std::move(Handle::tensor(*plain)));
+      values[i].spread = Spread::common(*process_group, std::move(Handle::tensor(*plain)));
     }
   }
   return values;
 }
 
-Value admit(ShardedOperand& operand, Team& team) { return std::move(admit({&operand, 1}, &team)[0]); }
+Value admit(ShardedOperand& operand, ProcessGroup& process_group) {
+  return std::move(admit({&operand, 1}, &process_group)[0]);
+}
 
 std::optional<int> matching_axis(const Shape& value, const Split& result) {
   const int axis = result.axis + rank_of(value) - rank_of(result.shape);
@@ -110,13 +113,13 @@ std::optional<int> matching_axis(const Shape& value, const Split& result) {
 Operand share_of(Value value, const Split& result) {
   if (value.number) return *value.number;
   Spread& spread = value.spread;
-  Team& team = *spread.team;
+  ProcessGroup& process_group = *spread.process_group;
   const std::optional<int> axis = matching_axis(spread.split.shape, result);
-  if (!axis) return whole_to_own(team, as_common(spread));
-  if (spread.is_common()) return part_to_own(team, spread.local, *axis, result.parts);
+  if (!axis) return whole_to_own(process_group, as_common(spread));
+  if (spread.is_common()) return part_to_own(process_group, spread.local, *axis, result.parts);
   const Split wanted{spread.split.shape, *axis, result.parts};
   if (wanted == spread.split) return std::move(spread.local);
-  return moved_between(team, spread.local, spread.split, wanted);
+  return moved_between(process_group, spread.local, spread.split, wanted);
 }
 
 Operand whole_of(Value value) {

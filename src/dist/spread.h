@@ -12,19 +12,19 @@ namespace inlay::dist {
 
 using detail::ShardedOperand;
 
-// A tensor over a team, in one of three states. See Note [Two kinds of tensor].
+// A tensor over a process group, in one of three states. See Note [Two kinds of tensor].
 //   split:   `local` is this rank's own part.
 //   common:  `local` is the whole, and the split has only its shape.
 //   held:    one rank has it all, as for t[3]. It is split along a first axis of size 1 that the user does not see, and
 //            so can be a view. An op that reads it first makes it common.
 struct Spread {
-  static Spread common(Team& team, Tensor whole);
+  static Spread common(ProcessGroup& process_group, Tensor whole);
 
   bool is_common() const { return split.parts.empty(); }
-  Part own_part() const { return split.parts[team->rank()]; }
+  Part own_part() const { return split.parts[process_group->rank()]; }
   Shape visible_shape() const;
 
-  core::Ref<Team> team;
+  core::Ref<ProcessGroup> process_group;
   Tensor local;
   Split split;
   bool is_held = false;
@@ -59,9 +59,9 @@ struct Value {
 };
 
 // One check if any is a plain tensor, and none otherwise. It empties the operands, so that a temporary that is still
-// pending has no holder but the op. The team is that of the sharded ones, unless one is given.
-std::vector<Value> admit(std::span<ShardedOperand> operands, Team* team = nullptr);
-Value admit(ShardedOperand& operand, Team& team);
+// pending has no holder but the op. The process group is that of the sharded ones, unless one is given.
+std::vector<Value> admit(std::span<ShardedOperand> operands, ProcessGroup* process_group = nullptr);
+Value admit(ShardedOperand& operand, ProcessGroup& process_group);
 
 // The value's axis that lines up with the split one, counting from the right, if it has that axis at full size.
 std::optional<int> matching_axis(const Shape& value, const Split& result);

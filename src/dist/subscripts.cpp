@@ -19,7 +19,7 @@ thread_local int open_assignments = 0;
 bool is_mask(const ShardedKey::Item& item) { return !item.index || Handle::kind(*item.index) == Kind::tensor; }
 bool is_a(const ShardedKey::Item& item, Kind kind) { return item.index && Handle::kind(*item.index) == kind; }
 
-std::optional<Value> take_mask(std::vector<ShardedKey::Item>& items, Team& team) {
+std::optional<Value> take_mask(std::vector<ShardedKey::Item>& items, ProcessGroup& process_group) {
   std::optional<Value> mask;
   bool is_supported = true;
   for (ShardedKey::Item& item : items) {
@@ -27,7 +27,7 @@ std::optional<Value> take_mask(std::vector<ShardedKey::Item>& items, Team& team)
     if (!is_mask(item) || !is_supported) continue;
     ShardedOperand operand =
         item.index ? ShardedOperand(Handle::tensor(*item.index)) : ShardedOperand(std::move(item.mask));
-    mask = admit(operand, team);
+    mask = admit(operand, process_group);
     is_supported = mask->spread.local.dtype() == bool_;
   }
   if (!is_supported)
@@ -99,7 +99,7 @@ Sharded subscript(const Sharded& t, ShardedKey& key, bool is_of_copy) {
   const Scope scope("subscript", key.caller(), untraced);
   const Spread& source = spread_of(t);
   std::vector<ShardedKey::Item>& items = Access::items(key);
-  std::optional<Value> mask = take_mask(items, *source.team);
+  std::optional<Value> mask = take_mask(items, *source.process_group);
   const BasicKey basic = basic_key(items, source.visible_shape(), mask ? mask->shape() : Shape());
   if (!mask) return as_sharded(basic_view(source, basic.indices), is_of_copy ? Role::part_of_selection : Role::view);
 
@@ -120,7 +120,7 @@ const char* name_of(std::optional<Arithmetic> arithmetic) {
 void write_whole(const Sharded& target, std::optional<Arithmetic> arithmetic, ShardedOperand& operand) {
   const Scope scope(name_of(arithmetic), operand.caller());
   const Spread& view = spread_of(target);
-  write(view, arithmetic, admit(operand, *view.team));
+  write(view, arithmetic, admit(operand, *view.process_group));
 }
 
 void write_through(const Sharded& target, std::optional<Arithmetic> arithmetic, ShardedOperand& operand) {
@@ -135,7 +135,7 @@ void write_through(const Sharded& target, std::optional<Arithmetic> arithmetic, 
   const std::shared_ptr<Pick> pick = state_of(target).pick;
   if (role == Role::part_of_selection || !pick)
     fail("this would write to a copy that a mask has read, and be lost; put all indices in one key");
-  write(*pick, arithmetic, admit(operand, *pick->view.team));
+  write(*pick, arithmetic, admit(operand, *pick->view.process_group));
 }
 
 }  // namespace

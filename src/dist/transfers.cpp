@@ -10,7 +10,9 @@ using namespace core;
 namespace {
 
 // An undefined tensor is refused by the check that follows, and so on every rank.
-Device carrier_of(Team& team, const Tensor& x) { return team.carrier_for(x.defined() ? x.device() : Device()); }
+Device carrier_of(ProcessGroup& process_group, const Tensor& x) {
+  return process_group.carrier_for(x.defined() ? x.device() : Device());
+}
 
 // Row-major, on the carrier, and with its elements worked out.
 Tensor ready_to_send(const Tensor& x, Device carrier) {
@@ -52,16 +54,16 @@ std::vector<Tensor> incoming(const std::vector<Tensor>& blocks, int own_rank, De
 
 bool needs_gradient(const Tensor& x) { return thread_state.grad && x.defined() && x.requires_grad(); }
 
-bool is_summed_by_wire(DType dtype) {
+bool is_summed_by_transport(DType dtype) {
   const DType real = real_dtype(dtype);
   return real == int32 || real == int64 || real == float32 || real == float64;
 }
 
-Moved send_sum(Team& team, const Tensor& x) {
+Moved send_sum(ProcessGroup& process_group, const Tensor& x) {
   const bool is_needed = needs_gradient(x);
   const Unrecorded unrecorded;
-  if (team.size() == 1) return {x.clone(), is_needed};
-  const Device carrier = carrier_of(team, x);
+  if (process_group.size() == 1) return {x.clone(), is_needed};
+  const Device carrier = carrier_of(process_group, x);
   Tensor terms;
   Tensor total;
   const auto prepare = [&] {
@@ -70,44 +72,45 @@ Moved send_sum(Team& team, const Tensor& x) {
     total = is_ready ? allocate(x.shape(), x.dtype(), carrier) : terms;
     return fmt::format("a sum of {}", described(x));
   };
-  const bool any_needs = team.check(prepare, is_needed);
-  team.sum(total, terms);
+  const bool any_needs = process_group.check(prepare, is_needed);
+  process_group.sum(total, terms);
   return {total.to(x.device()), any_needs};
 }
 
-Moved send_from(Team& team, const Tensor& x, int root) {
+Moved send_from(ProcessGroup& process_group, const Tensor& x, int root) {
   const bool is_needed = needs_gradient(x);
   const Unrecorded unrecorded;
-  const Device carrier = carrier_of(team, x);
+  const Device carrier = carrier_of(process_group, x);
   Tensor data;
   const auto prepare = [&] {
-    if (root < 0 || root >= team.size()) fail("the root is {}, but the ranks are 0 to {}", root, team.size() - 1);
-    data = team.rank() == root ? copy_on(x, carrier) : allocate(x.shape(), x.dtype(), carrier);
+    if (root < 0 || root >= process_group.size())
+      fail("the root is {}, but the ranks are 0 to {}", root, process_group.size() - 1);
+    data = process_group.rank() == root ? copy_on(x, carrier) : allocate(x.shape(), x.dtype(), carrier);
     return fmt::format("{} from rank {}", described(x), root);
   };
-  const bool any_needs = team.check(prepare, is_needed);
-  team.broadcast(data, root);
+  const bool any_needs = process_group.check(prepare, is_needed);
+  process_group.broadcast(data, root);
   return {data.to(x.device()), any_needs};
 }
 
-Moved send_blocks(Team& team, const Tensor& x, const std::function<Exchange(const Tensor& x)>& plan) {
+Moved send_blocks(ProcessGroup& process_group, const Tensor& x, const std::function<Exchange(const Tensor& x)>& plan) {
   const bool is_needed = needs_gradient(x);
   const Unrecorded unrecorded;
-  const Device carrier = carrier_of(team, x);
+  const Device carrier = carrier_of(process_group, x);
   Exchange blocks;
   std::vector<Tensor> sends;
   std::vector<Tensor> receives;
   const auto prepare = [&] {
     blocks = plan(x.detach());
-    sends = outgoing(blocks.sends, team.rank(), carrier);
-    receives = incoming(blocks.receives, team.rank(), carrier);
-    const Tensor& kept = blocks.sends[team.rank()];
-    if (kept.numel() > 0) blocks.receives[team.rank()].copy_(kept);
+    sends = outgoing(blocks.sends, process_group.rank(), carrier);
+    receives = incoming(blocks.receives, process_group.rank(), carrier);
+    const Tensor& kept = blocks.sends[process_group.rank()];
+    if (kept.numel() > 0) blocks.receives[process_group.rank()].copy_(kept);
     return blocks.description;
   };
-  const bool any_needs = team.check(prepare, is_needed);
-  team.exchange(sends, receives);
-  for (int peer = 0; peer < team.size(); ++peer) {
+  const bool any_needs = process_group.check(prepare, is_needed);
+  process_group.exchange(sends, receives);
+  for (int peer = 0; peer < process_group.size(); ++peer) {
     const Tensor& block = blocks.receives[peer];
     if (receives[peer].defined() && !can_receive_directly(block, carrier))
       block.copy_(receives[peer].to(block.device()));

@@ -1,10 +1,10 @@
-// The three ways in which tensors of any strides and device travel. Each is one check and one call of a wire, and
+// The three ways in which tensors of any strides and device travel. Each is one check and one call of a transport, and
 // records nothing.
 #pragma once
 
 #include <functional>
 
-#include "dist/team.h"
+#include "dist/process_group.h"
 
 namespace inlay::dist {
 
@@ -15,10 +15,10 @@ struct Moved {
 
 bool needs_gradient(const Tensor& x);
 
-// Whether a wire can sum this dtype.
-bool is_summed_by_wire(DType dtype);
-Moved send_sum(Team& team, const Tensor& x);
-Moved send_from(Team& team, const Tensor& x, int root);
+// Whether a transport can sum this dtype.
+bool is_summed_by_transport(DType dtype);
+Moved send_sum(ProcessGroup& process_group, const Tensor& x);
+Moved send_from(ProcessGroup& process_group, const Tensor& x, int root);
 
 struct Exchange {
   Tensor result;
@@ -27,6 +27,6 @@ struct Exchange {
   std::string description;
 };
 // `plan` runs as part of the check, and is given x without its history.
-Moved send_blocks(Team& team, const Tensor& x, const std::function<Exchange(const Tensor& x)>& plan);
+Moved send_blocks(ProcessGroup& process_group, const Tensor& x, const std::function<Exchange(const Tensor& x)>& plan);
 
 }  // namespace inlay::dist

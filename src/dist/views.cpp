@@ -45,7 +45,7 @@ Shape identity(int64_t rank) {
 }  // namespace
 
 Spread basic_view(const Spread& x, const std::vector<Index>& indices) {
-  if (x.is_common()) return Spread::common(*x.team, x.local[indices]);
+  if (x.is_common()) return Spread::common(*x.process_group, x.local[indices]);
   const Shape shape = stand_in(x)[indices].shape();
   std::vector<Index> local = indices;
   if (x.is_held) local.insert(local.begin(), Slice());
@@ -64,8 +64,8 @@ Spread basic_view(const Spread& x, const std::vector<Index>& indices) {
   for (Part& part : parts) part = positions_in(range, part);
 
   const Tensor view = x.local[local];
-  if (is_held) return {x.team, view.movedim(axis_in_view, 0), {joined({1}, shape), 0, parts}, true};
-  return {x.team, view, {shape, axis_in_view, parts}};
+  if (is_held) return {x.process_group, view.movedim(axis_in_view, 0), {joined({1}, shape), 0, parts}, true};
+  return {x.process_group, view, {shape, axis_in_view, parts}};
 }
 
 Spread permuted(const Spread& x, const Shape& axes) {

@@ -61,7 +61,7 @@ class OutputFile {
   Descriptor file_;
 };
 
-// Writes stretches of a file that exists, beside other processes that write other stretches.
+// Writes ranges of a file that exists, beside other processes that write other ranges.
 class PatchedFile {
  public:
   PatchedFile(const std::filesystem::path& path, const char* purpose);

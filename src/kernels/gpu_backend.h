@@ -5,7 +5,7 @@
 #include <string>
 
 #include "kernels/backend.h"
-#include "kernels/wire.h"
+#include "kernels/transport.h"
 
 namespace inlay::kernels {
 
@@ -30,10 +30,10 @@ class GpuBackend : public Backend {
   // The GPU's address on its machine, by which processes see that they share it.
   virtual std::string bus_id() = 0;
   // Throws if there is no NCCL.
-  virtual void load_wire() = 0;
-  // Bytes that one rank makes, and that all then open their wire with.
-  virtual std::string new_wire_id() = 0;
-  virtual std::unique_ptr<Wire> open_wire(const std::string& id, int ranks, int rank) = 0;
+  virtual void load_transport() = 0;
+  // Bytes that one rank makes, and that all then open their transport with.
+  virtual std::string new_transport_id() = 0;
+  virtual std::unique_ptr<Transport> open_transport(const std::string& id, int ranks, int rank) = 0;
 };
 
 // The CUDA module exports two C functions. inlay_cuda_version() must give the library's own INLAY_MODULE_VERSION, and

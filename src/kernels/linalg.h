@@ -1,5 +1,5 @@
 // Factorisations, as LAPACK has them. Each works in place on a batch of matrices that is not empty, in float32, float64
-// or a complex dtype. Lists that go with a batch have one stretch for each matrix, with no gaps.
+// or a complex dtype. Lists that go with a batch have one range for each matrix, with no gaps.
 #pragma once
 
 #include "kernels/view.h"

@@ -89,7 +89,7 @@ class Scope {
   Span span_;
 };
 
-// Steps out of the running op, to run the user's own code or work that was put off from another line.
+// Steps out of the running op, to run the user's own code or lazy work from another line.
 class OutsideScope {
  public:
   OutsideScope() : site_(std::exchange(thread_state.site, {})) {}

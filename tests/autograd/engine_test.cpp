@@ -114,7 +114,7 @@ TEST_CASE("no alias of what a custom function is given can be written") {
   }
 }
 
-TEST_CASE("a read that is put off knows its dtype, its graph and as much of its shape as the data allows") {
+TEST_CASE("a lazy read knows its dtype, its graph and as much of its shape as the data allows") {
   const Tensor x = zeros({100, 1000}, on()).requires_grad_();
   const Tensor ids = zeros({50}, on(int64));
   const Tensor mask = ones({100}, on(bool_));

@@ -233,7 +233,7 @@ TEST_CASE_METHOD(Operands, "emulated: a stream of the user's takes turns with in
   emulation::Counts during = {};
   const auto note = [&](const float* /*elements*/) { during = counts(); };
   with_data_on<const float>(&stream, picked, note);
-  CHECK(during.last_stream_wait.launches == during.launches);  // the read that was put off comes first
+  CHECK(during.last_stream_wait.launches == during.launches);  // the lazy read comes first
 
   CHECK(waits_in([&] { with_data_on<float>(&stream, t, note); }) == 0);
   CHECK(during.last_stream_wait.waiter == &stream);

@@ -1,5 +1,5 @@
+#include "dist/process_group.h"
 #include "dist/ranks.h"
-#include "dist/team.h"
 
 using namespace inlay;
 using namespace testing;
@@ -164,7 +164,7 @@ TEST_CASE("a group lasts while any rank has a use for it, and no longer", "[dist
   total.sum().backward();
   CHECK_SAME(x.grad(), full_like(x, ranks()));
   CHECK_SAME(t.full(), x);
-  CHECK(dist::held_team_count() <= 4);
+  CHECK(dist::held_process_group_count() <= 4);
 }
 
 TEST_CASE("an error on one rank of a collective is thrown on all", "[dist]") {

@@ -12,7 +12,7 @@ namespace {
 
 using Exact = long double;
 
-// Every binade with both signs, the stretch where the functions bend, and the places where an algorithm changes.
+// Every binade with both signs, the range where the functions bend, and the places where an algorithm changes.
 template <class T>
 std::vector<T> arguments() {
   using Limits = std::numeric_limits<T>;

@@ -1,4 +1,4 @@
-// Seeded random programs, each run with every op put off and with none. They must agree in bits, errors and gradients.
+// Seeded random programs, each run with every op lazy and with none. They must agree in bits, errors and gradients.
 #include <random>
 #include <thread>
 

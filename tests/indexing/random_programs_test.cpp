@@ -170,7 +170,7 @@ class Program {
     if (!model.storage || model.cells.shape.size() > 6) return;
     const Tensor real = from.real[indices];
     if (is_copy) model = Model::of(model.values());
-    if (is_copy && dice_.one_in(2)) write(from);  // while the read is still put off
+    if (is_copy && dice_.one_in(2)) write(from);  // while the read is still lazy
     live_.push_back({real, model});
   }
 

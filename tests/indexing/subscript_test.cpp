@@ -105,7 +105,7 @@ TEST_CASE("an assignment is one op, its route") {
   CHECK(route_of([&] { t[mask].sum(); }) == Names{"masked_select", "sum"});
 }
 
-TEST_CASE("a read that is put off gives the values of its line") {
+TEST_CASE("a lazy read gives the values of its line") {
   const Tensor t = make({1., 2., 3.}), mask = make({true, false, true}), index = make({2});
   const Tensor picked = t[mask], listed = t[index];
   index[0] = 0;

@@ -134,7 +134,7 @@ def test_a_read_only_array_is_read_and_never_written():
 
 @pytest.mark.parametrize("size", [6, 600_000])
 def test_a_result_has_the_values_of_its_call(size):
-    """The larger size is one at which inlay puts work off."""
+    """The larger size is one at which inlay is lazy."""
     own = extension.counting(size, "float32")
     mask = np.ones(size, bool)
     before_the_loan = [extension.pick(own, mask), extension.doubled(own)]

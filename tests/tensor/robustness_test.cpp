@@ -14,7 +14,7 @@ using namespace testing;
 
 namespace {
 
-// A read stays put off only in the handle that its subscript made.
+// A read stays lazy only in the handle that its subscript made.
 struct Pending {
   explicit Pending(const Tensor& t) : read(t[t > 5]) {}
   Tensor read;

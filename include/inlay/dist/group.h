@@ -42,13 +42,13 @@ class Group {
   Group split(int color, int key = 0, Caller = {}) const;
   /// Since the group was made.
   Traffic traffic() const;
-  bool operator==(const Group& other) const { return team_.get() == other.team_.get(); }
+  bool operator==(const Group& other) const { return process_group_.get() == other.process_group_.get(); }
 
  private:
   friend Access;
-  explicit Group(detail::CountedHandle team) : team_(std::move(team)) {}
+  explicit Group(detail::CountedHandle process_group) : process_group_(std::move(process_group)) {}
 
-  detail::CountedHandle team_;
+  detail::CountedHandle process_group_;
 };
 
 /// All the job's processes. Under a launcher the first call starts MPI, unless the program has; otherwise there is one

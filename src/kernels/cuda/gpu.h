@@ -54,9 +54,9 @@ class Gpu final : public GpuBackend {
   void drain_all_streams() noexcept override;
   std::string bus_id() override;
   // These are in nccl.cpp.
-  void load_wire() override;
-  std::string new_wire_id() override;
-  std::unique_ptr<Wire> open_wire(const std::string& id, int ranks, int rank) override;
+  void load_transport() override;
+  std::string new_transport_id() override;
+  std::unique_ptr<Transport> open_transport(const std::string& id, int ranks, int rank) override;
 
  private:
   void* reserve(int64_t bytes) override;

@@ -50,24 +50,24 @@ __device__ T exchange(T value, int distance) {
   }
 }
 
-// Combines the values of each team of adjacent threads in a fixed order, and gives all of them the result. A team is
+// Combines the values of each group of adjacent threads in a fixed order, and gives all of them the result. A group is
 // a power of two. Every thread of the block must call this.
 template <class Combine, class T>
-__device__ T across_team(T value, int team) {
+__device__ T across_group(T value, int group) {
 #pragma unroll
   for (int distance = 1; distance < warp_size; distance *= 2) {
-    if (distance < team) value = Combine::apply(value, exchange(value, distance));
+    if (distance < group) value = Combine::apply(value, exchange(value, distance));
   }
-  if (team <= warp_size) return value;
+  if (group <= warp_size) return value;
 
   __shared__ T warps[block_size / warp_size];
   __syncthreads();  // an earlier call may still be reading
   if (lane_index() == 0) warps[threadIdx.x / warp_size] = value;
   __syncthreads();
-  const unsigned first = (threadIdx.x & ~(team - 1)) / warp_size;
+  const unsigned first = (threadIdx.x & ~(group - 1)) / warp_size;
   value = warps[first];
 #pragma unroll 1
-  for (int warp = 1; warp < team / warp_size; ++warp) value = Combine::apply(value, warps[first + warp]);
+  for (int warp = 1; warp < group / warp_size; ++warp) value = Combine::apply(value, warps[first + warp]);
   return value;
 }
 

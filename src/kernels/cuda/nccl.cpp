@@ -1,4 +1,4 @@
-// The wire between GPUs. NCCL is loaded when a group first needs it.
+// The transport between GPUs. NCCL is loaded when a group first needs it.
 #include "kernels/cuda/gpu.h"
 
 #ifdef INLAY_HAS_NCCL
@@ -51,10 +51,10 @@ ncclDataType_t nccl_type(DType dtype) {
 // An error leaves a communicator useless, and its kernels, here or on other ranks, waiting for ever. NCCL reports one
 // in the network only to a caller that asks, and any thread may be stuck in a wait for the GPU by then. So a thread of
 // our own asks, and any error ends the process, upon which the launcher ends the job.
-class NcclWire final : public Wire {
+class NcclTransport final : public Transport {
  public:
   // No wait for the GPU returns while `after_waits` is held.
-  NcclWire(Gpu& gpu, std::mutex& after_waits, const ncclUniqueId& id, int ranks, int rank)
+  NcclTransport(Gpu& gpu, std::mutex& after_waits, const ncclUniqueId& id, int ranks, int rank)
       : gpu_(gpu), after_waits_(after_waits), rank_(rank) {
     const InContext here(gpu_.context());
     if (cudaStreamCreateWithFlags(&beside_, cudaStreamNonBlocking) != cudaSuccess)
@@ -64,10 +64,10 @@ class NcclWire final : public Wire {
     communicator_ = made;
     watcher_ = std::thread([this, closing = closing_.get_future()] { watch(closing); });
   }
-  NcclWire(const NcclWire&) = delete;
-  NcclWire& operator=(const NcclWire&) = delete;
+  NcclTransport(const NcclTransport&) = delete;
+  NcclTransport& operator=(const NcclTransport&) = delete;
 
-  ~NcclWire() override {
+  ~NcclTransport() override {
     gpu_.drain();  // while errors are still being read
     closing_.set_value();
     watcher_.join();
@@ -168,7 +168,7 @@ class NcclWire final : public Wire {
 
 }  // namespace
 
-std::string Gpu::new_wire_id() {
+std::string Gpu::new_transport_id() {
   const Nccl& nccl = Nccl::get();
   ncclUniqueId id;
   const ncclResult_t status = nccl.unique_id(&id);
@@ -176,12 +176,12 @@ std::string Gpu::new_wire_id() {
   return {id.internal, sizeof id.internal};
 }
 
-void Gpu::load_wire() { Nccl::get(); }
+void Gpu::load_transport() { Nccl::get(); }
 
-std::unique_ptr<Wire> Gpu::open_wire(const std::string& id, int ranks, int rank) {
+std::unique_ptr<Transport> Gpu::open_transport(const std::string& id, int ranks, int rank) {
   ncclUniqueId unique;
   std::memcpy(unique.internal, id.data(), sizeof unique.internal);
-  return std::make_unique<NcclWire>(*this, fault_mutex_, unique, ranks, rank);
+  return std::make_unique<NcclTransport>(*this, fault_mutex_, unique, ranks, rank);
 }
 
 }  // namespace inlay::kernels::cuda
@@ -197,9 +197,11 @@ namespace {
 
 }  // namespace
 
-void Gpu::load_wire() { fail_without_nccl(); }
-std::string Gpu::new_wire_id() { fail_without_nccl(); }
-std::unique_ptr<Wire> Gpu::open_wire(const std::string& /*id*/, int /*ranks*/, int /*rank*/) { fail_without_nccl(); }
+void Gpu::load_transport() { fail_without_nccl(); }
+std::string Gpu::new_transport_id() { fail_without_nccl(); }
+std::unique_ptr<Transport> Gpu::open_transport(const std::string& /*id*/, int /*ranks*/, int /*rank*/) {
+  fail_without_nccl();
+}
 
 }  // namespace inlay::kernels::cuda
 

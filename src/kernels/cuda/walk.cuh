@@ -93,7 +93,7 @@ bool steps_by(const Loop<N>& loop, int k, int64_t elements, int first_axis = 0) 
 }
 
 // Note [Lines]. Work is cut into lines along the innermost axis. A line is made of units, which are 16-byte vectors
-// or single elements. Up to 32 adjacent threads share a stretch of one line, each taking every 2^shift-th unit. So
+// or single elements. Up to 32 adjacent threads share a range of one line, each taking every 2^shift-th unit. So
 // a warp's accesses are consecutive, and a thread pays for divisions once however many units it takes.
 struct Lines {
   static Lines of(int64_t count, int64_t length, int64_t unit_bytes, int units_per_thread) {
@@ -104,7 +104,7 @@ struct Lines {
     return {length == 0 ? 0 : count, length, Divider::by(ceil_div(length, units_per_thread << shift)), shift,
             units_per_thread};
   }
-  int64_t threads() const { return count * stretches.divisor << shift; }
+  int64_t threads() const { return count * ranges.divisor << shift; }
 
   struct Share {
     int64_t line;
@@ -113,20 +113,20 @@ struct Lines {
   };
   __device__ Share share() const {
     int64_t line = 0;
-    int64_t stretch = thread_index() >> shift;
+    int64_t range = thread_index() >> shift;
     if (count > 1) {
-      line = stretch;
-      stretch = stretches.split_off(line);
+      line = range;
+      range = ranges.split_off(line);
     }
     const int last_lane = (1 << shift) - 1;
-    const int64_t first = stretch * (units_per_thread << shift) + (threadIdx.x & last_lane);
+    const int64_t first = range * (units_per_thread << shift) + (threadIdx.x & last_lane);
     const int64_t left = line < count && first < length ? (length - first + last_lane) >> shift : 0;
     return {line, first, left < units_per_thread ? static_cast<int>(left) : units_per_thread};
   }
 
   int64_t count;
   int64_t length;
-  Divider stretches;
+  Divider ranges;
   int shift;
   int units_per_thread;
 };

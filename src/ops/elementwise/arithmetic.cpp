@@ -94,7 +94,7 @@ Tensor combine(Arithmetic kind, Operand& a, Operand& b) {
   const Scope scope(operation(kind).name, a.caller());
   const Temporary temporaries[] = {Temporary(a), Temporary(b)};
   return elementwise(a, b, [kind](const Operand& x, const Operand& y) {
-    const Input first(x);  // a read that was put off happens here, and the left one first
+    const Input first(x);  // a lazy read happens here, and the left one first
     return combine_tensors(kind, first, y);
   });
 }

@@ -27,7 +27,7 @@ inline Tensor at_zero(const Tensor& x) { return x == 0; }
 inline Tensor at_unit(const Tensor& x) { return (x == 1) | (x == -1); }
 
 bool can_use_kernel(const Backward& b);
-// A gradient in one step, which is either put off or, where the engine allows, taken in place.
+// A gradient in one step, which is either lazy or, where the engine allows, taken in place.
 Tensor gradient_by_kernel(Op kernel, const Backward& b, const Tensor& value);
 Tensor no_slope(const Tensor& g, Caller caller);
 

@@ -19,7 +19,7 @@ Tensor as_copy_of(const Tensor& t, Tensor out) {
   return out;
 }
 
-// A copy is made to be written or kept, so it is not put off.
+// A copy is made to be written or kept, so it is not lazy.
 Tensor copy_of(const Tensor& t, DType dtype, Device device) { return as_copy_of(t, wrap(impl(t).copy(dtype, device))); }
 
 }  // namespace

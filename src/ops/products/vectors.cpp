@@ -40,9 +40,9 @@ void fill_with_distances(const Tensor& out, const Tensor& a, const Tensor& b, do
   const Shape shape = out.shape();
   const int64_t axis = std::ranges::max_element(shape) - shape.begin();
   const int64_t half = shape[axis] / 2;
-  for (const auto& stretch : {std::pair(int64_t{0}, half), std::pair(half, shape[axis] - half)}) {
+  for (const auto& range : {std::pair(int64_t{0}, half), std::pair(half, shape[axis] - half)}) {
     const auto part = [&](const Tensor& t) {
-      return t.size(axis) == 1 ? t : t.narrow(axis, stretch.first, stretch.second);
+      return t.size(axis) == 1 ? t : t.narrow(axis, range.first, range.second);
     };
     fill_with_distances(part(out), part(a), part(b), p, most);
   }

@@ -16,7 +16,7 @@ Tensor spread(const Tensor& grad, const Shape& shape, AxisSet summed) {
   return grad.reshape(reduced_shape(shape, summed, true)).expand(shape);
 }
 
-// The sum or mean of a read that is put off, with no gather. Undefined if it cannot be had so.
+// The sum or mean of a lazy read, with no gather. Undefined if it cannot be had so.
 Tensor total_under_mask(const Tensor& x, const Axes& axes, bool keepdim, bool takes_mean) {
   const std::optional<DenseRead> read = take_dense(x);
   if (!read) return {};

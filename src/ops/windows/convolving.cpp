@@ -67,13 +67,13 @@ class ByProducts {
   // Calls body(block), where block(t) is some of the windows, which are the last three axes of t.
   template <class Body>
   void for_each_block(const Body& body) const {
-    const auto stretch = [&](const Tensor& t, int side, int64_t first) {
+    const auto range = [&](const Tensor& t, int side, int64_t first) {
       return t.narrow(side - image_sides, first, std::min(block_[side], plan_.out[2 + side] - first));
     };
     for (int64_t depth = 0; depth < plan_.out[2]; depth += block_[0]) {
       for (int64_t height = 0; height < plan_.out[3]; height += block_[1]) {
         for (int64_t width = 0; width < plan_.out[4]; width += block_[2])
-          body([&](const Tensor& t) { return stretch(stretch(stretch(t, 0, depth), 1, height), 2, width); });
+          body([&](const Tensor& t) { return range(range(range(t, 0, depth), 1, height), 2, width); });
       }
     }
   }

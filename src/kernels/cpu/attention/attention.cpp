@@ -1,4 +1,4 @@
-// Attention a block of queries at a time, over the stretches of keys that it sees, with a softmax that is kept up to
+// Attention a block of queries at a time, over the ranges of keys that it sees, with a softmax that is kept up to
 // date as they come. The method is that of Dao et al., "FlashAttention" (2022).
 #include <cmath>
 #include <numeric>
@@ -62,7 +62,7 @@ class Block {
     std::ranges::fill(so_far.largest, -INFINITY);
     std::ranges::fill(so_far.sum, 0);
     std::fill_n(outs_, value_width_ * block_queries, 0.0F);
-    for_each_stretch([&](Stretch keys) {
+    for_each_range([&](KeyRange keys) {
       attention_loops().take_scores(so_far, scores_, keys.count, outs_, value_width_);
       add_weighted(outs_, a_.value, keys, scores_);
     });
@@ -89,7 +89,7 @@ class Block {
       centres[query] = std::transform_reduce(result, result + value_width_, head_.row(grad, first_ + query), 0.0F);
     }
     std::fill_n(query_grads_, width_ * block_queries, 0.0F);
-    for_each_stretch([&](Stretch keys) {
+    for_each_range([&](KeyRange keys) {
       multiply_rows(score_grads_, a_.value, keys, outs_);
       attention_loops().differentiate(whole, centres, scores_, score_grads_, keys.count);
       add_to_keys(out.value, keys, scores_, grad);
@@ -103,8 +103,8 @@ class Block {
  private:
   // Calls body(keys), with their masked scores in place.
   template <class Body>
-  void for_each_stretch(const Body& body) const {
-    for (Stretch keys = sight_.next(head_, block_, 0); keys.count > 0;
+  void for_each_range(const Body& body) const {
+    for (KeyRange keys = sight_.next(head_, block_, 0); keys.count > 0;
          keys = sight_.next(head_, block_, keys.first + keys.count)) {
       multiply_rows(scores_, a_.key, keys, queries_);
       sight_.apply(scores_, head_, block_, keys);
@@ -126,7 +126,7 @@ class Block {
   }
 
   // out[key, query] = the view's row for the key, times the query's column.
-  void multiply_rows(float* out, const View& view, Stretch keys, const float* columns) const {
+  void multiply_rows(float* out, const View& view, KeyRange keys, const float* columns) const {
     multiply_small({out,
                     block_queries,
                     {head_.row(view, keys.first), view.strides[3], 1},
@@ -137,7 +137,7 @@ class Block {
                     false});
   }
   // Adds to each query's column the view's rows, by its weight for each key.
-  void add_weighted(float* columns, const View& view, Stretch keys, const float* weights) const {
+  void add_weighted(float* columns, const View& view, KeyRange keys, const float* weights) const {
     multiply_small({columns,
                     block_queries,
                     {head_.row(view, keys.first), 1, view.strides[3]},
@@ -148,7 +148,7 @@ class Block {
                     true});
   }
   // Adds to each key's row of `out` the block's rows of a view, by its weight for each query.
-  void add_to_keys(const View& out, Stretch keys, const float* weights, const View& view) const {
+  void add_to_keys(const View& out, KeyRange keys, const float* weights, const View& view) const {
     multiply_small({head_.row(out, keys.first),
                     out.strides[3],
                     {weights, block_queries, 1},

@@ -80,7 +80,7 @@ const Sight::Seen* Sight::strips_of(const Head& head, int64_t block) const {
   return table_.data() + (matrix * blocks_ + block) * strips_;
 }
 
-Stretch Sight::next(const Head& head, int64_t block, int64_t from) const {
+KeyRange Sight::next(const Head& head, int64_t block, int64_t from) const {
   const Seen* strips = strips_of(head, block);
   const int64_t end = attention_.is_causal ? std::min(keys_, block * block_queries + queries_in(block)) : keys_;
   const auto is_seen = [&](int64_t key) { return strips == nullptr || strips[key / strip_keys] != Seen::none; };
@@ -91,7 +91,7 @@ Stretch Sight::next(const Head& head, int64_t block, int64_t from) const {
 }
 
 template <class T>
-void Sight::apply_mask(float* scores, const Head& head, int64_t block, Stretch keys) const {
+void Sight::apply_mask(float* scores, const Head& head, int64_t block, KeyRange keys) const {
   const View& mask = *attention_.mask;
   const int64_t step = mask.strides[4];
   for (int64_t query = 0; query < queries_in(block); ++query) {
@@ -103,10 +103,10 @@ void Sight::apply_mask(float* scores, const Head& head, int64_t block, Stretch k
   }
 }
 
-void Sight::apply(float* scores, const Head& head, int64_t block, Stretch keys) const {
+void Sight::apply(float* scores, const Head& head, int64_t block, KeyRange keys) const {
   const Seen* strips = strips_of(head, block);
   for (int64_t at = 0; strips != nullptr && at < keys.count; at += strip_keys) {
-    const Stretch strip = {keys.first + at, std::min(strip_keys, keys.count - at)};
+    const KeyRange strip = {keys.first + at, std::min(strip_keys, keys.count - at)};
     if (strips[strip.first / strip_keys] == Seen::all) continue;
     if (attention_.mask->dtype == bool_) {
       apply_mask<uint8_t>(scores + at * block_queries, head, block, strip);

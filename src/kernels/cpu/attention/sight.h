@@ -9,7 +9,7 @@
 namespace inlay::kernels::cpu {
 
 inline constexpr int64_t block_queries = 64;
-inline constexpr int64_t most_keys = 144;  // in one stretch
+inline constexpr int64_t most_keys = 144;  // in one range
 
 // One head of the queries.
 struct Head {
@@ -32,7 +32,7 @@ struct Head {
 };
 
 // Consecutive keys, for a block of queries.
-struct Stretch {
+struct KeyRange {
   int64_t first;
   int64_t count;
 };
@@ -42,10 +42,10 @@ class Sight {
   // It reads each distinct matrix of the mask once.
   explicit Sight(const Attention& attention);
 
-  // The first stretch from a key on of which the block sees any. It is empty if there is none.
-  Stretch next(const Head& head, int64_t block, int64_t from) const;
+  // The first range from a key on of which the block sees any. It is empty if there is none.
+  KeyRange next(const Head& head, int64_t block, int64_t from) const;
   // Applies both masks to scores that have a row of block_queries for each key.
-  void apply(float* scores, const Head& head, int64_t block, Stretch keys) const;
+  void apply(float* scores, const Head& head, int64_t block, KeyRange keys) const;
 
  private:
   // How much of a strip of keys a block sees. An added mask is never `all`, unless it is zeros.
@@ -58,7 +58,7 @@ class Sight {
   template <class T>
   void survey(Seen* strips, const Head& head, int64_t block) const;
   template <class T>
-  void apply_mask(float* scores, const Head& head, int64_t block, Stretch keys) const;
+  void apply_mask(float* scores, const Head& head, int64_t block, KeyRange keys) const;
 
   const Attention& attention_;
   int64_t queries_;

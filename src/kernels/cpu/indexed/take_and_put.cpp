@@ -144,7 +144,7 @@ Raw<8> identity_of(Combine combine, DType dtype) {
 }
 
 // An extreme, or a sum of integers, is the same however its terms are grouped. So where single elements go to few
-// cells, each thread takes a stretch of them, and has cells of its own. False if that does not apply, or would not pay.
+// cells, each thread takes a range of them, and has cells of its own. False if that does not apply, or would not pay.
 bool combine_apart(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions, Combine combine,
                    const CellMover& mover) {
   const bool is_extreme = combine == Combine::maximum || combine == Combine::minimum;

@@ -16,7 +16,7 @@ struct Lines {
   Tile in;
   int64_t count;
   int64_t length;
-  // Whether to advance all the lines one step at a time, rather than each along a stretch of its own.
+  // Whether to advance all the lines one step at a time, rather than each along a range of its own.
   bool abreast;
 };
 

@@ -21,15 +21,15 @@ HWY_INLINE void prefetch_next_row(const T* row, Part part, int64_t length) {
   prefetch_ahead_of(row + part.at, 1, length * sizeof(T));
 }
 
-// The sum of term(part) over the parts of a row. Short stretches are added up as doubles, so any length is accurate.
+// The sum of term(part) over the parts of a row. Short ranges are added up as doubles, so any length is accurate.
 template <class T, class Term>
 HWY_INLINE double row_sum(int64_t length, const Term& term) {
-  constexpr int64_t stretch = 128 * lanes<T>;
+  constexpr int64_t range = 128 * lanes<T>;
   double total = 0;
   Vec<T> sum = splat<T>(0);
   int64_t at = 0;
   while (true) {
-    const int64_t end = std::min(length, at + stretch);
+    const int64_t end = std::min(length, at + range);
     for (; at + lanes<T> <= end; at += lanes<T>) sum = sum + term(WholeVector<T>{at});
     if (end == length) break;
     total += sum_of_lanes(sum);

@@ -42,7 +42,7 @@ __device__ void add_if_chosen(const Option<Reducer>& option, Running<Reducer>& r
 
 template <class Reducer>
 __device__ void finish_if_chosen(const Option<Reducer>& option, Running<Reducer>& running, const ReductionJob& job,
-                                 const Teams::Member& member) {
+                                 const ThreadGroups::Member& member) {
   if (option.is_chosen) finish_line(job, member, option.reducer, running.result, option.partials);
 }
 
@@ -51,8 +51,8 @@ template <class Word, class... Reducers>
 __global__ void reduce_values(const __grid_constant__ ReductionJob job, const __grid_constant__ Code code,
                               const __grid_constant__ Options<Reducers...> options) {
   constexpr int units = Machine<Word>::units;
-  const Teams::Member member = job.teams.member();
-  const int64_t step = job.teams.size();
+  const ThreadGroups::Member member = job.groups.member();
+  const int64_t step = job.groups.size();
   const int64_t line = member.begin < member.end ? job.to_in.offset(member.line) : 0;
   AllRunning<Reducers...> running = {
       Running<Reducers>{static_cast<const Option<Reducers>&>(options).reducer.none()}...};
@@ -72,7 +72,7 @@ template <class Word, class... Reducers, class Reducer>
 void launch_among(Gpu& gpu, const ReductionJob& job, const Code& code, const Option<Reducer>& chosen) {
   Options<Reducers...> options = {};
   if constexpr ((std::is_same_v<Reducer, Reducers> || ...)) static_cast<Option<Reducer>&>(options) = chosen;
-  launch(gpu, reduce_values<Word, Reducers...>, job.teams.threads(), job, code, options);
+  launch(gpu, reduce_values<Word, Reducers...>, job.groups.threads(), job, code, options);
 }
 
 template <class Reducer>

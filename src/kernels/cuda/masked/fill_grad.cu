@@ -36,7 +36,7 @@ __global__ void fill_grad(const __grid_constant__ Layout tiles, Computed<T>* blo
     }
     if (rest != Rest::unwanted && wanted[k]) grads[k].store(cursor.unit(out, k));
   }
-  sum = across_team<op::Add>(sum, block_size);
+  sum = across_group<op::Add>(sum, block_size);
   if (threadIdx.x == 0) block_sums[blockIdx.x] = sum;
 }
 
@@ -51,7 +51,7 @@ __global__ void add_block_sums(std::byte* total, DType type, const T* block_sums
       loaded[k] = first + k * block_size < count ? block_sums[first + k * block_size] : T{};
     for (const T part : loaded) sum.add(part);
   }
-  sum = across_team<AddTotals>(sum, block_size);
+  sum = across_group<AddTotals>(sum, block_size);
   if (threadIdx.x == 0) store_as(total, type, sum.value());
 }
 

@@ -9,16 +9,16 @@ namespace inlay::kernels::cuda {
 
 // Stands in for Tiles in the commonest case, where it halves the instructions of a kernel by having constant strides.
 // The operands before the mask are consecutive vectors of V elements, and any after it are one element. The mask is
-// consecutive too, and may start again at the start of a warp's stretch, as a causal mask under a batch does.
+// consecutive too, and may start again at the start of a warp's range, as a causal mask under a batch does.
 template <int N, int Mask, int V>
 struct FlatTiles {
-  static constexpr int stretch = warp_size * in_flight;
+  static constexpr int range = warp_size * in_flight;
 
   static std::optional<FlatTiles> of(const Elementwise<N>& operands, const Tiles<N>& vectors) {
     const Loop<N>& loop = operands.loop();
     const int64_t period = vectors.lines.length;
     if (operands.repeats(Mask) || loop.rank > 2) return std::nullopt;
-    if (loop.rank == 2 && (loop.stride[1][Mask] != 0 || loop.size[0] % (stretch * V) != 0)) return std::nullopt;
+    if (loop.rank == 2 && (loop.stride[1][Mask] != 0 || loop.size[0] % (range * V) != 0)) return std::nullopt;
     FlatTiles flat = {.count = period * vectors.lines.count, .period = Divider::by(period), .periodic = loop.rank == 2};
     for (int k = 0; k < N; ++k) {
       if (k < Mask && !loop.is_dense(k)) return std::nullopt;
@@ -27,11 +27,11 @@ struct FlatTiles {
     }
     return flat;
   }
-  int64_t threads() const { return ceil_div(count, stretch) * warp_size; }
+  int64_t threads() const { return ceil_div(count, range) * warp_size; }
 
   __device__ Cursor<N> cursor() const {
     const int64_t first =
-        int64_t{blockIdx.x} * (block_size * in_flight) + (threadIdx.x / warp_size * stretch + lane_index());
+        int64_t{blockIdx.x} * (block_size * in_flight) + (threadIdx.x / warp_size * range + lane_index());
     int64_t laps = first;
     const int64_t in_mask = periodic ? period.split_off(laps) : first;
     const int64_t left = count - first;
@@ -43,7 +43,7 @@ struct FlatTiles {
       cursor.at[k] = data[k] + (k == Mask ? in_mask : first) * step;
       cursor.jump[k] = step * warp_size;
     }
-    cursor.units = left >= stretch ? in_flight : (static_cast<int>(left) + warp_size - 1) >> 5;
+    cursor.units = left >= range ? in_flight : (static_cast<int>(left) + warp_size - 1) >> 5;
     return cursor;
   }
 

@@ -1,7 +1,7 @@
 // Running sums, in a fixed order. A line that is cut into parts takes three passes: the parts' totals, their running
 // sums, and the parts again. `out` may be `in`.
 #include "kernels/cuda/reduction/kernels.h"
-#include "kernels/cuda/reduction/teams.cuh"
+#include "kernels/cuda/reduction/thread_groups.cuh"
 #include "kernels/cuda/reduction/total.cuh"
 #include "kernels/cuda/units.cuh"
 
@@ -9,7 +9,7 @@ namespace inlay::kernels::cuda {
 namespace {
 
 struct Job {
-  Teams teams;
+  ThreadGroups groups;
   std::byte* in;
   std::byte* out;
   int64_t in_step;
@@ -36,69 +36,70 @@ __device__ T as_element(const Sum& sum) {
   }
 }
 
-// Sets through[thread] to the sum of `mine` over the members of the team up to that thread.
+// Sets through[thread] to the sum of `mine` over the members of the group up to that thread.
 template <class Sum>
-__device__ void scan_team(Sum* through, Sum mine, const Teams& teams, int rank) {
+__device__ void scan_group(Sum* through, Sum mine, const ThreadGroups& groups, int rank) {
   const int thread = static_cast<int>(threadIdx.x);
   for (int distance = 1;; distance *= 2) {
     __syncthreads();
     through[thread] = mine;
     __syncthreads();
-    if (distance == teams.size()) return;
-    if (rank >= distance) mine.add(through[thread - distance * teams.spacing()]);
+    if (distance == groups.size()) return;
+    if (rank >= distance) mine.add(through[thread - distance * groups.spacing()]);
   }
 }
 
 // `totals` is [lines, parts]. With `totals_only`, each part's sum is stored there; else it holds their running sums.
 template <class Sum, class T>
 __global__ void scan_lines(const __grid_constant__ Job job, Sum* totals, bool totals_only) {
-  const Teams& teams = job.teams;
-  const Teams::Member member = teams.member();
-  const bool active = member.line < teams.lines;
+  const ThreadGroups& groups = job.groups;
+  const ThreadGroups::Member member = groups.member();
+  const bool active = member.line < groups.lines;
   std::byte* in = job.in + (active ? job.to_in.offset(member.line) : 0);
   std::byte* out = job.out + (active ? job.to_out.offset(member.line) : 0);
   Sum carry = {};
-  if (active && !totals_only && member.part > 0) carry = totals[member.line * teams.parts + member.part - 1];
+  if (active && !totals_only && member.part > 0) carry = totals[member.line * groups.parts + member.part - 1];
 
   __shared__ Sum through[block_size];
   const int thread = static_cast<int>(threadIdx.x);
-  const int last_of_team = thread + (teams.size() - 1 - member.rank) * teams.spacing();
-  const int64_t part_end = member.begin + teams.part_length;  // the same for the whole block, unlike member.end
-  for (int64_t round = member.begin; round < part_end && round < teams.length; round += Teams::batch * teams.size()) {
-    const int64_t first = round + member.rank * Teams::batch;
-    T elements[Teams::batch] = {};
-    for (int k = 0; k < Teams::batch; ++k)
+  const int last_of_group = thread + (groups.size() - 1 - member.rank) * groups.spacing();
+  const int64_t part_end = member.begin + groups.part_length;  // the same for the whole block, unlike member.end
+  for (int64_t round = member.begin; round < part_end && round < groups.length;
+       round += ThreadGroups::batch * groups.size()) {
+    const int64_t first = round + member.rank * ThreadGroups::batch;
+    T elements[ThreadGroups::batch] = {};
+    for (int k = 0; k < ThreadGroups::batch; ++k)
       if (first + k < member.end) elements[k] = at<T>(in + (first + k) * job.in_step);
     Sum mine = {};
 #pragma unroll
-    for (int k = 0; k < Teams::batch; ++k) add_element(mine, elements[k]);
-    scan_team(through, mine, teams, member.rank);
+    for (int k = 0; k < ThreadGroups::batch; ++k) add_element(mine, elements[k]);
+    scan_group(through, mine, groups, member.rank);
 
     Sum running = carry;
-    if (member.rank > 0) running.add(through[thread - teams.spacing()]);
-    carry.add(through[last_of_team]);
+    if (member.rank > 0) running.add(through[thread - groups.spacing()]);
+    carry.add(through[last_of_group]);
     if (totals_only) continue;
 #pragma unroll
-    for (int k = 0; k < Teams::batch; ++k) {
+    for (int k = 0; k < ThreadGroups::batch; ++k) {
       add_element(running, elements[k]);
       if (first + k < member.end) at<T>(out + (first + k) * job.out_step) = as_element<T>(running);
     }
   }
-  if (totals_only && active && member.rank == 0) totals[member.line * teams.parts + member.part] = carry;
+  if (totals_only && active && member.rank == 0) totals[member.line * groups.parts + member.part] = carry;
 }
 
 template <class Sum, class T>
 void scan(Gpu& gpu, const Job& job) {
-  const int64_t lines = job.teams.lines;
-  const int64_t parts = job.teams.parts;
+  const int64_t lines = job.groups.lines;
+  const int64_t parts = job.groups.parts;
   const Scratch<Sum> totals(gpu, parts > 1 ? lines * parts : 0);
   if (parts > 1) {
-    launch(gpu, scan_lines<Sum, T>, job.teams.threads(), job, totals.data(), true);
+    launch(gpu, scan_lines<Sum, T>, job.groups.threads(), job, totals.data(), true);
     auto* data = reinterpret_cast<std::byte*>(totals.data());
     const Walk<1> to_line = Walk<1>::evenly(parts * sizeof(Sum));
-    scan<Sum, Sum>(gpu, {Teams::of(lines, parts, true), data, data, sizeof(Sum), sizeof(Sum), to_line, to_line});
+    scan<Sum, Sum>(gpu, {ThreadGroups::of(lines, parts, true), data, data, sizeof(Sum), sizeof(Sum), to_line, to_line});
   }
-  launch(gpu, scan_lines<Sum, T>, job.teams.threads(), job, totals.data(), false);
+  launch(gpu, scan_lines<Sum, T>, job.groups.threads(), job, totals.data(), false);
 }
 
 }  // namespace
@@ -112,7 +113,7 @@ void CudaReduction::cumsum(const View& out, const View& in, int axis) {
   int64_t line_shape[max_rank];
   for (int other = 0; other < in.rank; ++other) line_shape[other] = other == axis ? 1 : in.shape[other];
   const LinePlan lines(out, in, line_shape);
-  const Job job = {.teams = lines.teams(in.shape[axis], in.strides[axis]),
+  const Job job = {.groups = lines.groups(in.shape[axis], in.strides[axis]),
                    .in = lines.first_in,
                    .out = lines.first_out,
                    .in_step = in.strides[axis] * in.width(),

@@ -5,7 +5,7 @@
 // add(result, element, index) and store(result, address).
 #pragma once
 
-#include "kernels/cuda/reduction/teams.cuh"
+#include "kernels/cuda/reduction/thread_groups.cuh"
 #include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
@@ -18,7 +18,7 @@ struct ReductionJob {
     const View reduced = {in.data, in.dtype, in.rank, reduced_shape, in.strides};
     const Loop<1> along = plan_loop<1>({&reduced}, order);
     const LinePlan lines(out, in, out.shape);
-    return {.teams = lines.teams(along.count, along.stride[0][0]),
+    return {.groups = lines.groups(along.count, along.stride[0][0]),
             .in = lines.first_in + along.start[0] * in.width(),
             .out = lines.first_out,
             .to_in = lines.to_in,
@@ -26,7 +26,7 @@ struct ReductionJob {
             .along = Walk<1>::over(along, {in.width()})};
   }
 
-  Teams teams;
+  ThreadGroups groups;
   std::byte* in;
   std::byte* out;
   Walk<1> to_in;
@@ -34,21 +34,21 @@ struct ReductionJob {
   Walk<1> along;
 };
 
-// Joins the results of a team, and stores that; or leaves it in `partials`, [lines, parts], if there are several parts.
-// Every thread of the block must call this.
+// Joins the results of a group, and stores that; or leaves it in `partials`, [lines, parts], if there are several
+// parts. Every thread of the block must call this.
 template <class Reducer, class Result>
-__device__ void finish_line(const ReductionJob& job, const Teams::Member& member, const Reducer& reducer, Result result,
-                            Result* partials) {
-  const Teams& teams = job.teams;
+__device__ void finish_line(const ReductionJob& job, const ThreadGroups::Member& member, const Reducer& reducer,
+                            Result result, Result* partials) {
+  const ThreadGroups& groups = job.groups;
   __shared__ Result results[block_size];
-  for (int half = teams.size() / 2; half > 0; half /= 2) {
+  for (int half = groups.size() / 2; half > 0; half /= 2) {
     if (member.rank >= half && member.rank < 2 * half) results[threadIdx.x] = result;
     __syncthreads();
-    if (member.rank < half) result.add(results[threadIdx.x + half * teams.spacing()]);
+    if (member.rank < half) result.add(results[threadIdx.x + half * groups.spacing()]);
   }
-  if (member.rank != 0 || member.line >= teams.lines) return;
-  if (teams.parts > 1) {
-    partials[member.line * teams.parts + member.part] = result;
+  if (member.rank != 0 || member.line >= groups.lines) return;
+  if (groups.parts > 1) {
+    partials[member.line * groups.parts + member.part] = result;
   } else {
     reducer.store(result, job.out + job.to_out.offset(member.line));
   }
@@ -56,8 +56,8 @@ __device__ void finish_line(const ReductionJob& job, const Teams::Member& member
 
 template <class Reducer, class In, class Result = typename Reducer::Result>
 __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer reducer, Result* partials) {
-  const Teams& teams = job.teams;
-  const Teams::Member member = teams.member();
+  const ThreadGroups& groups = job.groups;
+  const ThreadGroups::Member member = groups.member();
   std::byte* line = job.in + (member.begin < member.end ? job.to_in.offset(member.line) : 0);
   Result result = reducer.none();
   const auto add = [&](const In& x, int64_t index) {
@@ -71,20 +71,21 @@ __global__ void reduce_lines(const __grid_constant__ ReductionJob job, Reducer r
   int64_t i = member.begin + member.rank;
   if (job.along.rank == 1) {
     const int64_t step = job.along.stride[0][0];
-    const int64_t jump = step * teams.size();
-    for (; i + (Teams::batch - 1) * teams.size() < member.end; i += Teams::batch * teams.size()) {
-      In batch[Teams::batch];
-      for (int k = 0; k < Teams::batch; ++k) batch[k] = load_element<In>(line + i * step + k * jump);
-      for (int k = 0; k < Teams::batch; ++k) add(batch[k], i + k * teams.size());
+    const int64_t jump = step * groups.size();
+    for (; i + (ThreadGroups::batch - 1) * groups.size() < member.end; i += ThreadGroups::batch * groups.size()) {
+      In batch[ThreadGroups::batch];
+      for (int k = 0; k < ThreadGroups::batch; ++k) batch[k] = load_element<In>(line + i * step + k * jump);
+      for (int k = 0; k < ThreadGroups::batch; ++k) add(batch[k], i + k * groups.size());
     }
   }
 #pragma unroll 1
-  for (; i < member.end; i += in_flight * teams.size()) {
+  for (; i < member.end; i += in_flight * groups.size()) {
     In batch[in_flight] = {};
     for (int k = 0; k < in_flight; ++k)
-      if (i + k * teams.size() < member.end) batch[k] = load_element<In>(line + job.along.offset(i + k * teams.size()));
+      if (i + k * groups.size() < member.end)
+        batch[k] = load_element<In>(line + job.along.offset(i + k * groups.size()));
     for (int k = 0; k < in_flight; ++k)
-      if (i + k * teams.size() < member.end) add(batch[k], i + k * teams.size());
+      if (i + k * groups.size() < member.end) add(batch[k], i + k * groups.size());
   }
 
   finish_line(job, member, reducer, result, partials);
@@ -97,18 +98,18 @@ class Partials : public Scratch<typename Reducer::Result> {
   using Result = typename Reducer::Result;
 
   Partials(Gpu& gpu, const ReductionJob& job)
-      : Scratch<Result>(gpu, job.teams.parts > 1 ? job.teams.lines * job.teams.parts : 0) {}
+      : Scratch<Result>(gpu, job.groups.parts > 1 ? job.groups.lines * job.groups.parts : 0) {}
 
   // Finishes the job, once its first pass has been queued.
   void join(Gpu& gpu, ReductionJob job, const Reducer& reducer) const {
-    const int64_t parts = job.teams.parts;
+    const int64_t parts = job.groups.parts;
     if (parts == 1) return;
-    job.teams = Teams::of(job.teams.lines, parts, true);
+    job.groups = ThreadGroups::of(job.groups.lines, parts, true);
     job.in = reinterpret_cast<std::byte*>(this->data());
     job.along = Walk<1>::evenly(sizeof(Result));
     job.to_in = Walk<1>::evenly(parts * sizeof(Result));
     const Partials next(gpu, job);
-    launch(gpu, reduce_lines<Reducer, Result>, job.teams.threads(), job, reducer, next.data());
+    launch(gpu, reduce_lines<Reducer, Result>, job.groups.threads(), job, reducer, next.data());
     next.join(gpu, job, reducer);
   }
 };
@@ -116,7 +117,7 @@ class Partials : public Scratch<typename Reducer::Result> {
 template <class In, class Reducer>
 void reduce(Gpu& gpu, const ReductionJob& job, const Reducer& reducer) {
   const Partials<Reducer> partials(gpu, job);
-  launch(gpu, reduce_lines<Reducer, In>, job.teams.threads(), job, reducer, partials.data());
+  launch(gpu, reduce_lines<Reducer, In>, job.groups.threads(), job, reducer, partials.data());
   partials.join(gpu, job, reducer);
 }
 

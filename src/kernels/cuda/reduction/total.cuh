@@ -120,7 +120,7 @@ struct Total<int64_t> {
 template <class T>
 using Reduced = std::conditional_t<std::is_integral_v<T>, int64_t, Computed<T>>;
 
-// For across_team.
+// For across_group.
 struct AddTotals {
   template <class T>
   __device__ static Total<T> apply(Total<T> a, const Total<T>& b) {

@@ -1,7 +1,7 @@
 // Cross entropy against class numbers, and its gradient.
 #include "kernels/cuda/fault.cuh"
 #include "kernels/cuda/rowwise/kernels.h"
-#include "kernels/cuda/rowwise/row_team.cuh"
+#include "kernels/cuda/rowwise/row_group.cuh"
 #include "kernels/row_statistics.h"
 
 namespace inlay::kernels::cuda {
@@ -33,46 +33,46 @@ __global__ void check_targets(Targets targets, int64_t rows, Site site, Faults f
 
 template <class T, class Way, class C = Computed<T>>
 __global__ void loss_rows(RowShape shape, C* losses, ClassOdds<C>* stats, const T* logits, Targets targets) {
-  const RowTeam<Way> team(shape);
-  const int target = targets.class_of(team.row());
-  auto row = team.read(logits);
-  const C largest = team.max(row);
+  const RowGroup<Way> group(shape);
+  const int target = targets.class_of(group.row());
+  auto row = group.read(logits);
+  const C largest = group.max(row);
   C others = 0;
   const auto add_term = [&](int column, C x) {
     const C term = std::exp(x - largest);
     others += column == target ? 0 : term;
   };
-  team.each(add_term, row);
-  others = team.sum(others);
-  if (!team.leads()) return;
+  group.each(add_term, row);
+  others = group.sum(others);
+  if (!group.leads()) return;
   if (target < 0) {
-    losses[team.row()] = 0;
-    stats[team.row()] = {};
+    losses[group.row()] = 0;
+    stats[group.row()] = {};
     return;
   }
-  const C target_logit = convert<C>(team.of(logits)[target]);
-  losses[team.row()] = ClassOdds<C>::loss(largest, target_logit, others);
-  stats[team.row()] = ClassOdds<C>::of(largest, target_logit, others);
+  const C target_logit = convert<C>(group.of(logits)[target]);
+  losses[group.row()] = ClassOdds<C>::loss(largest, target_logit, others);
+  stats[group.row()] = ClassOdds<C>::of(largest, target_logit, others);
 }
 
 template <class T, class Way, class C = Computed<T>>
 __global__ void gradient_rows(RowShape shape, T* out, const C* grads, int64_t grad_step, const T* logits,
                               const ClassOdds<C>* stats, Targets targets) {
-  const RowTeam<Way> team(shape);
-  const int target = targets.class_of(team.row());
-  const C grad = grads[team.row() * grad_step];
+  const RowGroup<Way> group(shape);
+  const int target = targets.class_of(group.row());
+  const C grad = grads[group.row() * grad_step];
   if (target < 0 || grad == 0) {
-    team.write(out, [](int) { return C{0}; });
+    group.write(out, [](int) { return C{0}; });
     return;
   }
-  const ClassOdds<C> odds = stats[team.row()];
+  const ClassOdds<C> odds = stats[group.row()];
   const C scale = grad * odds.inverse_sum;
   const auto gradient = [&](int column, C x) {
     const C share = std::exp(x - odds.largest) * scale;
     return column == target ? -grad * odds.miss : share;
   };
-  auto row = team.read(logits);
-  team.write(out, gradient, row);
+  auto row = group.read(logits);
+  group.write(out, gradient, row);
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 // Layer normalisation and its gradients.
 #include "kernels/cuda/rowwise/kernels.h"
-#include "kernels/cuda/rowwise/row_team.cuh"
+#include "kernels/cuda/rowwise/row_group.cuh"
 #include "kernels/row_statistics.h"
 
 namespace inlay::kernels::cuda {
@@ -8,12 +8,12 @@ namespace {
 
 // Sets the mean and its residue, and gives the variance, all in the unit of `scaling`. `share` is 1 / length.
 template <class C, class Way, class AnyRow>
-__device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& row, C first, C share) {
+__device__ C measure(RowScaling<C>& scaling, const RowGroup<Way>& group, AnyRow& row, C first, C share) {
   // Measuring from the first element gives a constant row its exact mean, however large.
   scaling.mean = first * scaling.unit;
   C drift = 0;
-  team.each([&](int, C x) { drift += std::fma(x, scaling.unit, -scaling.mean); }, row);
-  scaling.mean += team.sum(drift) * share;
+  group.each([&](int, C x) { drift += std::fma(x, scaling.unit, -scaling.mean); }, row);
+  scaling.mean += group.sum(drift) * share;
 
   // The residue is no larger than the spread, so taking its square from theirs costs at most one digit.
   C deviations = 0;
@@ -23,33 +23,33 @@ __device__ C measure(RowScaling<C>& scaling, const RowTeam<Way>& team, AnyRow& r
     deviations += deviation;
     squares = std::fma(deviation, deviation, squares);
   };
-  team.each(add_deviation, row);
-  scaling.residue = team.sum(deviations) * share;
-  return op::Maximum::apply(team.sum(squares) * share - scaling.residue * scaling.residue, C{0});
+  group.each(add_deviation, row);
+  scaling.residue = group.sum(deviations) * share;
+  return op::Maximum::apply(group.sum(squares) * share - scaling.residue * scaling.residue, C{0});
 }
 
 template <class T, class Way, class C = Computed<T>>
 __global__ void normalize_rows(RowShape shape, T* out, RowScaling<C>* stats, const T* in, const T* weight,
                                const T* bias, C eps, C share) {
-  const RowTeam<Way> team(shape);
-  auto row = team.read(in);
-  const C first = convert<C>(*team.of(in));
+  const RowGroup<Way> group(shape);
+  auto row = group.read(in);
+  const C first = convert<C>(*group.of(in));
   RowScaling<C> scaling = {.unit = 1, .mean = 0, .residue = 0, .scale = 1};
   C variance = 0;
 #pragma unroll 1
   for (bool is_last_try = false;; is_last_try = true) {
-    variance = measure(scaling, team, row, first, share);
+    variance = measure(scaling, group, row, first, share);
     if (is_last_try) break;
-    if (team.active()) scaling.unit = RowScaling<C>::better_unit(variance + eps, first);
-    // The teams of a block share its barriers, so all measure again if one must.
+    if (group.active()) scaling.unit = RowScaling<C>::better_unit(variance + eps, first);
+    // The groups of a block share its barriers, so all measure again if one must.
     if (__syncthreads_or(scaling.unit != 1) == 0) break;
   }
   scaling.scale = 1 / std::sqrt(variance + eps * scaling.unit * scaling.unit);
-  if (team.leads()) stats[team.row()] = scaling;
+  if (group.leads()) stats[group.row()] = scaling;
 
-  auto weights = team.read_shared(weight, 1);
-  auto biases = team.read_shared(bias, -C{0});  // which changes no number, not even -0
-  team.write(
+  auto weights = group.read_shared(weight, 1);
+  auto biases = group.read_shared(bias, -C{0});  // which changes no number, not even -0
+  group.write(
       out, [&](int, C x, C w, C b) { return scaling.normalized(x) * w + b; }, row, weights, biases);
 }
 
@@ -64,11 +64,11 @@ struct Saved {
 // `out` may be null. `live_rows` gets whether each row takes part in the gradients.
 template <class T, class Way, class C = Computed<T>>
 __global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T> saved) {
-  const RowTeam<Way> team(shape);
-  auto grads = team.read(saved.grad);
-  auto row = team.read(saved.in);
-  auto weights = team.read_shared(saved.weight, 1);
-  const RowScaling<C> scaling = saved.stats[team.row()];
+  const RowGroup<Way> group(shape);
+  auto grads = group.read(saved.grad);
+  auto row = group.read(saved.in);
+  auto weights = group.read_shared(saved.weight, 1);
+  const RowScaling<C> scaling = saved.stats[group.row()];
   C offset = 0;
   C slope = 0;
   bool live = false;
@@ -77,17 +77,17 @@ __global__ void input_grad_rows(RowShape shape, T* out, bool* live_rows, Saved<T
     slope += g * w * scaling.normalized(x);
     live |= g != 0;
   };
-  team.each(add_terms, grads, row, weights);
-  offset = team.sum(offset) / static_cast<C>(shape.length);
-  slope = team.sum(slope) / static_cast<C>(shape.length);
-  live = team.any(live);
-  if (team.leads()) live_rows[team.row()] = live;
+  group.each(add_terms, grads, row, weights);
+  offset = group.sum(offset) / static_cast<C>(shape.length);
+  slope = group.sum(slope) / static_cast<C>(shape.length);
+  live = group.any(live);
+  if (group.leads()) live_rows[group.row()] = live;
   if (out == nullptr) return;
   const auto gradient = [&](int, C g, C x, C w) {
     const C centred = g * w - offset - scaling.normalized(x) * slope;
     return live ? centred * scaling.scale * scaling.unit : C{0};
   };
-  team.write(out, gradient, grads, row, weights);
+  group.write(out, gradient, grads, row, weights);
 }
 
 constexpr int band_rows = 16;

@@ -1,6 +1,6 @@
 // Softmax in its three forms, and their gradients. See Note [Nearly certain].
 #include "kernels/cuda/rowwise/kernels.h"
-#include "kernels/cuda/rowwise/row_team.cuh"
+#include "kernels/cuda/rowwise/row_group.cuh"
 #include "kernels/row_statistics.h"
 
 namespace inlay::kernels::cuda {
@@ -43,20 +43,20 @@ struct MaskedRow : Row<T, Way> {
 };
 
 template <bool IsMasked, class T, class Way>
-__device__ auto read_row(const RowTeam<Way>& team, const T* in, const RowMask& mask) {
+__device__ auto read_row(const RowGroup<Way>& group, const T* in, const RowMask& mask) {
   if constexpr (IsMasked) {
-    return team.start(MaskedRow<T, Way>{{team.of(in), {}}, mask.data + mask.rows.offset(team.row()), mask.step});
+    return group.start(MaskedRow<T, Way>{{group.of(in), {}}, mask.data + mask.rows.offset(group.row()), mask.step});
   } else {
-    return team.read(in);
+    return group.read(in);
   }
 }
 
 template <bool IsMasked, class T, class Way>
 __global__ void softmax_rows(RowShape shape, T* out, const T* in, const __grid_constant__ RowMask mask) {
   using C = Computed<T>;
-  const RowTeam<Way> team(shape);
-  auto row = read_row<IsMasked>(team, in, mask);
-  C largest = team.max(row);
+  const RowGroup<Way> group(shape);
+  auto row = read_row<IsMasked>(group, in, mask);
+  C largest = group.max(row);
   if (IsMasked && largest == -INFINITY) largest = 0;
 
   // A row that stays in registers keeps its exponentials there.
@@ -65,25 +65,25 @@ __global__ void softmax_rows(RowShape shape, T* out, const T* in, const __grid_c
     x = std::exp(x - largest);
     sum += x;
   };
-  team.each(add_term, row);
-  sum = team.sum(sum);
+  group.each(add_term, row);
+  sum = group.sum(sum);
   if constexpr (IsMasked) {
     if (op::is_nan(sum)) {
-      team.write(out, [&](int column) { return row.leaves_out(column) ? C{0} : sum; });
+      group.write(out, [&](int column) { return row.leaves_out(column) ? C{0} : sum; });
       return;
     }
   }
   const C scale = sum == 0 ? 0 : 1 / sum;
-  team.write(
+  group.write(
       out, [&](int, C x) { return (Way::is_resident ? x : std::exp(x - largest)) * scale; }, row);
 }
 
 template <class T, class Way>
 __global__ void log_softmax_rows(RowShape shape, T* out, const T* in) {
   using C = Computed<T>;
-  const RowTeam<Way> team(shape);
-  auto row = team.read(in);
-  const C largest = team.max(row);
+  const RowGroup<Way> group(shape);
+  auto row = group.read(in);
+  const C largest = group.max(row);
   C smaller_terms = 0;
   int ties = 0;
   const auto add_term = [&](int, C x) {
@@ -92,18 +92,18 @@ __global__ void log_softmax_rows(RowShape shape, T* out, const T* in) {
     smaller_terms += shifted == 0 ? 0 : term;
     ties += shifted == 0 ? 1 : 0;
   };
-  team.each(add_term, row);
-  smaller_terms = team.sum(smaller_terms);
-  const C log_sum = std::log1p(smaller_terms + static_cast<C>(team.sum(ties) - 1));
-  team.write(
+  group.each(add_term, row);
+  smaller_terms = group.sum(smaller_terms);
+  const C log_sum = std::log1p(smaller_terms + static_cast<C>(group.sum(ties) - 1));
+  group.write(
       out, [&](int, C x) { return x - largest - log_sum; }, row);
 }
 
 template <class T, class Way>
 __global__ void softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result, bool is_masked) {
-  const RowTeam<Way> team(shape);
-  auto grads = team.read(grad);
-  auto results = team.read(result);
+  const RowGroup<Way> group(shape);
+  auto grads = group.read(grad);
+  auto results = group.read(result);
   const T left_out = is_masked ? 0 : -1;  // no result is negative
   const auto weighted = [&](T y, T value) { return y == left_out ? 0 : y * value; };
   T mean = 0;
@@ -112,21 +112,21 @@ __global__ void softmax_grad_rows(RowShape shape, T* out, const T* grad, const T
     mean += weighted(y, g);
     live |= g != 0;
   };
-  team.each(add_to_mean, grads, results);
-  mean = team.sum(mean);
-  live = team.any(live);
+  group.each(add_to_mean, grads, results);
+  mean = group.sum(mean);
+  live = group.any(live);
   T residue = 0;
-  team.each([&](int, T g, T y) { residue += weighted(y, g - mean); }, grads, results);
-  residue = team.sum(residue);
-  team.write(
+  group.each([&](int, T g, T y) { residue += weighted(y, g - mean); }, grads, results);
+  residue = group.sum(residue);
+  group.write(
       out, [&](int, T g, T y) { return live ? weighted(y, g - mean - residue) : 0; }, grads, results);
 }
 
 template <class T, class Way>
 __global__ void log_softmax_grad_rows(RowShape shape, T* out, const T* grad, const T* result) {
-  const RowTeam<Way> team(shape);
-  auto grads = team.read(grad);
-  auto results = team.read(result);
+  const RowGroup<Way> group(shape);
+  auto grads = group.read(grad);
+  auto results = group.read(result);
   const auto is_dominant = [](T y) { return y > static_cast<T>(dominant_log_probability); };
   T at_dominant = 0;
   T others = 0;
@@ -136,15 +136,15 @@ __global__ void log_softmax_grad_rows(RowShape shape, T* out, const T* grad, con
     others += is_dominant(y) ? 0 : g;
     live |= g != 0;
   };
-  team.each(add_grad, grads, results);
-  others = team.sum(others);
-  const T sum = others + team.sum(at_dominant);
-  live = team.any(live);
+  group.each(add_grad, grads, results);
+  others = group.sum(others);
+  const T sum = others + group.sum(at_dominant);
+  live = group.any(live);
   const auto gradient = [&](int, T g, T y) -> T {
     if (!live) return 0;
     return is_dominant(y) ? -std::expm1(y) * sum - others : g - std::exp(y) * sum;
   };
-  team.write(out, gradient, grads, results);
+  group.write(out, gradient, grads, results);
 }
 
 }  // namespace

@@ -5,19 +5,19 @@
 
 namespace inlay::kernels::cuda {
 
-// A team of 2^shift threads works along one part of one line, and a block holds teams for adjacent lines. Adjacent
+// A group of 2^shift threads works along one part of one line, and a block holds groups for adjacent lines. Adjacent
 // threads go along a line or across lines, whichever is closer in memory. The layout depends on the sizes and strides
 // alone, so results do not depend on the GPU.
-struct Teams {
+struct ThreadGroups {
   static constexpr int batch = 8;  // elements that a thread loads at once
 
-  static Teams of(int64_t lines, int64_t length, bool along) {
+  static ThreadGroups of(int64_t lines, int64_t length, bool along) {
     constexpr int64_t enough_blocks = 4096;
     constexpr int64_t fewest_batches = 4;
     const int one_batch_each = ceil_log2(ceil_div(length, batch));
     int shift = 0;
     if (along || lines == 1) {
-      const int least = std::min(floor_log2(length), 3);  // so that a team reads whole sectors
+      const int least = std::min(floor_log2(length), 3);  // so that a group reads whole sectors
       shift = std::clamp(one_batch_each, least, block_shift);
     } else {
       const int across = std::min(ceil_log2(lines), 5);  // a warp's worth of adjacent lines, if there are so many
@@ -33,7 +33,7 @@ struct Teams {
   int64_t threads() const { return ceil_div(lines, block_size >> shift) * parts * block_size; }
 
   __device__ int size() const { return 1 << shift; }
-  // The step in threadIdx.x from one member of a team to the next.
+  // The step in threadIdx.x from one member of a group to the next.
   __device__ int spacing() const { return along ? 1 : block_size >> shift; }
 
   struct Member {
@@ -46,8 +46,8 @@ struct Teams {
   __device__ Member member() const {
     const int thread = static_cast<int>(threadIdx.x);
     const int across = block_shift - shift;
-    const int team = along ? thread >> shift : thread & ((1 << across) - 1);
-    const int64_t line = (int64_t{blockIdx.x / parts} << across) + team;
+    const int group = along ? thread >> shift : thread & ((1 << across) - 1);
+    const int64_t line = (int64_t{blockIdx.x / parts} << across) + group;
     const int64_t part = blockIdx.x % parts;
     const int64_t begin = part * part_length;
     const int64_t end = begin + part_length < length ? begin + part_length : length;
@@ -75,8 +75,8 @@ struct LinePlan {
     to_in = Walk<1>::over(loop, {in.width()});
     to_out = Walk<1>::over(loop, {out.width()}, 0, 1);
   }
-  Teams teams(int64_t length, int64_t step) const {
-    return Teams::of(loop.count, length, std::abs(step) < std::abs(loop.stride[0][0]));
+  ThreadGroups groups(int64_t length, int64_t step) const {
+    return ThreadGroups::of(loop.count, length, std::abs(step) < std::abs(loop.stride[0][0]));
   }
 
   Loop<2> loop;

@@ -1,4 +1,4 @@
-// What a Group refers to: its ranks, their wires, and the way in which they agree.
+// What a Group refers to: its ranks, their transports, and the way in which they agree.
 //
 // Note [Checks]. MPI and NCCL hang, or corrupt memory, if ranks make calls that do not match. So every transfer begins
 // with a check. Each rank first does all that can fail, such as validating and allocating, and describes the transfer
@@ -26,23 +26,25 @@ std::string described(DType dtype, const Shape& shape, Device device);
 // By which ranks compare values without sending them.
 int64_t hash_of_values(const Tensor& x);
 
-class Team final : public core::Counted {
+class ProcessGroup final : public core::Counted {
  public:
   // While it lives, checks also say which forward transfer they belong to, by how many checks came before that. So
   // ranks whose backward passes differ are found out even where the shapes happen to match.
   class GradientOf {
    public:
-    GradientOf(Team& team, int64_t origin) : team_(team) { team_.origin_ = origin; }
+    GradientOf(ProcessGroup& process_group, int64_t origin) : process_group_(process_group) {
+      process_group_.origin_ = origin;
+    }
     GradientOf(const GradientOf&) = delete;
     GradientOf& operator=(const GradientOf&) = delete;
-    ~GradientOf() { team_.origin_.reset(); }
+    ~GradientOf() { process_group_.origin_.reset(); }
 
    private:
-    Team& team_;
+    ProcessGroup& process_group_;
   };
 
-  // Null stands for a team of this process alone.
-  explicit Team(std::unique_ptr<Communicator> ranks);
+  // Null stands for a process group of this process alone.
+  explicit ProcessGroup(std::unique_ptr<Communicator> ranks);
 
   int rank() const { return rank_; }
   int size() const { return size_; }
@@ -57,13 +59,13 @@ class Team final : public core::Counted {
   std::vector<int64_t> gather(std::span<const int64_t> mine);
   std::vector<int64_t> gather(int64_t mine) { return gather({&mine, 1}); }
   std::vector<std::string> gather_text(const std::string& mine);
-  core::Ref<Team> split(int color, int key);
+  core::Ref<ProcessGroup> split(int color, int key);
 
   // Where memory on that device must be to travel: on the CPU if ranks share a GPU, which NCCL refuses. The first call
   // for a GPU is collective, and has checks of its own, so call it before the transfer's check.
   Device carrier_for(Device device);
 
-  // Those of kernels::Wire, for row-major tensors on a carrier. With one rank, or on meta, they send nothing.
+  // Those of kernels::Transport, for row-major tensors on a carrier. With one rank, or on meta, they send nothing.
   void sum(const Tensor& out, const Tensor& in);
   void broadcast(const Tensor& data, int root);
   // By rank; undefined for none.
@@ -74,9 +76,9 @@ class Team final : public core::Counted {
 
  private:
   [[noreturn]] void fail_check(const Vote& result, const std::string& description, const std::exception_ptr& error);
-  void free_dropped_teams();
+  void free_dropped_process_groups();
   void connect_gpus(Device device);
-  kernels::Wire* wire_for(const Tensor& carried);
+  kernels::Transport* transport_for(const Tensor& carried);
   void count_message(int64_t bytes);
 
   std::unique_ptr<Communicator> ranks_;
@@ -86,12 +88,12 @@ class Team final : public core::Counted {
   int64_t failed_checks_ = 0;
   std::optional<int64_t> origin_;
   std::optional<Device> gpu_;
-  std::unique_ptr<kernels::Wire> gpu_wire_;  // null if ranks share a GPU
+  std::unique_ptr<kernels::Transport> gpu_transport_;  // null if ranks share a GPU
 };
 
 // The whole job.
-Team& world_team();
-// For tests: how many teams from splits have not been freed.
-size_t held_team_count();
+ProcessGroup& world_process_group();
+// For tests: how many process groups from splits have not been freed.
+size_t held_process_group_count();
 
 }  // namespace inlay::dist

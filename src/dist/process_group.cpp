@@ -1,4 +1,4 @@
-#include "dist/team.h"
+#include "dist/process_group.h"
 
 #include <unistd.h>
 
@@ -19,22 +19,23 @@ using namespace core;
 
 namespace {
 
-// Freeing a communicator is collective, and ranks let go of a group at different times. So this holds each team that
-// has one, by a number that is the same on all its ranks. It is never destroyed, so that a Group may outlive main.
-std::map<int64_t, Ref<Team>>& split_teams() {
-  static auto* const teams = new std::map<int64_t, Ref<Team>>;
-  return *teams;
+// Freeing a communicator is collective, and ranks let go of a group at different times. So this holds each process
+// group that has one, by a number that is the same on all its ranks. It is never destroyed, so that a Group may outlive
+// main.
+std::map<int64_t, Ref<ProcessGroup>>& split_process_groups() {
+  static auto* const process_groups = new std::map<int64_t, Ref<ProcessGroup>>;
+  return *process_groups;
 }
 
 int64_t number_unique_in_job() {
   static int64_t made = 0;
-  return ++made * world_team().size() + world_team().rank();
+  return ++made * world_process_group().size() + world_process_group().rank();
 }
 
 std::byte* address_of(const Tensor& t) { return view_of(t).data; }
 int64_t bytes_in(const Tensor& t) { return t.numel() * element_size(t.dtype()); }
 
-// A wire sums a complex number as two real ones.
+// A transport sums a complex number as two real ones.
 int64_t real_count(const Tensor& t) { return bytes_in(t) / element_size(real_dtype(t.dtype())); }
 
 std::string machine_name() {
@@ -55,15 +56,15 @@ int64_t hash_of_values(const Tensor& x) {
   return static_cast<int64_t>(std::hash<std::string_view>()(io::Elements(x).bytes()));
 }
 
-size_t held_team_count() { return split_teams().size(); }
+size_t held_process_group_count() { return split_process_groups().size(); }
 
-Team::Team(std::unique_ptr<Communicator> ranks) : ranks_(std::move(ranks)) {
+ProcessGroup::ProcessGroup(std::unique_ptr<Communicator> ranks) : ranks_(std::move(ranks)) {
   if (!ranks_) return;
   rank_ = ranks_->rank();
   size_ = ranks_->size();
 }
 
-std::vector<int64_t> Team::gather(std::span<const int64_t> mine) {
+std::vector<int64_t> ProcessGroup::gather(std::span<const int64_t> mine) {
   if (size_ == 1) return {mine.begin(), mine.end()};
   std::vector<int64_t> all(mine.size() * size_);
   ranks_->gather(reinterpret_cast<std::byte*>(all.data()), std::as_bytes(mine).data(),
@@ -72,7 +73,7 @@ std::vector<int64_t> Team::gather(std::span<const int64_t> mine) {
   return all;
 }
 
-std::vector<std::string> Team::gather_text(const std::string& mine) {
+std::vector<std::string> ProcessGroup::gather_text(const std::string& mine) {
   if (size_ == 1) return {mine};
   const std::vector<int64_t> lengths = gather(std::ssize(mine));
   const size_t longest = std::ranges::max(lengths);
@@ -87,21 +88,21 @@ std::vector<std::string> Team::gather_text(const std::string& mine) {
   return texts;
 }
 
-Ref<Team> Team::split(int color, int key) {
-  if (size_ == 1) return make_ref<Team>(nullptr);
-  free_dropped_teams();
+Ref<ProcessGroup> ProcessGroup::split(int color, int key) {
+  if (size_ == 1) return make_ref<ProcessGroup>(nullptr);
+  free_dropped_process_groups();
   // MPI takes no negative color, so each is replaced by the first rank that has it.
   const std::vector<int64_t> colors = gather(color);
   const auto first = static_cast<int>(std::ranges::find(colors, color) - colors.begin());
   const int64_t number = gather(number_unique_in_job())[first];
-  return split_teams()[number] = make_ref<Team>(ranks_->split(first, key));
+  return split_process_groups()[number] = make_ref<ProcessGroup>(ranks_->split(first, key));
 }
 
 // Those whose ranks are all here, and have all let go. They go in the order of their numbers.
-void Team::free_dropped_teams() {
+void ProcessGroup::free_dropped_process_groups() {
   std::vector<int64_t> dropped;
-  for (const auto& [number, team] : split_teams()) {
-    if (!team->is_shared()) dropped.push_back(number);
+  for (const auto& [number, process_group] : split_process_groups()) {
+    if (!process_group->is_shared()) dropped.push_back(number);
   }
   const int64_t most = std::ranges::max(gather(std::ssize(dropped)));
   if (most == 0) return;
@@ -110,11 +111,11 @@ void Team::free_dropped_teams() {
   std::map<int64_t, int> ranks_that_dropped;
   for (const int64_t number : gather(padded)) ++ranks_that_dropped[number];
   for (const int64_t number : dropped) {
-    if (ranks_that_dropped[number] == split_teams()[number]->size()) split_teams().erase(number);
+    if (ranks_that_dropped[number] == split_process_groups()[number]->size()) split_process_groups().erase(number);
   }
 }
 
-Device Team::carrier_for(Device device) {
+Device ProcessGroup::carrier_for(Device device) {
   if (size_ == 1 || !is_gpu(device)) return device;
   if (!gpu_) connect_gpus(device);
   if (device != *gpu_) {
@@ -122,10 +123,10 @@ Device Team::carrier_for(Device device) {
       fail("this rank has joined the group with {}, so it cannot send from {}", *gpu_, device);
     });
   }
-  return gpu_wire_ ? device : Device();
+  return gpu_transport_ ? device : Device();
 }
 
-void Team::connect_gpus(Device device) {
+void ProcessGroup::connect_gpus(Device device) {
   std::string place;
   check([&] {
     place = fmt::format("{} {}", machine_name(), gpu_backend_of(device).bus_id());
@@ -137,74 +138,74 @@ void Team::connect_gpus(Device device) {
     kernels::GpuBackend& gpu = gpu_backend_of(device);
     std::string id;
     check([&] {
-      gpu.load_wire();
-      if (rank_ == 0) id = gpu.new_wire_id();
+      gpu.load_transport();
+      if (rank_ == 0) id = gpu.new_transport_id();
       return "NCCL to start";
     });
-    gpu_wire_ = gpu.open_wire(gather_text(id)[0], size_, rank_);
+    gpu_transport_ = gpu.open_transport(gather_text(id)[0], size_, rank_);
     settle_first_at_exit();
   }
   gpu_ = device;
 }
 
-kernels::Wire* Team::wire_for(const Tensor& carried) {
+kernels::Transport* ProcessGroup::transport_for(const Tensor& carried) {
   if (size_ == 1 || !carried.defined() || carried.numel() == 0 || is_meta(carried.device())) return nullptr;
-  return is_host(carried.device()) ? ranks_.get() : gpu_wire_.get();
+  return is_host(carried.device()) ? ranks_.get() : gpu_transport_.get();
 }
 
-void Team::count_message(int64_t bytes) {
+void ProcessGroup::count_message(int64_t bytes) {
   ++traffic_.messages;
   traffic_.bytes += bytes;
 }
 
-void Team::sum(const Tensor& out, const Tensor& in) {
-  kernels::Wire* wire = wire_for(out);
-  if (wire == nullptr) return;
-  wire->sum(address_of(out), address_of(in), real_count(out), real_dtype(out.dtype()));
+void ProcessGroup::sum(const Tensor& out, const Tensor& in) {
+  kernels::Transport* transport = transport_for(out);
+  if (transport == nullptr) return;
+  transport->sum(address_of(out), address_of(in), real_count(out), real_dtype(out.dtype()));
   count_message(bytes_in(out));
 }
 
-void Team::broadcast(const Tensor& data, int root) {
-  kernels::Wire* wire = wire_for(data);
-  if (wire == nullptr) return;
-  wire->broadcast(address_of(data), bytes_in(data), root);
+void ProcessGroup::broadcast(const Tensor& data, int root) {
+  kernels::Transport* transport = transport_for(data);
+  if (transport == nullptr) return;
+  transport->broadcast(address_of(data), bytes_in(data), root);
   if (rank_ == root) count_message(bytes_in(data));
 }
 
-void Team::exchange(std::span<const Tensor> sends, std::span<const Tensor> receives) {
-  kernels::Wire* wire = nullptr;
+void ProcessGroup::exchange(std::span<const Tensor> sends, std::span<const Tensor> receives) {
+  kernels::Transport* transport = nullptr;
   // Each rank starts with its next neighbour, so that they do not all turn to rank 0 first.
   const auto parcels_of = [&](std::span<const Tensor> tensors) {
     std::vector<kernels::Parcel> parcels;
     for (int step = 1; step < size_; ++step) {
       const int peer = (rank_ + step) % size_;
-      if (wire_for(tensors[peer]) == nullptr) continue;
-      wire = wire_for(tensors[peer]);
+      if (transport_for(tensors[peer]) == nullptr) continue;
+      transport = transport_for(tensors[peer]);
       parcels.push_back({peer, address_of(tensors[peer]), bytes_in(tensors[peer])});
     }
     return parcels;
   };
   const std::vector<kernels::Parcel> outgoing = parcels_of(sends);
   const std::vector<kernels::Parcel> incoming = parcels_of(receives);
-  if (wire != nullptr) wire->exchange(outgoing, incoming);
+  if (transport != nullptr) transport->exchange(outgoing, incoming);
   for (const kernels::Parcel& parcel : outgoing) count_message(parcel.bytes);
 }
 
-void Team::start_sum(const Tensor& data) {
-  kernels::Wire* wire = wire_for(data);
-  if (wire == nullptr) return;
-  wire->start_sum(address_of(data), real_count(data), real_dtype(data.dtype()));
+void ProcessGroup::start_sum(const Tensor& data) {
+  kernels::Transport* transport = transport_for(data);
+  if (transport == nullptr) return;
+  transport->start_sum(address_of(data), real_count(data), real_dtype(data.dtype()));
   count_message(bytes_in(data));
 }
 
-void Team::advance_sums() {
+void ProcessGroup::advance_sums() {
   if (size_ > 1) ranks_->advance();
-  if (gpu_wire_) gpu_wire_->advance();
+  if (gpu_transport_) gpu_transport_->advance();
 }
 
-void Team::finish_sums() {
+void ProcessGroup::finish_sums() {
   if (size_ > 1) ranks_->finish_sums();
-  if (gpu_wire_) gpu_wire_->finish_sums();
+  if (gpu_transport_) gpu_transport_->finish_sums();
 }
 
 }  // namespace inlay::dist

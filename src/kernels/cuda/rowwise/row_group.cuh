@@ -1,4 +1,4 @@
-// For the fused ops on rows: a team of adjacent threads takes each row, and passes over it a few times.
+// For the fused ops on rows: a group of adjacent threads takes each row, and passes over it a few times.
 #pragma once
 
 #include "kernels/cuda/units.cuh"
@@ -7,7 +7,7 @@ namespace inlay::kernels::cuda {
 
 // The two ways to pass over a row. In a round, a thread takes `units` runs of `unit` elements.
 
-// The row is loaded once, by vectors, and stays in the team's registers.
+// The row is loaded once, by vectors, and stays in the group's registers.
 template <class T>
 struct Resident {
   static constexpr bool is_resident = true;
@@ -37,7 +37,7 @@ struct RowShape {
 
   int64_t rows;
   int length;
-  int shift;  // a team is 2^shift threads
+  int shift;  // a group is 2^shift threads
 };
 
 // Calls f(element, way, shape) for rows like those of `view`. `others`, which may be null, are passed over with it.
@@ -101,9 +101,9 @@ struct OptionalRow : Row<T, Way> {
 
 // Every thread of a block must make the same calls to sum, max and any. One past the last row sees an empty row.
 template <class Way>
-class RowTeam {
+class RowGroup {
  public:
-  __device__ explicit RowTeam(const RowShape& shape)
+  __device__ explicit RowGroup(const RowShape& shape)
       : size_(1 << shape.shift),
         rank_(static_cast<int>(threadIdx.x) & (size_ - 1)),
         active_(thread_index() >> shape.shift < shape.rows),
@@ -113,7 +113,7 @@ class RowTeam {
   __device__ int64_t row() const { return row_; }
   __device__ bool active() const { return active_; }
   __device__ bool leads() const { return active_ && rank_ == 0; }
-  // The start of this team's row in a matrix.
+  // The start of this group's row in a matrix.
   template <class T>
   __device__ T* of(T* matrix) const {
     return matrix + row_ * length_;
@@ -129,7 +129,7 @@ class RowTeam {
   __device__ Row<T, Way> read(const T* matrix) const {
     return start(Row<T, Way>{of(matrix), {}});
   }
-  // One row that all teams share.
+  // One row that all groups share.
   template <class T>
   __device__ OptionalRow<T, Way> read_shared(const T* row, Computed<T> otherwise) const {
     return start(OptionalRow<T, Way>{{row, {}}, otherwise});
@@ -159,16 +159,16 @@ class RowTeam {
 
   template <class T>
   __device__ T sum(T value) const {
-    return across_team<op::Add>(value, size_);
+    return across_group<op::Add>(value, size_);
   }
   // The largest element of a row that is not NaN, or -infinity.
   template <class AnyRow, class T = std::remove_all_extents_t<decltype(AnyRow::held)>>
   __device__ T max(AnyRow& row) const {
     T largest = -INFINITY;
     each([&](int, T x) { largest = Larger::apply(largest, x); }, row);
-    return across_team<Larger>(largest, size_);
+    return across_group<Larger>(largest, size_);
   }
-  __device__ bool any(bool value) const { return across_team<op::Or>(value ? 1 : 0, size_) != 0; }
+  __device__ bool any(bool value) const { return across_group<op::Or>(value ? 1 : 0, size_) != 0; }
 
  private:
   struct Larger {
