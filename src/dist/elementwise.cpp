@@ -60,13 +60,13 @@ OnParts::OnParts(std::initializer_list<ShardedOperand*> operands) : OnParts(move
 
 OnParts::OnParts(std::vector<ShardedOperand> operands) {
   std::vector<Value> values = admit(operands);
-  team_ = values[0].spread.team;
+  process_group_ = values[0].spread.process_group;
   for (const Value& value : values) shape_ = broadcast_shapes(shape_, value.shape());
   split_ = split_of_result(values, shape_);
   parts_.reserve(values.size());
   for (Value& value : values)
     parts_.push_back(split_ ? share_of(std::move(value), *split_) : slice_for_all(std::move(value)));
-  draws_.emplace(split_ ? std::optional(team_->rank()) : std::nullopt);
+  draws_.emplace(split_ ? std::optional(process_group_->rank()) : std::nullopt);
 }
 
 OnParts::~OnParts() = default;
@@ -74,13 +74,15 @@ OnParts::~OnParts() = default;
 Tensor&& OnParts::tensor(size_t index) { return std::move(tensor_in(parts_[index])); }
 
 Sharded OnParts::joined(Tensor&& part) {
-  const Shape expected = split_ ? split_->shape_of_part(team_->rank()) : shape_;
+  const Shape expected = split_ ? split_->shape_of_part(process_group_->rank()) : shape_;
   if (part.shape() != expected)
     fail("the function gave shape {} for parts of shape {}, so it does not work on each element", part.shape(),
          expected);
   const Access::Role role =
       Handle::role(part) == Handle::Role::copy ? Access::Role::part_of_selection : Access::Role::plain;
-  return as_sharded(split_ ? Spread{team_, std::move(part), *split_} : Spread::common(*team_, std::move(part)), role);
+  return as_sharded(
+      split_ ? Spread{process_group_, std::move(part), *split_} : Spread::common(*process_group_, std::move(part)),
+      role);
 }
 
 Sharded dist::assign_result(const Sharded& target, Sharded result) {

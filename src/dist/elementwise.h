@@ -24,7 +24,7 @@ class OnParts {
   Sharded joined(Tensor&& part);
 
  private:
-  core::Ref<Team> team_;
+  core::Ref<ProcessGroup> process_group_;
   Shape shape_;
   std::optional<Split> split_;
   std::vector<Operand> parts_;
