@@ -13,10 +13,6 @@ using Role = Access::Role;
 
 namespace {
 
-// How many assignments this thread has the right side of. While there is one, t[mask] may be its target, so it waits to
-// be read. At any other time it is read at once, so that no later call is collective by surprise.
-thread_local int open_assignments = 0;
-
 bool is_mask(const ShardedKey::Item& item) { return !item.index || Handle::kind(*item.index) == Kind::tensor; }
 bool is_a(const ShardedKey::Item& item, Kind kind) { return item.index && Handle::kind(*item.index) == kind; }
 
@@ -109,7 +105,9 @@ Sharded subscript(const Sharded& t, ShardedKey& key, bool is_of_copy) {
   const int first = (basic.is_separated ? 0 : basic.mask_axis) + (view.is_held ? 1 : 0);
   Ref<ShardedState> state = make_ref<ShardedState>();
   state->pick = std::make_shared<Pick>(std::move(view), std::move(*mask), first);
-  if (open_assignments == 0) return as_sharded(read(*state->pick), Role::part_of_selection);
+  // During an assignment t[mask] may be its target, so it waits to be read. At any other time it is read at once, so
+  // that no later call is collective by surprise.
+  if (thread_state.sharded_assignments == 0) return as_sharded(read(*state->pick), Role::part_of_selection);
   return Access::wrap(state.leak(), is_of_copy ? Role::part_of_selection : Role::selection);
 }
 
@@ -187,4 +185,6 @@ Sharded op_div_(const Sharded& a, ShardedOperand& b) { return a /= std::move(b);
 
 }  // namespace inlay::dist
 
-void inlay::detail::ShardedValue::count_assignments(int change) noexcept { dist::open_assignments += change; }
+void inlay::detail::ShardedValue::count_assignments(int change) noexcept {
+  core::thread_state.sharded_assignments += change;
+}

@@ -13,8 +13,6 @@
 namespace inlay::core {
 namespace {
 
-thread_local uint64_t collective_calls = 0;
-
 Tensors read_only_values(std::span<const Saved> saved) {
   Tensors values;
   for (const Saved& one : saved) {
@@ -114,7 +112,7 @@ class SourceRecord : public Recorder {
 
 }  // namespace
 
-void note_collective_call() { ++collective_calls; }
+void note_collective_call() { ++thread_state.collective_calls; }
 
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   if (!thread_state.grad) return recipe(inputs);
@@ -122,14 +120,14 @@ Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
   RecomputingRule rule = {recipe, reads};
   for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));
   rule.start = next_sequence();
-  const uint64_t calls_before = collective_calls;
+  const uint64_t calls_before = thread_state.collective_calls;
   const DrawLog log;
   std::optional<FirstRun> run;
   if (reads == Reads::anything) run.emplace(rule.captures, record);
   Tensor out = as_the_run_sees(recipe(read_only_values(rule.inputs)));
   run.reset();
   rule.draws = log.draws();
-  rule.is_collective = collective_calls != calls_before;
+  rule.is_collective = thread_state.collective_calls != calls_before;
   if (Node* node = edge(impl(out))) {
     rule.sources = sources_of(*node, rule.start);
     rule.is_singular = has_singular_points(*node, rule.start);

@@ -15,6 +15,7 @@
 namespace inlay::core {
 
 class DrawLog;
+class DrawsForPart;
 class DryRun;
 class StandIns;
 
@@ -28,6 +29,9 @@ struct ThreadState {
   bool makes_shapes_only = false;  // see nn::ShapesOnly
   Generator* generator = nullptr;  // in place of the program's
   DrawLog* draw_log = nullptr;
+  const DrawsForPart* drawing_part = nullptr;
+  uint64_t collective_calls = 0;  // see note_collective_call
+  int sharded_assignments = 0;    // whose right sides have been evaluated, and whose targets have not
   StandIns* stand_ins = nullptr;
   DryRun* dry_run = nullptr;
   detail::Frame assignment = {nullptr, nullptr};  // where the left side of an assignment is being evaluated

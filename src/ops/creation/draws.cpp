@@ -13,7 +13,6 @@ namespace {
 constinit std::mutex shared_mutex;
 constinit Generator shared_generator;
 constinit DrawsForReplica* newest_replica = nullptr;  // guarded by that mutex too
-constinit thread_local const DrawsForPart* present_part = nullptr;
 
 // Calls use(the generator that this thread draws from).
 template <class Use>
@@ -30,6 +29,7 @@ int present_replica() {
 
 Generator fresh_draw(Draw kind) {
   Generator drawn = with_generator([](Generator& generator) { return Generator{generator.seed, generator.draws++}; });
+  const DrawsForPart* present_part = thread_state.drawing_part;
   if (present_part != nullptr && !present_part->part) return drawn;
   // Large odd steps, so as never to meet the seeds that programs choose, such as seed + rank.
   if (present_part != nullptr && kind != Draw::one_number) drawn.seed += 0x9e3779b97f4a7c15 * *present_part->part;
@@ -43,8 +43,9 @@ Generator core::next_draw(Draw kind) {
   return thread_state.draw_log != nullptr ? thread_state.draw_log->next(kind) : fresh_draw(kind);
 }
 
-DrawsForPart::DrawsForPart(std::optional<int> number) : part(number), outer_(std::exchange(present_part, this)) {}
-DrawsForPart::~DrawsForPart() { present_part = outer_; }
+DrawsForPart::DrawsForPart(std::optional<int> number)
+    : part(number), outer_(std::exchange(thread_state.drawing_part, this)) {}
+DrawsForPart::~DrawsForPart() { thread_state.drawing_part = outer_; }
 
 DrawsForReplica::DrawsForReplica(int number) : replica(number) {
   const std::scoped_lock lock(shared_mutex);

@@ -7,9 +7,9 @@
 #include <optional>
 #include <random>
 
-#include "check/real_function.h"
 #include "inlay/creation.h"
 #include "tensor/input.h"
+#include "transforms/real_function.h"
 
 namespace inlay {
 

@@ -1,4 +1,4 @@
-#include "check/real_function.h"
+#include "transforms/real_function.h"
 
 #include <algorithm>
 
