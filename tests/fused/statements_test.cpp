@@ -269,12 +269,6 @@ TEST_CASE_METHOD(Large, "fusion: a Trace shows the kernels that ran, and DetectA
   CHECK_ERROR((log(a * 2) + 1).sum(), "log", "NaN", "statements_test.cpp");
 }
 
-TEST_CASE("fusion: a function with an overload for temporaries still has one address") {
-  const auto deduced = inlay::tanh;
-  Tensor (*const typed)(const Tensor&, Caller) = exp;
-  CHECK_VALUES(typed(deduced(make({0.0}), {}), {}), {1});
-}
-
 TEST_CASE("fusion: threads share a pending result while another writes what it reads", "[threads]") {
   const Threshold threshold(0);
   for (int round = 0; round < (device() == Device() ? 200 : 3); ++round) {

@@ -21,8 +21,9 @@ struct Geometry {
 };
 
 Tensor convolve(const Geometry& g, const Tensors& x) {
-  const auto conv = std::array{nn::conv1d, nn::conv2d, nn::conv3d}[g.in.size() - 3];
-  return conv(x[0], x[1], {}, g.stride, g.padding, g.dilation, g.groups, Caller());
+  if (g.in.size() == 3) return nn::conv1d(x[0], x[1], {}, g.stride, g.padding, g.dilation, g.groups);
+  if (g.in.size() == 4) return nn::conv2d(x[0], x[1], {}, g.stride, g.padding, g.dilation, g.groups);
+  return nn::conv3d(x[0], x[1], {}, g.stride, g.padding, g.dilation, g.groups);
 }
 
 }  // namespace

@@ -63,6 +63,14 @@ std::string methods_for(const Op& op) {
 
 std::string operator_for(const Op& op) {
   const std::string head = "Tensor operator" + op.get("operator");
+  if (is_logical(op) && op.parameters.size() == 1)
+    return fmt::format("{}(Tensor x) {{ return {}(std::move(x), {{{{}}, nullptr, 0}}); }}\n", head, op.entry);
+  if (is_logical(op)) {
+    return fmt::format(
+        "{}(Tensor left, Operand b) {{\n  Operand a(std::move(left), b.caller());\n  return {}(a, b, "
+        "b.caller());\n}}\n",
+        head, op.entry);
+  }
   if (op.parameters.size() == 1)
     return fmt::format("{}(Operand x) {{ return {}(std::move(Handle::tensor(x)), x.caller()); }}\n", head, op.entry);
   const std::string result = op.entry + "(a, b, a.caller())";

@@ -96,7 +96,9 @@ std::string operators_of(const Table& table) {
     if (op.get("function") == "by_argument")
       friends += fmt::format("  /// {}\n  friend Tensor {}(TensorRef x);\n", joined(op.comment, " "), op.name);
     if (op.get("operator").empty() || op.writes()) continue;
-    const char* operands = op.parameters.size() == 1 ? "Operand x" : "Operand a, Operand b";
+    // As an Operand, it would match no better than the built-in operator does, by Tensor's deleted conversion to bool.
+    const std::string first = is_logical(op) ? "Tensor" : "Operand";
+    const std::string operands = first + (op.parameters.size() == 1 ? " x" : " a, Operand b");
     friends += fmt::format("  friend Tensor operator{}({});  ///< {}\n", op.get("operator"), operands, op.name);
   }
   const std::string text =
@@ -116,10 +118,14 @@ std::string role_of_operator(const Op& op) {
   return symbol == "<" || symbol == "<=" || symbol == ">" || symbol == ">=" ? "ordering" : "";
 }
 
-bool has_compound_assignment(const Op& op) {
+bool is_logical(const Op& op) {
   const std::string symbol = op.get("operator");
-  const bool is_logical = symbol == "&&" || symbol == "||";
-  return op.writes() && op.parameters.size() == 2 && !symbol.empty() && !is_logical && role_of_operator(op).empty();
+  return symbol == "&&" || symbol == "||" || symbol == "!";
+}
+
+bool has_compound_assignment(const Op& op) {
+  const bool is_arithmetic = !op.get("operator").empty() && !is_logical(op) && role_of_operator(op).empty();
+  return op.writes() && op.parameters.size() == 2 && is_arithmetic;
 }
 
 void add_headers(Files& files, const Table& table) {

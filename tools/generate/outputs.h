@@ -27,6 +27,7 @@ inline std::vector<Op> all_ops(const Table& table) {
 }
 
 // Whether the op's operator has a compound assignment, as + has +=.
+bool is_logical(const Op& op);  // whether its operator is &&, || or !
 bool has_compound_assignment(const Op& op);
 // "ordering" or "equality" for a comparison operator, and else empty.
 std::string role_of_operator(const Op& op);

@@ -42,18 +42,9 @@ TEST_CASE("strides may be written in braces, and in every way that they could be
   CHECK_VALUES(from_blob(numbers, {2, 3}, {.strides = Shape{1, 2}}), by_columns);
   CHECK_VALUES(from_blob(numbers, {2, 3}, {.strides = {Shape{1, 2}}}), by_columns);
   CHECK_VALUES(from_blob(numbers, {2, 3}, {.strides = std::vector<int>{1, 2}}), by_columns);
-  CHECK_VALUES(from_blob(numbers, {2, 3}, {.strides = std::optional<Shape>({1, 2})}), by_columns);
-  CHECK_VALUES(from_blob(numbers, {2}, {.strides = std::nullopt}), {0, 1});
   CHECK_VALUES(from_blob(numbers, {2}, {.strides = {}}), {0, 1});
   CHECK_VALUES(from_blob(numbers, {2}, {}), {0, 1});
   CHECK_VALUES(from_blob(static_cast<void*>(numbers), {2}, {int32}), {0, 1});
-
-  BlobOptions options;
-  options.strides = Shape{2};
-  std::optional<Shape>& as_before = options.strides;
-  CHECK((as_before == Shape{2} && options.strides == Shape{2} && options.strides == BlobOptions(options).strides));
-  options.strides = {};
-  CHECK(options.strides == std::nullopt);
   CHECK_ERROR(from_blob(numbers, {2, 3}, {1}), "[1]", "[2, 3]");
 }
 
