@@ -42,6 +42,9 @@ concept IsOp = std::is_pointer_v<F> && requires(F& f, Tensors& inputs) {
   f(inputs[I]..., Caller());
 };
 
+template <class F>
+concept GivesSeveral = std::same_as<std::invoke_result_t<F&, const Tensors&>, Tensors>;
+
 // Turns f(a, b, ...) or f(vector), giving a tensor or a vector, into a function from vector to vector.
 template <class F, size_t... I>
 TensorsFunction spread(F& f, std::index_sequence<I...>, [[maybe_unused]] Caller caller) {
@@ -82,7 +85,8 @@ Tensor grad(const Tensor& output, const T& input, const GradOptions& options = {
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
                          const std::vector<Tensor>& output_gradients, const GradOptions& options = {}, Caller = {});
 
-/// All first derivatives of a real function, shaped as f(x) followed by x.
+/// All first derivatives of a real function, shaped as f(x) followed by x. It calls `f` once, and its time goes by the
+/// smaller of the two.
 Tensor jacobian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& options = {}, Caller = {});
 /// All second derivatives of a real one-element function, shaped as x twice.
 Tensor hessian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& options = {}, Caller = {});
@@ -97,7 +101,19 @@ class CustomFunction {
   using Backward = std::function<std::vector<Tensor>(const Tensor& gradient, const std::vector<Tensor>& inputs,
                                                      const Tensor& output)>;
 
+  /// For several results: the same, with a gradient and an output for each. One that was not used has zeros.
+  using BackwardOfSeveral = std::function<std::vector<Tensor>(
+      const std::vector<Tensor>& gradients, const std::vector<Tensor>& inputs, const std::vector<Tensor>& outputs)>;
+
   CustomFunction(const std::string& name, Forward forward, Backward backward, Caller = {});
+  /// For a forward function that gives a vector.
+  template <detail::GivesSeveral F, class B>
+  CustomFunction(const std::string& name, F forward, B backward, Caller caller = {})
+      : CustomFunction(caller, name, std::move(forward), std::move(backward)) {}
+
+  /// All of its results.
+  std::vector<Tensor> apply(const std::vector<Tensor>& inputs, Caller = {}) const;
+  /// Its only result.
   Tensor operator()(const std::vector<Tensor>& inputs, Caller = {}) const;
   Tensor operator()(const Tensor& input, Caller caller = {}) const { return (*this)(detail::as_list(input), caller); }
   Tensor operator()(std::initializer_list<Tensor> inputs, Caller caller = {}) const {
@@ -105,9 +121,11 @@ class CustomFunction {
   }
 
  private:
+  CustomFunction(Caller caller, const std::string& name, detail::TensorsFunction forward, BackwardOfSeveral backward);
+
   const char* name_;
-  Forward forward_;
-  Backward backward_;
+  detail::TensorsFunction forward_;
+  BackwardOfSeveral backward_;
 };
 
 }  // namespace inlay

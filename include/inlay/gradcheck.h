@@ -15,6 +15,7 @@ struct GradcheckOptions {
   double eps = 1e-6;   ///< the probe's step, scaled up for elements larger than 1
   double atol = 1e-5;  ///< a derivative passes if |analytic - numeric| <= atol + rtol * |numeric|
   double rtol = 1e-4;
+  bool forward = false;  ///< also check the tangents that jvp gives
 };
 
 struct GradcheckResult {

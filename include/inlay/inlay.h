@@ -12,3 +12,4 @@
 #include "inlay/optim.h"
 #include "inlay/print.h"
 #include "inlay/trace.h"
+#include "inlay/transforms.h"

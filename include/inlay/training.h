@@ -60,6 +60,9 @@ void clip_grad_value_(const std::vector<Tensor>& parameters, double limit, Calle
 Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f, const std::vector<Tensor>& inputs,
                  Caller = {});
 Tensor recompute(const std::function<Tensor(const Tensor&)>& f, const Tensor& input, Caller = {});
+/// The same for a function with several results.
+std::vector<Tensor> recompute(const std::function<std::vector<Tensor>(const std::vector<Tensor>&)>& f,
+                              const std::vector<Tensor>& inputs, Caller = {});
 
 // ---- Data ----
 

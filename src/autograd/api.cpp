@@ -1,5 +1,6 @@
 // The public face of the graph: leaves, hooks, modes, backward and grad.
 #include "autograd/engine.h"
+#include "autograd/for_proxies.h"
 #include "autograd/views.h"
 #include "inlay/autograd.h"
 #include "lazy/lazy.h"
@@ -17,6 +18,7 @@ bool& switch_of(detail::Mode mode) {
 }
 
 Node& required_edge(Impl& t) {
+  t.storage->require_elements();
   Node* node = edge(t);
   if (node == nullptr) fail("the tensor does not require a gradient");
   return *node;
@@ -52,12 +54,16 @@ GradSlot& core::slot_of(Impl& t) {
 
 bool Tensor::requires_grad(Caller caller) const {
   const Scope scope("requires_grad", caller, untraced);
+  // An op asks in order to know whether derivatives matter, and a tangent is one.
+  if (has_proxy(*this))
+    return edge(impl(holder_of_history(*this))) != nullptr || (!scope.is_outermost() && has_tangent(*this));
   if (const auto forecast = forecast_of(*this)) return static_cast<bool>(forecast->source_node);
   return edge(impl(*this)) != nullptr;
 }
 
 bool Tensor::is_leaf(Caller caller) const {
   const Scope scope("is_leaf", caller, untraced);
+  if (has_proxy(*this)) return holder_of_history(*this).is_leaf();
   if (const auto forecast = forecast_of(*this)) return !forecast->source_node;
   const Node* node = edge(impl(*this));
   return node == nullptr || node->kind == Node::Kind::leaf;
@@ -65,6 +71,7 @@ bool Tensor::is_leaf(Caller caller) const {
 
 std::string Tensor::grad_fn(Caller caller) const {
   const Scope scope("grad_fn", caller, untraced);
+  if (has_proxy(*this)) return holder_of_history(*this).grad_fn();
   if (is_leaf()) return "";
   if (const auto forecast = forecast_of(*this)) return forecast->shape ? "index" : "masked_select";
   return edge(impl(*this))->name;
@@ -73,6 +80,7 @@ std::string Tensor::grad_fn(Caller caller) const {
 Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
   const Scope scope("requires_grad_", caller, untraced);
   Impl& self = impl(*this);
+  if (is_transforming() && set_leaf_in_transform(*this, wanted)) return *this;
   if (wanted == requires_grad()) return *this;
   if (!wanted) {
     if (!is_leaf()) fail("only a leaf can stop requiring a gradient; use detach()");
@@ -93,6 +101,7 @@ Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
 
 Tensor Tensor::detach(Caller caller) const {
   const Scope scope("detach", caller, untraced);
+  if (has_proxy(*this)) return detached_proxy(*this);
   const Impl& self = impl(*this);
   Tensor alias = wrap(self);
   impl(alias).is_read_only = self.is_read_only;
@@ -162,6 +171,7 @@ void Tensor::backward(const GradOptions& options, Caller caller) const { backwar
 
 void Tensor::backward(const Tensor& gradient, const GradOptions& options, Caller caller) const {
   const Scope scope("backward", caller, untraced);
+  if (has_proxy(*this, gradient)) return backward_of_proxy(*this, gradient, options);
   Pass pass(options);
   pass.start_from(*this, gradient);
   pass.run_to_leaves();
@@ -177,6 +187,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
   const Scope scope("grad", caller, untraced);
   if (outputs.size() != output_gradients.size())
     fail("got {} gradients for {} outputs", output_gradients.size(), outputs.size());
+  if (is_transforming()) return grad_of_proxies(outputs, inputs, output_gradients, options);
   Pass pass(options);
   for (size_t i = 0; i < outputs.size(); ++i) pass.start_from(outputs[i], output_gradients[i]);
   return pass.run_to(inputs);

@@ -35,7 +35,8 @@ class Backward {
     return grad_;
   }
 
-  static bool first_order() { return !thread_state.grad; }
+  // A batch of gradients counts as a higher order, since kernels cannot take it.
+  static bool first_order() { return !thread_state.grad && thread_state.level == nullptr; }
 
   // These four serve Note [Singular points]. A rule that has an effect beyond its result must not run for a probe, and
   // calls reach_all_inputs instead.

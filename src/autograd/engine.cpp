@@ -38,11 +38,12 @@ Pass::Pass(const Backward& outer) : Pass(GradOptions{.create_graph = !Backward::
   live_at_root_ = outer.live_points_;
 }
 
-void Pass::start_from(const Tensor& output, const Tensor& gradient) {
-  Impl& from = impl(output);
-  Node* node = edge(from);
-  if (node == nullptr) fail("the output does not depend on any tensor that requires a gradient");
-  if (node->consumed) fail_second_pass(*node);
+void fail_unused_input(size_t input) {
+  fail("the output does not depend on input {}; if that is expected, pass {{.allow_unused = true}}", input);
+}
+
+Tensor first_gradient(const Tensor& output, const Tensor& gradient) {
+  const Impl& from = impl(output);
   if (gradient.defined()) {
     if (gradient.shape() != from.shape())
       fail("the gradient has shape {}, but the output has {}", gradient.shape(), from.shape());
@@ -52,8 +53,17 @@ void Pass::start_from(const Tensor& output, const Tensor& gradient) {
   } else if (is_complex(from.dtype)) {
     fail("the output is {}; make it real, or pass a gradient", from.dtype);
   }
+  return gradient.defined() ? gradient : ones_like(output);
+}
+
+void Pass::start_from(const Tensor& output, const Tensor& gradient) {
+  impl(output).storage->require_elements();
+  Node* node = edge(impl(output));
+  if (node == nullptr) fail("the output does not depend on any tensor that requires a gradient");
+  if (node->consumed) fail_second_pass(*node);
+  Tensor first = first_gradient(output, gradient);
   roots_.emplace_back(node);
-  add_to(*node, fit(gradient.defined() ? gradient : ones_like(output), *node));
+  add_to(*node, fit(std::move(first), *node));
 }
 
 void Pass::run_to_leaves() {
@@ -86,8 +96,7 @@ std::vector<Tensor> Pass::run_to(std::span<const Tensor> inputs) {
   }
   find_needed(oldest);
   for (size_t i = 0; i < nodes.size(); ++i) {
-    if (!wants(nodes[i].get()) && !options_.allow_unused && !options_.materialize_grads)
-      fail("the output does not depend on input {}; if that is expected, pass {{.allow_unused = true}}", i);
+    if (!wants(nodes[i].get()) && !options_.allow_unused && !options_.materialize_grads) fail_unused_input(i);
   }
   run();
 

@@ -98,6 +98,10 @@ class Pass {
   std::unordered_map<const Node*, Tensor> captured_;
 };
 
+// The gradient, once it is known to fit the output; or if it is undefined, 1 for an output of one element.
+Tensor first_gradient(const Tensor& output, const Tensor& gradient);
+
+[[noreturn]] void fail_unused_input(size_t input);
 [[noreturn]] void fail_second_pass(const Node& node);
 
 }  // namespace inlay::core

@@ -15,6 +15,12 @@ struct Replace {
 
 }  // namespace
 
+void refuse_proxies(std::span<const Input> inputs) {
+  for (const Input& input : inputs) {
+    if (input.tensor != nullptr) input.tensor->storage->require_elements();
+  }
+}
+
 void Recorder::connect(std::span<const Input> inputs) {
   edges_.resize(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -24,6 +30,7 @@ void Recorder::connect(std::span<const Input> inputs) {
 }
 
 JointRecord::JointRecord(std::span<const Tensor> results, std::span<const Input> inputs) : results_(results) {
+  if (is_transforming()) refuse_proxies(inputs);
   bool has_gradient = false;
   for (const Tensor& result : results) {
     if (thread_state.anomaly) check_forward(impl(result), worst_flaw(inputs));

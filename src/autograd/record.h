@@ -18,7 +18,7 @@
 #include "autograd/saved.h"
 #include "autograd/singular.h"
 #include "autograd/views.h"
-#include "tensor/input.h"
+#include "tensor/proxy.h"
 
 namespace inlay::core {
 
@@ -51,6 +51,9 @@ inline bool may_have_edge(std::span<const Input> inputs) {
   }
   return found;
 }
+
+// Only plain tensors have a graph. See Note [Proxies].
+void refuse_proxies(std::span<const Input> inputs);
 
 // What the three ways to record share. A backward pass frees a rule that saves or holds something. Any other rule
 // serves again and again, so that a view or a mean of a parameter can be made once and used in every step.
@@ -94,6 +97,7 @@ class Recorder {
 class Record : public Recorder {
  public:
   Record(const Tensor& result, std::span<const Input> inputs) : result_(impl(result)) {
+    if (is_transforming()) refuse_proxies(inputs);
     if (thread_state.anomaly) check_forward(result_, worst_flaw(inputs));
     if (thread_state.grad && is_differentiable(result_.dtype) && may_have_edge(inputs)) connect(inputs);
   }
@@ -168,16 +172,20 @@ class Write : public Recorder {
 };
 
 // For the steps by which an op computes a result that it then records itself. While this lives, nothing is recorded,
-// and DetectAnomaly looks away.
+// no tangent is carried, and DetectAnomaly looks away.
 class Unrecorded {
  public:
   Unrecorded() : grad_(std::exchange(thread_state.grad, false)) {}
   Unrecorded(const Unrecorded&) = delete;
   Unrecorded& operator=(const Unrecorded&) = delete;
-  ~Unrecorded() { thread_state.grad = grad_; }
+  ~Unrecorded() {
+    thread_state.grad = grad_;
+    thread_state.is_unrecorded = was_unrecorded_;
+  }
 
  private:
   bool grad_;
+  bool was_unrecorded_ = std::exchange(thread_state.is_unrecorded, true);
   Unjudged unjudged_;
 };
 

@@ -8,6 +8,7 @@
 #include "lazy/formula.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
+#include "tensor/proxy.h"
 
 namespace inlay {
 
@@ -37,12 +38,21 @@ Tensor gather_as_subscripted(const Pick& pick, const Gather& gather, Caller call
   return result;
 }
 
+Tensor gather_by_proxy(const Pick& pick, const Gather& gather, Caller caller) {
+  impl(pick.view).history.node = gather.source_node;
+  return read(as_subscript(pick), caller);
+}
+
 Ref<Lazy> lazy_subscript(Subscript&& plan, const Key& key) {
-  Gather gather = {gather_as_subscripted, thread_state.grad ? edge(impl(plan.view)) : nullptr};
+  const bool is_by_proxy = has_proxy(plan.view, plan.mask, plan.positions.list);
+  Gather gather = {is_by_proxy ? gather_by_proxy : gather_as_subscripted,
+                   thread_state.grad ? edge(impl(plan.view)) : nullptr};
   if (gather.source_node) gather.sequence = next_sequence();
   const bool is_assigned_to = thread_state.assignment == Handle::frame(key);
-  return Lazy::read(as_pick(std::move(plan)), std::move(gather),
-                    is_assigned_to ? Lazy::Purpose::assignment : Lazy::Purpose::subscript);
+  Ref<Lazy> lazy = Lazy::read(as_pick(std::move(plan)), std::move(gather),
+                              is_assigned_to ? Lazy::Purpose::assignment : Lazy::Purpose::subscript);
+  if (is_by_proxy && !is_assigned_to) lazy->complete();  // while its transform and grad mode are sure to last
+  return lazy;
 }
 
 // `inherited` is the role of a temporary that is subscripted again.

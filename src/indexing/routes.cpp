@@ -5,6 +5,7 @@
 #include "autograd/node.h"
 #include "inlay/creation.h"
 #include "ops/declarations.h"
+#include "ops/for_proxies.h"
 #include "ops/masked/fill.h"
 #include "ops/masked/packed.h"
 #include "ops/movement/copy.h"
@@ -89,8 +90,13 @@ std::optional<Shape> shape_for_fill(const Subscript& s, Input value) {
   return shape;
 }
 
+void put_at_positions(const Subscript& s, Input value, bool accumulate) {
+  put(s.view, s.positions, aligned(value, s.positions.compact_shape(impl(s.view).shape())), accumulate);
+}
+
 // It takes the count from the value, so that a GPU can check it without a wait.
 void scatter_under_mask(const Subscript& s, Input value) {
+  if (has_proxy(s.mask)) return put_at_positions({s.view, {}, {set_positions(s.mask), s.axes()}}, value, false);
   const Shape& dense = impl(s.view).shape();
   const int64_t entries = entries_in(value, s);
   const Packed packed = pack(s);
@@ -117,14 +123,11 @@ void assign_under_mask(const Subscript& s, Input value, Caller caller) {
   }
 }
 
-void put_at_positions(const Subscript& s, Input value, bool accumulate) {
-  put(s.view, s.positions, aligned(value, s.positions.compact_shape(impl(s.view).shape())), accumulate);
-}
-
 Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
   if (operand.is_number()) return operand.number();
   const Scope scope("assignment", caller, untraced);
   require_device(operand, impl(view).device());
+  if (is_transforming()) settle(operand);
   return operand;
 }
 
@@ -158,6 +161,12 @@ void modify(const Subscript& s, const Operand& value, const Change& change) {
     put(s.view, s.positions, cells, false);
     return;
   }
+  if (has_proxy(s.mask)) {
+    const Tensor cells = ragged_read(s.view, s.mask, s.axes());
+    change(cells);
+    assign(s, cells, value.caller());
+    return;
+  }
   const Packed packed = pack(s);
   // The target keeps its shape whatever the count, so meta need not know it.
   const int64_t count = is_meta(s.mask.device()) ? entries_in(value, s) : packed.count();
@@ -169,6 +178,7 @@ void modify(const Subscript& s, const Operand& value, const Change& change) {
 Tensor read(const Subscript& subscript, Caller caller) {
   const Scope scope(read_name(subscript), caller);
   if (!subscript.mask.defined()) return take(subscript.view, subscript.positions);
+  if (has_proxy(subscript.mask)) return ragged_read(subscript.view, subscript.mask, subscript.axes());
   return select_all(subscript.view, pack(subscript));
 }
 
@@ -186,6 +196,10 @@ void assign(const Subscript& subscript, const Operand& operand, Caller caller) {
   if (subscript.is_basic()) {
     assign(subscript.view, operand, caller);
     return;
+  }
+  if (has_proxy(subscript.mask)) {
+    const Scope scope("assignment", caller, untraced);
+    if (write_ragged(subscript.view, subscript.mask, subscript.axes(), operand)) return;
   }
   const Input value = value_for(subscript.view, operand, caller);
   if (subscript.mask.defined()) {

@@ -5,7 +5,7 @@
 #include "autograd/views.h"
 #include "inlay/creation.h"
 #include "ops/masked/packed.h"
-#include "tensor/input.h"
+#include "tensor/proxy.h"
 
 namespace inlay::core {
 namespace {
@@ -223,6 +223,10 @@ SliceRange resolve_slice(const Slice& slice, int64_t size) {
 
 // t[mask], t[ids] and t[i] are most subscripts, and need little of the planning.
 Subscript plan_subscript(const Tensor& t, const Key& key) {
+  if (is_transforming()) {
+    settle(t);
+    for (const Index& index : key) settle(Input::if_defined(Handle::tensor(index)));
+  }
   Impl& source = impl(t);
   if (key.end() - key.begin() != 1) return plan_any(t, key);
   const Index& index = *key.begin();

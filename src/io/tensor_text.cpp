@@ -10,7 +10,7 @@
 #include "inlay/creation.h"
 #include "inlay/index.h"
 #include "inlay/print.h"
-#include "tensor/scope.h"
+#include "tensor/proxy.h"
 
 namespace inlay {
 namespace {
@@ -215,6 +215,7 @@ struct Brackets {
 std::string to_string(const Tensor& tensor, const PrintOptions& options, Caller caller) {
   if (!tensor.defined()) return "tensor(undefined)";
   const core::Scope scope("to_string", caller, core::untraced);
+  if (core::has_proxy(tensor)) return to_string(core::underlying(tensor), options);
   if (options.precision < 0 || options.precision > max_precision)
     core::fail("the precision must be from 0 to {}, not {}", max_precision, options.precision);
   if (options.edgeitems < 1) core::fail("edgeitems must be at least 1, not {}", options.edgeitems);

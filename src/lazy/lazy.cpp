@@ -51,6 +51,7 @@ Array Lazy::elementwise(const kernels::Step& step, std::span<const Input> inputs
       self.numbers_[k].store(*inputs[k].number, operand_dtype(step, k));
       continue;
     }
+    given->storage->require_elements();
     if (Lazy* earlier = given->storage->lazy()) {
       // The steps of an operand that is broadcast would be repeated, and a view has them in another order.
       const bool lines_up = earlier->is_all_of(*given) && given->shape() == shape && given->device() == device;

@@ -83,6 +83,7 @@ std::optional<Forecast> Lazy::forecast() {
 }
 
 std::optional<DenseRead> Lazy::take_dense() {
+  if (thread_state.level != nullptr) return std::nullopt;  // what it is combined with may be a proxy
   const std::lock_guard lock(lock_);
   if (!operands_[0] || uses_ > 0 || gather_.source_node || thread_state.stand_ins != nullptr) return std::nullopt;
   const Array& source = operands_[0].array;

@@ -100,4 +100,36 @@ Tensor recompute(const std::function<Tensor(const Tensor&)>& f, const Tensor& in
   return recompute([f](const Tensors& given) { return f(given[0]); }, Tensors{input});
 }
 
+// The results that can have a gradient pass through one node, joined in a dtype that holds them all exactly.
+Tensors recompute(const std::function<Tensors(const Tensors&)>& f, const Tensors& inputs, Caller caller) {
+  const Scope scope("recompute", caller, untraced);
+  if (!f) fail("needs a function");
+  const auto first_results = std::make_shared<std::optional<Tensors>>();
+  const auto joining = [f, first_results](const Tensors& given) {
+    Tensors results = f(given);
+    Tensors flat;
+    for (Tensor& result : results) {
+      if (!result.requires_grad()) continue;
+      flat.push_back(result.flatten().to(flat.empty() ? result.device() : flat[0].device()));
+      result = empty({}, {result.dtype(), result.device(), true}).expand(result.shape());
+    }
+    if (!*first_results) *first_results = std::move(results);
+    return flat.empty() ? empty({0}) : cat(flat);
+  };
+  if (!is_grad_enabled() || is_transforming()) {
+    const OutsideScope users_code;
+    return f(inputs);
+  }
+  const Tensor all = recompute(std::function<Tensor(const Tensors&)>(joining), inputs, caller);
+  Tensors results = std::exchange(**first_results, {});
+  int64_t start = 0;
+  for (Tensor& result : results) {
+    if (!result.requires_grad()) continue;
+    const Tensor part = all.narrow(0, start, result.numel()).reshape(result.shape());
+    start += result.numel();
+    result = (is_complex(result.dtype()) ? part : part.real()).to(result.dtype()).to(result.device()).clone();
+  }
+  return results;
+}
+
 }  // namespace inlay::nn

@@ -7,6 +7,7 @@
 namespace inlay::core {
 
 void require_none(const Tensor& mask, const char* message) {
+  if (has_proxy(mask)) return require_none(underlying(mask), message);
   const Impl& flags = impl(mask);
   if (flags.numel() == 0) return;
   const Tensor is_set = mask.any();

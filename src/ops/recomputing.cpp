@@ -115,7 +115,7 @@ class SourceRecord : public Recorder {
 void note_collective_call() { ++thread_state.collective_calls; }
 
 Tensor recomputed(const Recipe& recipe, const Tensors& inputs, Reads reads) {
-  if (!thread_state.grad) return recipe(inputs);
+  if (!thread_state.grad || is_transforming()) return recipe(inputs);  // a proxy does not last until a backward pass
   SourceRecord record;
   RecomputingRule rule = {recipe, reads};
   for (const Tensor& input : inputs) rule.inputs.push_back(record.save(input));

@@ -3,7 +3,7 @@
 
 #include "tensor/backends.h"
 #include "tensor/dry_run.h"
-#include "tensor/impl.h"
+#include "tensor/proxy.h"
 
 namespace inlay {
 
@@ -36,6 +36,15 @@ const Impl& queried(const Tensor& t, const char* property, Caller caller) {
   if (t.defined()) return impl(t);
   const Scope scope(property, caller, untraced);
   return impl(t);
+}
+
+// For a property that depends on every size, which a ragged read does not have until it is settled.
+const Impl& measured(const Tensor& t, const char* property, Caller caller) {
+  if (has_proxy(t)) {
+    const Scope scope(property, caller, untraced);
+    settle(t);
+  }
+  return queried(t, property, caller);
 }
 
 void require_values(const Array& array) {
@@ -82,12 +91,12 @@ void Tensor::release() noexcept { referent_->release(); }
 
 Shape Tensor::shape(Caller caller) const {
   if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return *forecast->shape;
-  return queried(*this, "shape", caller).shape();
+  return measured(*this, "shape", caller).shape();
 }
 
 int64_t Tensor::numel(Caller caller) const {
   if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return product(*forecast->shape);
-  return queried(*this, "numel", caller).numel();
+  return measured(*this, "numel", caller).numel();
 }
 
 int64_t Tensor::dim(Caller caller) const {
@@ -113,13 +122,16 @@ bool Tensor::is_contiguous(Caller caller) const {
 
 int64_t Tensor::size(int64_t axis, Caller caller) const {
   const Scope scope("size", caller, untraced);
-  const Shape sizes = shape();
+  const Proxy* proxy = is_transforming() ? proxy_of(*this) : nullptr;
+  const bool is_known = proxy != nullptr && wrap_axis(axis, impl(*this).rank()) != proxy->ragged_axis;
+  const Shape sizes = is_known ? impl(*this).shape() : shape();
   if (sizes.empty()) fail<IndexError>("a 0-d tensor has no axis {}", axis);
   return sizes[wrap_axis(axis, rank_of(sizes))];
 }
 
 void Tensor::read_item(void* to, DType dtype, Caller caller) const {
   const Scope scope("item", caller, untraced);
+  if (has_proxy(*this)) return readable(*this).read_item(to, dtype, caller);
   const Impl& self = impl(*this);
   require_values(self);
   if (self.numel() != 1) fail("needs one element, but the shape is {}; use to_vector", self.shape());
@@ -128,6 +140,7 @@ void Tensor::read_item(void* to, DType dtype, Caller caller) const {
 
 void Tensor::read_all(const std::function<void*(size_t)>& make_room, DType dtype, Caller caller) const {
   const Scope scope("to_vector", caller, untraced);
+  if (has_proxy(*this)) return readable(*this).read_all(make_room, dtype, caller);
   const Impl& self = impl(*this);
   require_values(self);
   const int64_t count = checked_numel(self.shape(), dtype);

@@ -128,7 +128,12 @@ inline std::optional<Forecast> forecast_of(const Tensor& t) {
 bool is_alone(const Impl& t);
 
 inline kernels::View view_of(const Tensor& t) { return impl(t).view(); }
-inline const kernels::Traits& traits_of(const Tensor& t) { return backend_of(t.device()).traits(); }
+// A proxy has none of them, so that ops choose their compositions, and do not look at its elements.
+inline const kernels::Traits& traits_of(const Tensor& t) {
+  static constexpr kernels::Traits none = {};
+  const bool is_proxy = thread_state.level != nullptr && impl(t).storage->proxy() != nullptr;
+  return is_proxy ? none : backend_of(t.device()).traits();
+}
 
 // Another handle to the same tensor.
 inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }

@@ -22,6 +22,8 @@ struct Input {
   static Input if_defined(const Tensor& t) { return t.defined() ? Input(t) : Input(); }
 
   const Shape& shape() const { return tensor != nullptr ? tensor->shape() : no_axes; }
+  // For one that was given.
+  Operand operand() const { return tensor != nullptr ? Operand(handle_of(*tensor)) : Operand(*number); }
 
   static const Shape no_axes;
   Impl* tensor = nullptr;

@@ -18,6 +18,7 @@ class DrawLog;
 class DrawsForPart;
 class DryRun;
 class StandIns;
+struct Level;
 
 struct ThreadState {
   kernels::Site site = {};         // the op that the user called; all null outside any
@@ -27,6 +28,9 @@ struct ThreadState {
   bool anomaly = false;
   bool fusion = true;
   bool makes_shapes_only = false;  // see nn::ShapesOnly
+  bool is_unrecorded = false;      // see Unrecorded
+  bool runs_own_code = false;      // whether the next op is to run as it is, though it is given a proxy
+  Level* level = nullptr;          // the innermost transform; see Note [Proxies]
   Generator* generator = nullptr;  // in place of the program's
   DrawLog* draw_log = nullptr;
   const DrawsForPart* drawing_part = nullptr;

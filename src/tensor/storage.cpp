@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "tensor/backends.h"
+#include "tensor/proxy.h"
 #include "tensor/scope.h"
 
 namespace inlay::core {
@@ -69,7 +70,7 @@ void Reader::unlink() {
 }
 
 Storage::Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
-    : device_(device), backend_(backend), bytes_(bytes) {}
+    : device_(device), backend_(backend), serial_(thread_state.last_serial), bytes_(bytes) {}
 
 Storage::~Storage() {
   if (lazy_ != nullptr) core::destroy(*lazy_);
@@ -104,6 +105,18 @@ void Storage::take_memory() try {
   origin_ = Origin::allocator;
 } catch (const OutOfMemoryError& error) {
   fail<OutOfMemoryError>("{}", error.what());
+}
+
+void Storage::set_proxy(Proxy proxy) { proxy_ = std::make_unique<Proxy>(std::move(proxy)); }
+
+void Storage::fail_for_proxy() const {
+  const Level& level = *proxy_->level;
+  if (!level.is_open)
+    fail("the tensor escaped from a {} that has ended; return it from the function, to use it afterwards", level.name());
+  fail<NeedsElements>(
+      "this cannot be done to a tensor within {0}; return the tensor and do it after {0}, or give it to a CustomFunction "
+      "as an input",
+      level.name());
 }
 
 void Storage::set_lazy(Lazy& lazy) noexcept {

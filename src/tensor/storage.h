@@ -37,6 +37,7 @@ void complete_all_lazy_values();
 void free_what_lazy_values_keep();
 
 class Storage;
+struct Proxy;
 struct ThreadState;
 
 // Says which of a storage's elements a copy holds.
@@ -111,8 +112,18 @@ class Storage final : public Counted {
 
   std::byte* data() const {
     complete();
+    require_elements();
     return data_;
   }
+  // Null unless it stands for other tensors, and has no elements of its own. See Note [Proxies].
+  Proxy* proxy() const { return proxy_.get(); }
+  void set_proxy(Proxy proxy);
+  void require_elements() const {
+    if (proxy_) [[unlikely]]
+      fail_for_proxy();
+  }
+  // That of the latest tensor that its thread had made before it.
+  uint64_t serial() const { return serial_; }
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
@@ -155,6 +166,7 @@ class Storage final : public Counted {
   static Ref<Storage> allocate_apart(Device device, int64_t bytes);
   void destroy() noexcept override;
   [[noreturn]] static void fail_read_only();
+  [[noreturn]] void fail_for_proxy() const;
   void take_memory();
   void evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies);
 
@@ -165,6 +177,8 @@ class Storage final : public Counted {
   std::atomic<int32_t> lazy_holders_ = 0;
   kernels::Backend& backend_;
   alignas(16) std::byte* data_ = nullptr;
+  std::unique_ptr<Proxy> proxy_;
+  uint64_t serial_;
   int64_t bytes_;
   std::atomic<int64_t> exposures_ = 0;
   std::unique_ptr<Exposure> exposure_;

@@ -93,6 +93,19 @@ class Checker {
     return {};
   }
 
+  // Moves one element at a time, or if it is to be fast, all those of one input.
+  Failure check_tangents() {
+    const size_t inputs = f_.point().size();
+    const Reals signs = random_reals(inputs, random_);
+    for (const auto& [begin, end] : f_.input_ranges()) {
+      if (options_.fast && !tangent_failure(signs, begin, end)) continue;
+      for (size_t in = begin; in < end; ++in) {
+        if (Failure failure = tangent_failure(signs, in, in + 1)) return failure;
+      }
+    }
+    return {};
+  }
+
  private:
   // The outputs a step to either side of the point.
   struct Probes {
@@ -124,6 +137,23 @@ class Checker {
     const double error = std::abs(numeric - expected);
     if (std::isnan(error)) return INFINITY;
     return error - tolerance(norm);
+  }
+
+  Failure tangent_failure(const Reals& signs, size_t begin, size_t end) const {
+    Reals direction(signs.size());
+    for (size_t in = begin; in < end; ++in) direction[in] = signs[in] * step(in);
+    const auto probes = probe(direction);
+    if (!probes) return shape_failure(begin);
+    const Reals tangent = f_.tangent(direction);
+    for (size_t out = 0; out < tangent.size(); ++out) {
+      if (std::isinf(f_.value()[out])) continue;
+      const double analytic = tangent[out] / direction[begin];
+      const double numeric = change(probes->below[out], probes->above[out]) / (2 * direction[begin]);
+      if (!(std::abs(analytic - numeric) <= tolerance(numeric)))
+        return fmt::format("the derivative of {} by {} (at {}) is {:.9g} by jvp but {:.9g} numeric", f_.output_name(out),
+                           f_.input_name(begin), f_.point()[begin], analytic, numeric);
+    }
+    return {};
   }
 
   size_t find_worst(const Projection& projection, size_t begin, size_t end) const {
@@ -242,6 +272,8 @@ GradcheckResult detail::gradcheck(const TensorsFunction& f, const Tensors& input
   const auto numbered = [](const char* what) { return [what](size_t i) { return fmt::format("{} {}", what, i); }; };
   const RealFunction first(f, inputs, numbered("input"), numbered("output"));
   if (const Failure failure = check(first, options)) return {false, "gradcheck failed: " + *failure};
+  if (const Failure failure = options.forward ? Checker(first, options).check_tangents() : Failure())
+    return {false, "gradcheck failed in forward mode: " + *failure};
   if (options.order == 1) return {true, ""};
   if (const Failure failure = check_second_order(f, first, options))
     return {false, "gradcheck failed at the second order: " + *failure};

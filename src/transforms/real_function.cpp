@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "inlay/creation.h"
+#include "inlay/transforms.h"
 #include "tensor/input.h"
 
 namespace inlay::core {
@@ -133,6 +134,14 @@ std::optional<Reals> RealFunction::value_at(const Reals& direction, double scale
 
 Reals RealFunction::gradient(const Reals& weights) const {
   return flatten(pull_back(outputs_, inputs_, as_outputs(weights), {}));
+}
+
+Reals RealFunction::tangent(const Reals& direction) const {
+  Tensors tangents = unflatten(direction, inputs_);
+  for (Tensor& tangent : tangents) {
+    if (!is_differentiable(tangent.dtype())) tangent = Tensor();
+  }
+  return flatten(detail::jvp(f_, inputs_, tangents, current_caller()).tangent);
 }
 
 Tensors RealFunction::as_outputs(const Reals& values) const { return unflatten(values, outputs_); }

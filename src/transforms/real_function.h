@@ -33,6 +33,9 @@ class RealFunction {
   // The gradient of weights . value.
   Reals gradient(const Reals& weights) const;
 
+  // The derivative of the value in that direction, by jvp.
+  Reals tangent(const Reals& direction) const;
+
   // Tensors like the outputs, with these values.
   detail::Tensors as_outputs(const Reals& values) const;
   // Where each input that has any begins and ends among the reals.

@@ -8,8 +8,7 @@ namespace {
 
 std::string head_of(const Op& op) {
   const Lines items = declared(op.parameters, [](const Parameter& parameter) { return body_type(parameter.type); });
-  const bool is_nested = op.space == "linalg" && !op.result.starts_with("Tensor");
-  return fmt::format("{}{} {}({})", is_nested ? "linalg::" : "", value_type(op.result), op.body(), joined(items));
+  return fmt::format("{} {}({})", result_type(op), op.body(), joined(items));
 }
 
 // A lambda of tensors, which need not use them all.
@@ -59,6 +58,20 @@ std::string body_of(const Op& op) {
   return op.parameters.size() == 1 ? unary_body(op) : binary_body(op);
 }
 
+// What jvp finds the gradients of the table by.
+std::string listed_derivatives(const Table& table) {
+  std::string items;
+  for (const Op& op : all_ops(table)) {
+    if (op.get("gradient").empty() || body_of(op).empty() || op.writes()) continue;
+    const std::string rules = op.parameters.size() == 1 ? "&" + op.entry : "nullptr, " + op.entry;
+    items += fmt::format("    {{\"{}\", {}}},\n", op.name, rules);
+  }
+  return fmt::format(
+      "std::span<const Derivative> derivatives_in_the_table() {{\n"
+      "  static constexpr Derivative all[] = {{\n{}  }};\n  return all;\n}}\n",
+      items);
+}
+
 }  // namespace
 
 void add_bodies(Files& files, const Table& table) {
@@ -79,7 +92,7 @@ void add_bodies(Files& files, const Table& table) {
                   banner("The own code of each op, which runs within its Call."), includes, declarations);
   files["src/api/bodies.cpp"] = fmt::format(
       "{}#include \"api/for_the_table.h\"\n\nnamespace inlay::core {{\n\n{}\n}}  // namespace inlay::core\n",
-      banner("The code of the ops that have it in the table."), bodies);
+      banner("The code of the ops that have it in the table."), bodies + listed_derivatives(table));
   files["src/kernels/table_functors.h"] = banner("A part of functors.h: those that the table names.") +
                                           wrapped("using Functors = OthersAnd<", functors, ">;");
 }

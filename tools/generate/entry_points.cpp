@@ -39,16 +39,29 @@ std::string running(const Op& op) {
                      target, op.namesake, joined(arguments));
 }
 
+// An op that gives a bool only reads the results of others.
+std::string transforming(const Op& op) {
+  if (op.result == "bool") return "";
+  return fmt::format(
+      "  if (is_transforming() && needs_a_rule(arguments)) [[unlikely]]\n"
+      "    return transformed(info, arguments, {}, caller);\n",
+      op.entry);
+}
+
 std::string entry_of(const Op& op, const Table& table) {
   Lines items = declared(op.parameters, entry_type);
   items.emplace_back("Caller caller");
   const std::string info =
       fmt::format(R"({{"{}", OpKind::{}, "{}", {}, {}}})", op.name, op.get("kind"),
                   joined(names_of(op.parameters), " "), op.writes(), !op.get("checks_values").empty());
+  // The result is built in place, and so keeps its role, only if every return in its function names it.
+  const std::string plain = fmt::format(
+      "  return [&]() __attribute__((always_inline)) {{\n  Call call(info, arguments, caller);\n{}{}  return out;\n  }}();\n",
+      running(op), finishing(op, table));
   return fmt::format(
-      "[[gnu::noinline]] auto {}({}) {{\n  static constexpr OpInfo info = {};\n"
-      "  const Argument arguments[] = {{{}}};\n  Call call(info, arguments, caller);\n{}{}  return out;\n}}\n",
-      op.entry, joined(items), info, joined(names_of(op.parameters)), running(op), finishing(op, table));
+      "[[gnu::noinline]] {} {}({}) {{\n  static constexpr OpInfo info = {};\n"
+      "  const Argument arguments[] = {{{}}};\n{}{}}}\n",
+      result_type(op), op.entry, joined(items), info, joined(names_of(op.parameters)), transforming(op), plain);
 }
 
 std::string methods_for(const Op& op) {
@@ -108,7 +121,7 @@ void add_entry_points(Files& files, const Table& table) {
     if (!op.get("operator").empty() && !op.writes()) friends += operator_for(op);
   }
   files["src/api/entry_points.cpp"] = fmt::format(
-      "{}#include \"api/call.h\"\n#include \"indexing/operators.h\"\n#include \"ops/composing.h\"\n\n"
+      "{}#include \"api/transformed.h\"\n#include \"indexing/operators.h\"\n#include \"ops/composing.h\"\n\n"
       "using namespace inlay;\nusing namespace inlay::core;\nusing Role = Handle::Role;\n\n"
       "namespace {{\n{}}}  // namespace\n\n{}\n{}",
       banner("Every form of an op calls one entry point, which runs the op's own code within a Call."), entries, forms,

@@ -34,6 +34,11 @@ std::string value_type(const std::string& type) {
   return spellings.contains(type) ? spellings.at(type) : type;
 }
 
+std::string result_type(const Op& op) {
+  const bool is_nested = !op.space.empty() && op.result != "bool" && !op.result.starts_with("Tensor");
+  return (is_nested ? op.space + "::" : "") + value_type(op.result);
+}
+
 std::string body_type(const std::string& type) {
   return is_among(small_types, type) ? value_type(type) : "const " + value_type(type) + "&";
 }

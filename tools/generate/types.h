@@ -8,6 +8,8 @@ namespace generate {
 
 // As a field or a result.
 std::string value_type(const std::string& type);
+// An op's result, as it is named outside the op's namespace.
+std::string result_type(const Op& op);
 // As the op's own code takes it.
 std::string body_type(const std::string& type);
 // As a user passes it.

@@ -55,7 +55,8 @@ bool give_by_kernel(Backward& b, const Tensors& inputs, const AttentionOptions& 
 Tensor attended(const Tensors& inputs, const AttentionOptions& options) {
   const Tensor& query = inputs[0];
   const bool is_empty = query.numel() == 0 || inputs[1].numel() == 0 || inputs[2].numel() == 0;
-  if (query.dtype() != float32 || !traits_of(query).has_attention || options.dropout > 0 || is_empty)
+  const bool has_kernel = traits_of(query).has_attention && !has_proxy(inputs[1], inputs[2], inputs[3]);
+  if (query.dtype() != float32 || !has_kernel || options.dropout > 0 || is_empty)
     return composed_attention(inputs, options);
   Tensor out = allocate(splice(query.shape(), 4, 1, {inputs[2].size(4)}), float32, query.device());
   const Array stats = Array::allocate(splice(query.shape(), 4, 1, {2}), float32, query.device());

@@ -4,7 +4,7 @@
 #include "ops/creation/draws.h"
 #include "ops/creation/options.h"
 #include "ops/declarations.h"
-#include "tensor/input.h"
+#include "tensor/proxy.h"
 
 namespace inlay {
 
@@ -17,7 +17,8 @@ namespace {
 Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
   if (options.requires_grad && !is_differentiable(dtype))
     fail("{} cannot require a gradient; give a floating dtype", dtype);
-  Tensor out = allocate(shape, dtype, device_in(options));
+  const Shape batches = is_transforming() ? batch_sizes() : Shape();
+  Tensor out = allocate(joined(batches, shape), dtype, device_in(options));
   const Impl& array = impl(out);
   if (!is_meta(array.device())) {
     const Draw by_shape = shape.empty() ? Draw::one_number : Draw::elements;
@@ -27,7 +28,7 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
   }
   array.backend().creation().generate(RealNumbers(array), sequence);
   if (is_complex(dtype) && sequence.kind == Sequence::Kind::normal) out.mul_(std::sqrt(0.5));
-  return finished(std::move(out), options);
+  return finished(batches.empty() ? std::move(out) : as_samples(out), options);
 }
 
 Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options) {

@@ -6,6 +6,7 @@
 #include "autograd/record.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/map.h"
+#include "ops/for_proxies.h"
 
 namespace inlay::core {
 namespace {
@@ -13,6 +14,7 @@ namespace {
 // g * h, or 0 where either is 0.
 Tensor doubly_absorbing_mul(const Tensor& g, const Operand& h) {
   const Scope scope("absorbing_mul", {});
+  if (has_proxy(g, h)) return absorbing_of_proxies(doubly_absorbing_mul, g, h);
   Tensor out = map<op::DoublyAbsorbingMul>({g, h}, computed(result_type({g, h})));
   if (Record record{out, {g, h}}) {
     record([g = record.save_if(record.needs(1), g), h = record.save_operand(h, record.needs(0))](Backward& b) {
@@ -27,6 +29,7 @@ Tensor doubly_absorbing_mul(const Tensor& g, const Operand& h) {
 
 Tensor absorbing_mul(const Tensor& g, const Operand& d) {
   const Scope scope("absorbing_mul", {});
+  if (has_proxy(g, d)) return absorbing_of_proxies(absorbing_mul, g, d);
   Tensor out = map<op::AbsorbingMul>({g, d}, computed(result_type({g, d})));
   if (Record record{out, {g, d}}) {
     record([g = record.save_if(record.needs(1), g), d = record.save_operand(d, record.needs(0))](Backward& b) {
@@ -39,6 +42,7 @@ Tensor absorbing_mul(const Tensor& g, const Operand& d) {
 
 Tensor absorbing_div(const Tensor& g, const Operand& d) {
   const Scope scope("absorbing_div", {});
+  if (has_proxy(g, d)) return absorbing_of_proxies(absorbing_div, g, d);
   Tensor out = map<op::AbsorbingDiv>({g, d}, computed(result_type({g, d})));
   if (Record record{out, {g, d}}) {
     record([quotient = record.save(out), d = record.save_operand(d)](Backward& b) {
@@ -58,6 +62,7 @@ Tensor chain_inverse(const Tensor& g, const Operand& d) { return absorbing_div(g
 Tensor chain_constant(const Tensor& g, const Operand& factor) { return doubly_absorbing_mul(g, conjugate(factor)); }
 
 bool is_known_finite(const Tensor& t) {
+  if (has_proxy(t)) return is_known_finite(underlying(t));
   if (!traits_of(t).runs_at_once) return false;
   const Unrecorded unrecorded;
   const auto total = t.sum().item<std::complex<double>>();

@@ -42,4 +42,12 @@ enum class Origin { regular, cusp, pole };
 Tensor with_rules(Tensor out, const Operand& a, const Operand& b, BinaryRule for_first, BinaryRule for_second,
                   Origin origin = Origin::regular);
 
+// An op whose entry in the table gives its gradient: that of its one operand, or those of its two.
+struct Derivative {
+  const char* op;
+  const Unary* unary;
+  const BinaryRule* binary = nullptr;
+};
+std::span<const Derivative> derivatives_in_the_table();
+
 }  // namespace inlay::core

@@ -3,6 +3,7 @@
 #include "autograd/record.h"
 #include "inlay/creation.h"
 #include "ops/elementwise/map.h"
+#include "ops/for_proxies.h"
 
 namespace inlay {
 
@@ -53,6 +54,8 @@ void put_rule(Backward& b, const Positions& positions, bool accumulate) {
 }  // namespace
 
 Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
+  if (std::ranges::any_of(indices, [](const IndexAlong& along) { return has_proxy(along.index); }))
+    return locate_by_proxies(indices, axes, device);
   if (indices.size() == 1 && can_borrow(indices[0]))
     return {is_host(device) ? indices[0].index : indices[0].index.to(device), axes, is_host(device)};
   Shape shape;
@@ -87,6 +90,7 @@ Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes 
 }
 
 Tensor core::take(const Tensor& x, const Positions& positions) {
+  if (has_proxy(x, positions.list)) return take_from_proxy(x, positions);
   const Impl& dense = impl(x);
   Tensor out = allocate(positions.compact_shape(dense.shape()), dense.dtype, dense.device());
   dense.backend().indexed().take(view_of(out), dense.view(), positions.axes, data_of(positions));
@@ -96,6 +100,7 @@ Tensor core::take(const Tensor& x, const Positions& positions) {
 }
 
 void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
+  if (has_proxy(target, positions.list, values)) return put_into_proxy(target, positions, values, accumulate);
   const Impl& self = impl(target);
   if (positions.is_borrowed && impl(positions.list).may_overlap(self)) {
     put(target, positions.snapshot(), values, accumulate);

@@ -93,7 +93,19 @@ struct ScalingRule {
   Saved mask;
 };
 
+Tensor updated(Op op, const Tensor& x, const Scalar& number) {
+  if (op == op_of<op::Add>) return x + number;
+  if (op == op_of<op::Sub>) return x - number;
+  if (op == op_of<op::Mul>) return x * number;
+  if (op == op_of<op::Div>) return x / number;
+  return op == op_of<op::AbsorbingMul> ? absorbing_mul(x, number) : absorbing_div(x, number);
+}
+
 void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number) {
+  if (has_proxy(target, mask)) {
+    target.masked_fill_(mask, updated(op, target, number));
+    return;
+  }
   Impl& self = impl(target);
   const Constant constant = Constant::of(number, computed(self.dtype));
   Write write(target, {number});
@@ -137,6 +149,10 @@ Tensor core::op_masked_fill_(const Tensor& x, const Tensor& mask, const Operand&
 }
 
 void core::fill_where(const Tensor& target, const Tensor& mask, Input value) {
+  if (has_proxy(target, mask, value)) {
+    target.masked_fill_(mask, value.operand());
+    return;
+  }
   Impl& self = impl(target);
   require_mask(mask, self.device());
   Write write(target, {value});

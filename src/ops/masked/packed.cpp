@@ -3,6 +3,7 @@
 #include "autograd/record.h"
 #include "inlay/creation.h"
 #include "ops/declarations.h"
+#include "ops/for_proxies.h"
 #include "ops/fused/sinks.h"
 #include "tensor/dry_run.h"
 
@@ -107,6 +108,7 @@ Tensor broadcast_with(const Tensor& x, const Tensor& mask) {
 }  // namespace
 
 Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
+  if (has_proxy(x)) return select_from_proxy(x, packed, entries);
   Impl& dense = impl(x);
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
   split_into(out, dense, packed);
@@ -114,6 +116,7 @@ Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
 }
 
 Tensor core::select_all(const Tensor& x, const Packed& packed) {
+  if (has_proxy(x)) return select_from_proxy(x, packed, packed.count());
   Impl& dense = impl(x);
   const int64_t entries = packed.count();
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
@@ -123,6 +126,7 @@ Tensor core::select_all(const Tensor& x, const Packed& packed) {
 }
 
 void core::merge_into(const Tensor& target, const Packed& packed, Input values, int64_t entries) {
+  if (has_proxy(target, values)) return merge_into_proxy(target, packed, values, entries);
   const Impl& self = impl(target);
   Write write(target, {values});
   Source source(values, self.device(), self.dtype);
@@ -136,7 +140,9 @@ void core::merge_into(const Tensor& target, const Packed& packed, Input values, 
   });
 }
 
-Tensor core::set_positions(const Tensor& mask) { return coordinates(mask, {mask.numel()}).squeeze(1); }
+Tensor core::set_positions(const Tensor& mask) {
+  return has_proxy(mask) ? set_positions_of_proxy(mask) : coordinates(mask, {mask.numel()}).squeeze(1);
+}
 
 Tensor core::op_nonzero(const Tensor& x) { return coordinates(x.to(bool_), x.shape()); }
 

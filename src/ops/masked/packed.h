@@ -20,6 +20,12 @@ class Packed {
 
   kernels::PackedMask mask() const { return {bits_->data(), length_}; }
   kernels::PickedAxes axes() const { return axes_; }
+  // For a tensor that has one more axis, in front.
+  Packed for_batch() const {
+    Packed moved = *this;
+    ++moved.axes_.first;
+    return moved;
+  }
   Shape compact_shape(const Shape& dense, int64_t entries) const {
     return splice(dense, axes_.first, axes_.count, {entries});
   }

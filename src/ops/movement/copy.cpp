@@ -29,6 +29,11 @@ void core::overwrite(const Tensor& target, Input value) {
   Impl& self = impl(target);
   if (value.tensor != nullptr && !broadcasts_to(value.shape(), self.shape()))
     fail("the value's shape, {}, does not broadcast to the target's, {}", value.shape(), self.shape());
+  if (has_proxy(target, value)) {
+    if (value.tensor != nullptr) target.copy_(handle_of(*value.tensor));
+    if (value.number != nullptr) target.fill_(*value.number);
+    return;
+  }
   Write write(target, {value});
   if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
   if (const FusedWrite fused{value}; fused.saves_a_pass(self)) {

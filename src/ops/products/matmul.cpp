@@ -4,6 +4,7 @@
 #include "autograd/record.h"
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/for_proxies.h"
 
 namespace inlay {
 
@@ -158,7 +159,7 @@ Tensor operand_gradient(const Factor& factor, const Shape& shape, const Tensor& 
                         bool other_absorbs) {
   const bool look_at_other = !other_absorbs && other.numel() < product(shape);
   if (look_at_other && is_known_finite(other)) return plain_gradient(factor, shape, grad, other);
-  if (!look_at_other && traits_of(grad).runs_at_once) {
+  if (!look_at_other && traits_of(other).runs_at_once) {
     Tensor plain = plain_gradient(factor, shape, grad, other);
     if (is_known_finite(plain)) return plain;
   }
@@ -196,6 +197,12 @@ void compute_product(const Tensor& out, const Tensor& a, const Tensor& b, const 
 
 // a @ b + bias, for checked operands with at least two axes.
 Tensor recorded_product(const Tensor& a, const Tensor& b, const Tensor& bias, Gradient gradient) {
+  if (has_proxy(a, b, bias)) {
+    const auto multiply = [gradient](const Tensor& x, const Tensor& y, const Tensor& added) {
+      return recorded_product(x, y, added, gradient);
+    };
+    return product_of_proxies(multiply, a, b, bias);
+  }
   const Impl& left = impl(a);
   const Impl& right = impl(b);
   Shape shape = broadcast_shapes(batch_of(left.shape()), batch_of(right.shape()));
@@ -209,7 +216,8 @@ Tensor recorded_product(const Tensor& a, const Tensor& b, const Tensor& bias, Gr
     record([first, second, a = record.save_if(record.needs(1), a),
             b = record.save_if(record.needs(0), b)](Backward& back) {
       // A broadcast gradient, as sum() gives, is copied once here rather than by each product.
-      const Tensor grad = kernels::as_matrix(view_of(back.grad())) ? back.grad() : back.grad().contiguous();
+      const bool is_usable = has_proxy(back.grad()) || kernels::as_matrix(view_of(back.grad()));
+      const Tensor grad = is_usable ? back.grad() : back.grad().contiguous();
       if (back.wants(0)) back.give(0, operand_gradient(first, back.shape_of(0), grad, b.get(), second.absorbs));
       if (back.wants(1)) back.give(1, operand_gradient(second, back.shape_of(1), grad, a.get(), first.absorbs));
       if (back.wants(2)) back.give(2, grad);

@@ -5,6 +5,7 @@
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/scans/recurrence.h"
+#include "tensor/proxy.h"
 
 namespace inlay::core {
 namespace {
@@ -25,9 +26,13 @@ Tensor mean_of_int64(const Summing& sums, const Tensor& counts, std::string_view
 
 }  // namespace
 
-bool is_known_clear(const Tensor& mask) { return can_peek(mask) && !mask.any().item<bool>(); }
+bool is_known_clear(const Tensor& mask) {
+  if (has_proxy(mask)) return is_known_clear(underlying(mask));
+  return can_peek(mask) && !mask.any().item<bool>();
+}
 
 bool is_known_within(const Tensor& sizes, double low, double high) {
+  if (has_proxy(sizes)) return is_known_within(underlying(sizes), low, high);
   if (!can_peek(sizes)) return false;
   const Unrecorded unrecorded;
   return sizes.numel() == 0 || (sizes.amin().item<double>() >= low && sizes.amax().item<double>() <= high);

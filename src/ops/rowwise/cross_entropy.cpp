@@ -43,6 +43,7 @@ Tensor loss_gradient(const Tensor& grad, const Tensor& logits, const Tensor& tar
 
 // The loss of each row, in at least float32.
 Tensor row_losses(const Tensor& logits, const Tensor& targets, int64_t ignored) {
+  if (has_proxy(logits, targets)) return composed_losses(logits, targets, ignored);
   const Impl& in = impl(logits);
   const int64_t rows = in.shape()[0];
   Tensor losses = allocate({rows}, computed(in.dtype), in.device());

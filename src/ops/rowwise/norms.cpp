@@ -78,7 +78,7 @@ bool give_by_kernel(Backward& b, const Tensor& x, const Tensor& weight, const Ar
 
 // `stats` becomes the mean and the variance of each channel, as its two columns, if the kernel finds them.
 Tensor normalized_by_batch(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps, Tensor& stats) {
-  if (x.dtype() != float32 || !traits_of(x).has_batch_norm) return composed_batch_norm({x, weight, bias}, eps);
+  if (x.dtype() != float32 || !traits_of(x).has_batch_norm || has_proxy(weight, bias)) return composed_batch_norm({x, weight, bias}, eps);
   Tensor out = allocate(x.shape(), float32, x.device());
   const Array found = Array::allocate({x.size(1), 2}, float64, x.device());
   if (!found.backend().rowwise().batch_norm(view_of(out), found.view(), RowMajor(x), RowMajor(weight), RowMajor(bias),
@@ -115,7 +115,7 @@ Tensor normalized_by(const Tensor& mean, const Tensor& scale, const Tensor& shif
 
 // Both are found before either is written.
 void move_running(const Tensor& mean, const Tensor& variance, const Tensor& x, Tensor stats, double momentum) {
-  const NoGrad no_grad;
+  const Unrecorded unrecorded;
   const auto count = static_cast<double>(x.size(0) * x.size(2));
   if (!stats.defined()) stats = stack({x.mean({0, 2}), x.var({0, 2}, {.correction = 0})}, 1);
   const Tensor new_mean = mean.lerp(stats.select(1, 0), momentum).to(mean.dtype()).clone();

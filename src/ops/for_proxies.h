@@ -1,0 +1,34 @@
+// The rules of jvp and vmap for the steps that many ops, subscripts and gradient rules are made of. src/transforms/
+// defines them. See Note [Proxies].
+#pragma once
+
+#include <functional>
+
+#include "ops/indexed/take_and_put.h"
+#include "ops/masked/packed.h"
+#include "tensor/proxy.h"
+
+namespace inlay::core {
+
+using Absorbing = Tensor (*)(const Tensor& g, const Operand& d);
+Tensor absorbing_of_proxies(Absorbing op, const Tensor& g, const Operand& d);
+
+// a @ b + bias, for checked operands with at least two axes.
+using Product = std::function<Tensor(const Tensor& a, const Tensor& b, const Tensor& bias)>;
+Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias);
+
+Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device);
+Tensor take_from_proxy(const Tensor& x, const Positions& positions);
+void put_into_proxy(const Tensor& target, const Positions& positions, Input values, bool accumulate);
+
+Tensor select_from_proxy(const Tensor& x, const Packed& packed, int64_t entries);
+void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, int64_t entries);
+// It fails unless every sample has as many.
+Tensor set_positions_of_proxy(const Tensor& mask);
+
+// view[mask], for a mask that is a proxy and has the shape of those axes. See Note [Ragged reads].
+Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes);
+// view[mask] = value, if the value is such a read under an equal mask.
+bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value);
+
+}  // namespace inlay::core

@@ -1,0 +1,165 @@
+// The order in which an op's ways of taking a proxy are tried, and the fallbacks that come last.
+#include "autograd/anomaly.h"
+#include "inlay/creation.h"
+#include "inlay/movement.h"
+#include "transforms/rules.h"
+#include "transforms/variables.h"
+
+namespace inlay::core {
+namespace {
+
+Tensors by_fallback(Level& level, const TensorsFunction& f, const Tensors& inputs) {
+  const Under under(level);
+  return level.is_vmap() ? sample_by_sample(level, f, inputs) : by_gradient_rule(level, f, inputs);
+}
+
+Tensors write_by_fallback(const Invocation& call, Level& level) {
+  const auto on_a_copy = [&](Tensors given) {
+    given[0] = given[0].clone();
+    return call(given);
+  };
+  const Tensor& target = call.tensors()[0];
+  return {target.copy_(by_fallback(level, on_a_copy, call.tensors())[0])};
+}
+
+Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
+  Tensors results = rewritten(call, level);
+  if (!results.empty()) return results;
+  {
+    const Under under(level);
+    results = level.is_vmap() ? by_batching_rule(call, level) : by_tangent_rule(call, level);
+  }
+  if (!results.empty()) return results;
+  const Unjudged unjudged;  // DetectAnomaly would need the elements
+  return call.run_own_code();
+}
+
+// The gradient of the inputs is linear in that of the outputs, and the transpose of that map gives the tangents.
+Tensors transposed_gradients(const Tensors& outputs, const Tensors& variables, const Tensors& directions,
+                             const GradOptions& options) {
+  Backprop backward = {{}, {}, variables, {.create_graph = true}};
+  for (const Tensor& output : outputs) {
+    if (!has_history(output)) continue;
+    backward.outputs.push_back(output);
+    backward.gradients.push_back(variable(batched_like(ones_like(output), {output}), Past::dropped));
+  }
+  const Tensors gradients = backpropagate(backward);
+
+  Backprop transposed = {{}, {}, backward.gradients, options};
+  for (size_t i = 0; i < gradients.size(); ++i) {
+    if (!gradients[i].defined()) continue;
+    if (!has_history(gradients[i]) && is_set_anywhere(gradients[i] != 0))
+      fail("jvp finds the tangent by differentiating the backward function, so that must be made of inlay's ops");
+    transposed.outputs.push_back(gradients[i]);
+    transposed.gradients.push_back(directions[i]);
+  }
+  const Tensors found = backpropagate(transposed);
+  Tensors tangents;
+  auto next = found.begin();
+  for (const Tensor& output : outputs) tangents.push_back(has_history(output) ? *next++ : Tensor());
+  return tangents;
+}
+
+Tensor summed_gradients(const Tensor& output, const Tensors& variables, const Tensors& directions,
+                        const GradOptions& options) {
+  Tensor total;
+  for (size_t i = 0; i < variables.size(); ++i) {
+    const Tensor term = backpropagate({{output}, {directions[i]}, {variables[i]}, options})[0];
+    if (term.defined()) total = total.defined() ? total + term : term;
+  }
+  return total;
+}
+
+}  // namespace
+
+Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller caller) {
+  const Invocation call(op, arguments, entry, caller);
+  if (std::ranges::any_of(call.tensors(), is_ragged)) {
+    if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
+  }
+  Level& level = *innermost_level(call.tensors());
+  try {
+    return by_rule_or_own_code(call, level);
+  } catch (const NeedsElements&) {
+    return op.writes ? write_by_fallback(call, level) : by_fallback(level, std::cref(call), call.tensors());
+  }
+}
+
+Tensors call_on_proxies(const TensorsFunction& f, const Tensors& inputs) {
+  return by_fallback(*innermost_level(inputs), f, inputs);
+}
+
+Tensor sample_of(const Tensor& batch, int64_t sample) {
+  if (batch.size(0) > 0) return batch.select(0, sample);
+  return ones(subshape(batch.shape(), 1, impl(batch).rank()), {batch.dtype(), batch.device()});
+}
+
+Tensors in_a_loop(int64_t count, const std::function<Tensors(int64_t)>& step) {
+  const Span span(TraceEvent::Kind::op, "vmap_loop", current_caller());
+  std::vector<Tensors> columns;
+  for (int64_t sample = 0; sample < std::max<int64_t>(count, 1); ++sample) {
+    const Tensors results = step(sample);
+    if (sample == 0) columns.resize(results.size());
+    if (results.size() != columns.size())
+      fail("vmap needs as many results from each sample, but got {} and {}", columns.size(), results.size());
+    for (size_t i = 0; i < results.size(); ++i) {
+      if (!results[i].defined()) continue;
+      if (!columns[i].empty() && results[i].shape() != columns[i][0].shape())
+        fail(
+            "vmap needs one shape for all samples, but the result has shape {} in sample 0 and {} in sample {}; keep the "
+            "shape fixed, with where() or a mask, or use a loop",
+            columns[i][0].shape(), results[i].shape(), sample);
+      columns[i].push_back(results[i]);
+    }
+  }
+  Tensors stacks;
+  for (const Tensors& column : columns) stacks.push_back(column.empty() ? Tensor() : stack(column).narrow(0, 0, count));
+  return stacks;
+}
+
+Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs) {
+  const Tensors values = values_of(level, inputs);
+  Tensors results = in_a_loop(level.size, [&](int64_t sample) {
+    Tensors given = inputs;
+    for (size_t i = 0; i < given.size(); ++i) {
+      if (is_of(level, inputs[i])) given[i] = sample_of(values[i], sample);
+    }
+    return f(given);
+  });
+  for (Tensor& result : results) {
+    if (result.defined()) result = batched(level, result);
+  }
+  return results;
+}
+
+Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian) {
+  const Tensors values = values_of(level, inputs);
+  const Tensors given = tangents_of(level, inputs);
+  if (std::ranges::none_of(given, &Tensor::defined)) return f(values);
+  const bool is_recorded = thread_state.grad && std::ranges::any_of(inputs, has_history);
+  const GradOptions options = {.create_graph = is_recorded, .retain_graph = true};
+
+  const EnableGrad recorded;
+  Tensors arguments = values;
+  Tensors variables;
+  Tensors directions;
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!given[i].defined()) continue;
+    arguments[i] = variable(batched_like(values[i], values), is_recorded ? Past::kept : Past::dropped);
+    variables.push_back(arguments[i]);
+    directions.push_back(given[i]);
+  }
+  Tensors results = f(arguments);
+  const Tensors tangents = jacobian == Jacobian::symmetric
+                               ? Tensors{summed_gradients(results[0], variables, directions, options)}
+                               : transposed_gradients(results, variables, directions, options);
+  for (size_t i = 0; i < results.size(); ++i) {
+    if (!results[i].defined()) continue;
+    if (shares_storage(results[i], arguments)) results[i] = results[i].clone();
+    const auto finished = [&](const Tensor& t) { return is_recorded ? t : without_history(t); };
+    results[i] = dual_result(level, finished(results[i]), finished(tangents[i]), given);
+  }
+  return results;
+}
+
+}  // namespace inlay::core

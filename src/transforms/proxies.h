@@ -1,0 +1,86 @@
+// Making proxies, and taking them apart. See Note [Proxies].
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "autograd/for_proxies.h"
+#include "tensor/proxy.h"
+
+namespace inlay::core {
+
+using Tensors = std::vector<Tensor>;
+using detail::TensorsFunction;
+
+// While it lives, this thread is within that transform, or none.
+class AtLevel {
+ public:
+  explicit AtLevel(Level* level) : before_(std::exchange(thread_state.level, level)) {}
+  AtLevel(const AtLevel&) = delete;
+  AtLevel& operator=(const AtLevel&) = delete;
+  ~AtLevel() { thread_state.level = before_; }
+
+ private:
+  Level* before_;
+};
+
+// For working on what lies under a level's proxies.
+struct Under : AtLevel {
+  explicit Under(const Level& level) : AtLevel(level.outer.get()) {}
+};
+
+// A new innermost level, for as long as it lives.
+class OpenLevel {
+ public:
+  explicit OpenLevel(Level::Kind kind, int64_t size = 0) : level_(make_ref<Level>(kind, size)), at_(level_.get()) {}
+  ~OpenLevel();
+
+  Level& operator*() const { return *level_; }
+
+ private:
+  Ref<Level> level_;
+  AtLevel at_;
+};
+
+// The innermost level that any of them is a proxy of; null if all are plain or undefined. It settles ragged reads, and
+// refuses a proxy that has escaped.
+Level* innermost_level(std::span<const Tensor> tensors);
+inline Level* innermost_level(std::initializer_list<Tensor> tensors) { return innermost_level(std::span(tensors)); }
+bool is_of(const Level& level, const Tensor& t);
+
+// Any tensor that is not of the level is its own value, and has no tangent.
+Tensor value_of(const Level& level, const Tensor& t);
+Tensor tangent_of(const Level& level, const Tensor& t);
+Tensors values_of(const Level& level, const Tensors& tensors);
+Tensors tangents_of(const Level& level, const Tensors& tensors);
+
+// With the batch axis first, along which it is expanded if it has none.
+Tensor with_batch_axis(const Level& level, const Tensor& t);
+// The value, with axes of size 1 after its batch axis, so that it broadcasts as a sample of that rank does.
+Tensor lined_up(const Level& level, const Tensor& t, int rank);
+
+// Whether a proxy may write to the memory that it is made of.
+enum class Memory { own, shared };
+Tensor batched(Level& level, const Tensor& value, Memory memory = Memory::own);
+// The tangent must be like the value. Without one, the result is just the value.
+Tensor dual(Level& level, const Tensor& value, const Tensor& tangent, Memory memory = Memory::own);
+// The same for the result of an op, whose tangent need only broadcast to it, and may be one of the `given` tangents.
+Tensor dual_result(Level& level, Tensor value, Tensor tangent, std::span<const Tensor> given = {});
+// A tensor with the shape of `like`, on a new storage that has this proxy.
+Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like);
+// Makes every handle to `t` show the other's elements.
+void rebind(Impl& t, const Tensor& other);
+
+// Makes the target a proxy of the level, whose value and tangent may be written.
+void prepare_target(Level& level, const Tensor& target);
+
+// The tensor, with a change made to each plain tensor under it: one for its value, and one for the tangents, which
+// drops those for which it gives an undefined tensor.
+using Remake = std::function<Tensor(const Tensor&)>;
+Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memory memory = Memory::shared);
+
+bool shares_storage(const Tensor& t, std::span<const Tensor> others);
+// Whether an element of any sample is set. It waits for a GPU, and is false on meta.
+bool is_set_anywhere(const Tensor& mask);
+
+}  // namespace inlay::core

@@ -1,0 +1,235 @@
+// Note [Ragged reads]. Within vmap, t[mask] has another length in each sample. So it keeps a place for every cell, and
+// the mask beside them. An op that treats the cells apart runs on all of them, a reduction first makes the others
+// neutral, and a write under an equal mask is a masked fill. That is done before any level is taken off, so no other rule
+// meets such a read. For anything else the read is settled: gathered, if every sample has as many cells.
+#include <cmath>
+
+#include "inlay/creation.h"
+#include "inlay/elementwise.h"
+#include "ops/composing.h"
+#include "ops/for_proxies.h"
+#include "transforms/rules.h"
+
+namespace inlay::core {
+namespace {
+
+struct Ragged {
+  explicit Ragged(const Tensor& t) : cells(proxy_of(t)->value), mask(proxy_of(t)->mask), axis(proxy_of(t)->ragged_axis) {}
+
+  // Counting the ragged axis, which is 1 if it is the last.
+  int from_end() const { return impl(cells).rank() - axis; }
+  // The mask, such that it broadcasts to the cells.
+  Tensor kept() const { return mask.reshape(joined(mask.shape(), repeated(1, from_end() - 1))); }
+  Tensor filled(const Scalar& neutral) const { return cells.masked_fill(~kept(), neutral); }
+
+  Tensor cells;
+  Tensor mask;  // of one axis, and never written
+  int axis;
+};
+
+Tensor as_ragged(const Tensor& cells, const Tensor& mask, int axis) {
+  return with_proxy({.level = proxy_of(mask)->level, .value = cells, .tangent = {}, .mask = mask, .ragged_axis = axis},
+                    cells.shape(), impl(cells));
+}
+
+Tensors all_as_ragged(Tensors results, const Tensor& mask, int axis) {
+  for (Tensor& result : results) result = as_ragged(result, mask, axis);
+  return results;
+}
+
+bool are_equal_masks(const Tensor& a, const Tensor& b) {
+  return &impl(a) == &impl(b) || (a.shape() == b.shape() && !is_set_anywhere(a != b));
+}
+
+Tensor with_axes_after(const Tensor& mask, int count) { return mask.reshape(joined(mask.shape(), repeated(1, count))); }
+
+// Its tensors are reads under one mask, or are the same for every cell.
+Tensors cell_by_cell(const Invocation& call) {
+  const Tensors& in = call.tensors();
+  if (call.op().writes && !is_ragged(in[0])) return {};
+  const Ragged first(*std::ranges::find_if(in, is_ragged));
+  Tensors cells = in;
+  for (size_t i = 0; i < in.size(); ++i) {
+    if (is_ragged(in[i])) {
+      const Ragged other(in[i]);
+      if (other.from_end() != first.from_end() || !are_equal_masks(other.mask, first.mask)) return {};
+      const bool may_be_refused = call.op().checks_values && i > 0 && !is_floating_point(other.cells.dtype());
+      cells[i] = may_be_refused ? other.filled(1) : other.cells;
+    } else if (in[i].defined() && in[i].dim() >= first.from_end() && in[i].size(-first.from_end()) != 1) {
+      return {};
+    }
+  }
+  const Tensor out = call.first_result(cells);
+  if (call.op().writes || &impl(out) == &impl(first.cells)) return {in[0]};
+  return {as_ragged(out, first.mask, impl(out).rank() - first.from_end())};
+}
+
+Tensors loss_of_cells(const Invocation& call, LossReduction reduction) {
+  const Tensors losses = cell_by_cell(call.with("reduction", LossReduction::none));
+  if (losses.empty() || reduction == LossReduction::none) return losses;
+  return {reduction == LossReduction::sum ? losses[0].sum() : losses[0].mean()};
+}
+
+// What no element of that dtype goes beyond.
+Scalar end_of_range(DType dtype, bool is_upper) {
+  if (is_floating_point(dtype)) return is_upper ? INFINITY : -INFINITY;
+  if (dtype == bool_) return is_upper;
+  if (dtype == uint8) return is_upper ? UINT8_MAX : 0;
+  const int64_t most = INT64_MAX >> (64 - 8 * element_size(dtype));
+  return is_upper ? most : -most - 1;
+}
+
+// A reduction over the ragged axis, among others.
+class RaggedReduction {
+ public:
+  RaggedReduction(const Invocation& call, const Shape& axes) : call_(call), read_(call.tensors()[0]), axes_(axes) {}
+
+  Tensors operator()() const {
+    const std::string_view name = call_.name();
+    const DType dtype = read_.cells.dtype();
+    if (is_among(name, {"sum", "nansum", "count_nonzero", "any"})) return over(0);
+    if (is_among(name, {"prod", "all"})) return over(1);
+    if (is_among(name, {"amax", "max", "argmax"})) return extreme(false);
+    if (is_among(name, {"amin", "min", "argmin"})) return extreme(true);
+    if (is_among(name, {"norm", "vector_norm"})) return *call_.find<double>("p") >= 0 ? over(0) : Tensors();
+    if (!is_differentiable(dtype)) return {};
+    if (name == "mean") return {mean_of(read_.cells, keeps_axes()).to(dtype)};
+    if (is_among(name, {"var", "std"})) return spread();
+    if (is_complex(dtype)) return {};
+    if (name == "logsumexp") return over(-INFINITY);
+    if (is_among(name, {"nanmean", "nanquantile"})) return over(NAN);
+    return {};
+  }
+
+ private:
+  bool keeps_axes() const {
+    const auto* options = call_.find<VarOptions>("options");
+    return options != nullptr ? options->keepdim : *call_.find<bool>("keepdim");
+  }
+  Tensors over(const Scalar& neutral) const {
+    Tensors given = call_.tensors();
+    given[0] = read_.filled(neutral);
+    return call_(given);
+  }
+  Tensor count() const {
+    int64_t others = 1;
+    for (const int64_t axis : axes_) others *= axis == read_.axis ? 1 : read_.cells.size(axis);
+    return read_.mask.sum() * others;
+  }
+  Tensor sum_of(const Tensor& terms, bool keepdim) const {
+    return widened(terms).masked_fill(~read_.kept(), 0).sum(axes_, keepdim);
+  }
+  Tensor mean_of(const Tensor& terms, bool keepdim) const { return sum_of(terms, keepdim) / count(); }
+
+  Tensors spread() const {
+    const Tensor offsets = widened(read_.cells) - mean_of(read_.cells, true);
+    const Tensor freedom = (count() - call_.find<VarOptions>("options")->correction).clamp_min(0);
+    const DType dtype = real_dtype(read_.cells.dtype());
+    if (call_.name() == "var") return {(sum_of((offsets * offsets.conj()).real(), keeps_axes()) / freedom).to(dtype)};
+    const Tensor length = offsets.masked_fill(~read_.kept(), 0).norm(2, axes_, keeps_axes());
+    return {(length / freedom.to(length.dtype()).sqrt()).to(dtype)};
+  }
+
+  Tensors extreme(bool is_least) const {
+    const bool gives_places = !is_among(call_.name(), {"amax", "amin"});
+    const DType dtype = read_.cells.dtype();
+    if (is_complex(dtype) || is_storage_only(dtype) || (gives_places && axes_.size() > 1)) return {};
+    require_none(~read_.mask.any(), "there is nothing to choose from: within vmap, the mask of sample {} selects nothing");
+    Tensors results = over(end_of_range(dtype, is_least));
+    // A cell that is left out wins only if all are equal, and then the first of the others is right.
+    if (gives_places) results.back() = (read_.mask.cumsum(0) - 1).clamp_min(0).take(results.back());
+    return results;
+  }
+
+  const Invocation& call_;
+  Ragged read_;
+  Axes axes_;
+};
+
+Tensors along_axes(const Invocation& call, const Shape& axes) {
+  const Ragged read(call.tensors()[0]);
+  Tensors given = call.tensors();
+  if (std::ranges::count(axes, read.axis) == 0) {
+    given[0] = read.cells;
+    const Tensors results = call(given);
+    const auto before = std::ranges::count_if(axes, [&](int64_t axis) { return axis < read.axis; });
+    const bool drops_axes = results[0].dim() < read.cells.dim();
+    return all_as_ragged(results, read.mask, read.axis - static_cast<int>(drops_axes ? before : 0));
+  }
+  if (call.op().kind == OpKind::reduction) return RaggedReduction(call, axes)();
+  const bool is_softmax = is_among(call.name(), {"softmax", "log_softmax"}) && is_floating_point(read.cells.dtype());
+  if (!is_softmax && !is_among(call.name(), {"cumsum", "cumprod"})) return {};
+  given[0] = is_softmax ? read.filled(-INFINITY) : read.filled(call.name() == "cumsum" ? 0 : 1);
+  return all_as_ragged(call(given), read.mask, read.axis);
+}
+
+// An op on the last axes of its first tensor, which the ragged one is not among.
+Tensors row_by_row(const Invocation& call, int last_axes) {
+  Tensors given = call.tensors();
+  const auto is_unfit = [](const Tensor& t) { return is_ragged(t) || (t.defined() && t.dim() > 2); };
+  if (!is_ragged(given[0]) || std::any_of(given.begin() + 1, given.end(), is_unfit)) return {};
+  const Ragged read(given[0]);
+  if (read.from_end() <= last_axes) return {};
+  given[0] = read.cells;
+  return all_as_ragged(call(given), read.mask, read.axis);
+}
+
+}  // namespace
+
+bool is_ragged(const Tensor& t) {
+  const Proxy* proxy = proxy_of(t);
+  return proxy != nullptr && proxy->mask.defined();
+}
+
+void settle(Input input) {
+  const Proxy* proxy = proxy_of(input);
+  if (proxy == nullptr || !proxy->mask.defined()) return;
+  const EnableGrad with_its_history;
+  const Positions positions = {set_positions(proxy->mask), {proxy->ragged_axis, 1}};
+  rebind(*input.tensor, take(proxy->value, positions));
+}
+
+// The cells that are left out hold 1, at which few functions are singular.
+Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes) {
+  const Shape shape = view.shape();
+  const Tensor kept = mask.to(view.device()).clone();
+  const Tensor cells = view.masked_fill(~with_axes_after(kept, rank_of(shape) - axes.first - axes.count), 1);
+  return as_ragged(cells.reshape(splice(shape, axes.first, axes.count, {kept.numel()})), kept.reshape({kept.numel()}),
+                   axes.first);
+}
+
+bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value) {
+  if (value.tensor == nullptr || !is_ragged(handle_of(*value.tensor))) return false;
+  const Ragged read(handle_of(*value.tensor));
+  const int inner_rank = impl(view).rank() - axes.first - axes.count;
+  const Tensor kept = mask.to(view.device());
+  if (read.from_end() != inner_rank + 1 || read.axis > axes.first) return false;
+  if (!are_equal_masks(read.mask, kept.reshape({kept.numel()}))) return false;
+  view.masked_fill_(with_axes_after(kept, inner_rank),
+                    read.cells.reshape(splice(read.cells.shape(), read.axis, 1, mask.shape())));
+  return true;
+}
+
+Tensors by_ragged_rule(const Invocation& call) {
+  const std::string_view name = call.name();
+  const Tensors& in = call.tensors();
+  if (call.op().kind == OpKind::elementwise || is_a_copy(call) || name == "dropout") return cell_by_cell(call);
+  if (call.op().kind == OpKind::creation && name.ends_with("_like")) return cell_by_cell(call);
+  if (is_among(name, {"contiguous", "real"}) && !is_complex(in[0].dtype())) return {in[0]};
+  if (name == "index_put_" && !is_ragged(in[0]) && !*call.find<bool>("accumulate")) return call.run_own_code();
+  if (is_among(name, {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}) && is_ragged(in[0]) && is_ragged(in[1])) {
+    const LossReduction reduction = *call.find<LossReduction>("reduction");
+    return is_among(reduction, {"none", "mean", "sum"}) ? loss_of_cells(call, reduction) : Tensors();
+  }
+  if (is_among(name, {"linear", "matmul", "mm", "mv"})) return row_by_row(call, 1);
+  if (is_among(name, {"layer_norm", "rms_norm"})) return row_by_row(call, rank_of(*call.find<Shape>("shape")));
+  if (name == "dot" && is_ragged(in[0]) && is_ragged(in[1]) && in[0].dim() == 1 && in[1].dim() == 1)
+    return {(in[0] * in[1]).sum().to(in[0].dtype())};
+  if (!is_ragged(in[0])) return {};
+  if (const std::optional<Shape> axes = working_axes(call)) return along_axes(call, *axes);
+  if (call.op().kind == OpKind::reduction && is_among(name, {"max", "min"}))
+    return {name == "max" ? in[0].amax() : in[0].amin()};
+  return {};
+}
+
+}  // namespace inlay::core

@@ -1,0 +1,164 @@
+// Both rules of each step that ops/for_proxies.h declares, but for those of ragged reads.
+#include "inlay/creation.h"
+#include "ops/composing.h"
+#include "ops/for_proxies.h"
+#include "transforms/rules.h"
+
+namespace inlay::core {
+namespace {
+
+Tensor tensor_in(Input input) { return input.tensor != nullptr ? handle_of(*input.tensor) : Tensor(); }
+
+// For a step that is linear in its one tensor.
+Tensor linear_step(Level& level, const Tensor& x, const Remake& step) {
+  const Tensor tangent = tangent_of(level, x);
+  const Tensor value = step(value_of(level, x));
+  return dual_result(level, value, tangent.defined() ? step(tangent) : Tensor());
+}
+
+Tensors call_absorbing(void (*function)(), Arguments arguments, Caller /*caller*/) {
+  const auto op = reinterpret_cast<Absorbing>(function);
+  return {op(*arguments[0].tensor(), *arguments[1].as<Operand>())};
+}
+
+Tensor product_with_tangent(Level& level, const Product& multiply, const Tensors& in) {
+  const Tensors values = values_of(level, in);
+  const Tensors tangents = tangents_of(level, in);
+  const Tensor y = multiply(values[0], values[1], values[2]);
+  Tensor total = tangents[0].defined() ? multiply(tangents[0], values[1], {}) : Tensor();
+  const auto add = [&](const Tensor& term) { total = total.defined() ? total + term : term; };
+  if (tangents[1].defined()) add(multiply(values[0], tangents[1], {}));
+  if (tangents[2].defined()) add(tangents[2]);
+  return dual_result(level, y, total, tangents);
+}
+
+Tensor batched_product(Level& level, const Product& multiply, const Tensor& a, const Tensor& b) {
+  // One matrix times a column from each sample is one product of matrices.
+  if (!is_of(level, a) && a.dim() == 2 && b.dim() == 2 && b.size(1) == 1)
+    return batched(level, multiply(value_of(level, b).squeeze(2), a.transpose(), {}).unsqueeze(2));
+  const int rank = std::max(impl(a).rank(), impl(b).rank());
+  return batched(level, multiply(lined_up(level, a, rank), lined_up(level, b, rank), {}));
+}
+
+// The batch axis of the dense tensor stands just before the picked ones, and is picked from as well.
+Positions across_samples(const Level& level, const Positions& positions, const Shape& dense) {
+  const auto [first, count] = positions.axes;
+  const Tensor list = value_of(level, positions.list);
+  const Tensor starts = counting(level.size, list) * product(subshape(dense, first, first + count));
+  const Tensor moved = list + starts.reshape(joined({level.size}, repeated(1, impl(list).rank() - 1)));
+  return {moved.where(list >= 0, list), {first, count + 1}};  // -1 is a GPU's mark for a fault
+}
+
+Positions behind_batch_axis(Positions positions) {
+  ++positions.axes.first;
+  return positions;
+}
+
+// A value that broadcasts to a sample's list of cells, for a batch of such lists.
+Operand for_each_list(const Level& level, Input values, int rank) {
+  return values.tensor != nullptr ? Operand(lined_up(level, tensor_in(values), rank)) : values.operand();
+}
+
+}  // namespace
+
+Tensor absorbing_of_proxies(Absorbing op, const Tensor& g, const Operand& d) {
+  static constexpr OpInfo info = {"absorbing", OpKind::elementwise, "g d", false, false};
+  const TensorRef first = g;
+  const Argument arguments[] = {first, d};
+  return run_by_rule(info, arguments, {call_absorbing, reinterpret_cast<void (*)()>(op)}, current_caller())[0];
+}
+
+Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias) {
+  Level& level = *innermost_level({a, b, bias});
+  if (level.is_vmap() && bias.defined()) return multiply(a, b, {}) + bias;
+  const Under under(level);
+  return level.is_vmap() ? batched_product(level, multiply, a, b) : product_with_tangent(level, multiply, {a, b, bias});
+}
+
+Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
+  Tensors tensors;
+  int rank = 0;
+  for (const IndexAlong& along : indices) tensors.push_back(along.index);
+  Level& level = *innermost_level(tensors);
+  for (const Tensor& index : tensors) {
+    if (!is_integer(index.dtype())) fail<IndexError>("an index must have an integer dtype, not {}", index.dtype());
+    rank = std::max(rank, impl(index).rank());
+  }
+  const Under under(level);
+  std::vector<IndexAlong> batches(indices.begin(), indices.end());
+  for (IndexAlong& along : batches) along.index = lined_up(level, along.index, rank);
+  return {batched(level, locate(batches, axes, device).snapshot().list), axes};
+}
+
+Tensor take_from_proxy(const Tensor& x, const Positions& positions) {
+  Level& level = *innermost_level({x, positions.list});
+  const Under under(level);
+  if (!level.is_vmap()) return linear_step(level, x, [&](const Tensor& part) { return take(part, positions); });
+  const Tensor dense = value_of(level, x);
+  if (!is_of(level, positions.list)) return batched(level, take(dense, behind_batch_axis(positions)));
+  const int first = positions.axes.first;
+  const Tensor out = is_of(level, x) ? take(dense.movedim(0, first), across_samples(level, positions, x.shape()))
+                                     : take(x, Positions{value_of(level, positions.list).contiguous(), positions.axes});
+  return batched(level, out.movedim(first, 0));
+}
+
+void put_into_proxy(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
+  Level& level = *innermost_level({target, positions.list, tensor_in(values)});
+  const Under under(level);
+  const Positions fixed = positions.snapshot();  // the list may be a part of the target
+  if (!level.is_vmap()) {
+    write_with_tangent(level, target, values.operand(), accumulate,
+                       [&](const Tensor& part, const Operand& value) { put(part, fixed, value, accumulate); });
+    return;
+  }
+  prepare_target(level, target);
+  const int rank = rank_of(fixed.compact_shape(target.shape()));
+  Operand lists = for_each_list(level, values, rank);
+  if (!is_of(level, fixed.list)) {
+    put(value_of(level, target), behind_batch_axis(fixed), lists, accumulate);
+    return;
+  }
+  const int first = fixed.axes.first;
+  if (Input(lists).tensor != nullptr && lists.tensor().dim() > 0)
+    lists = lists.tensor().reshape(padded_to(lists.tensor().shape(), rank + 1)).movedim(0, first);
+  put(value_of(level, target).movedim(0, first), across_samples(level, fixed, target.shape()),
+      lists.is_number() ? lists : Operand(lists.tensor().to(target.device())), accumulate);
+}
+
+Tensor select_from_proxy(const Tensor& x, const Packed& packed, int64_t entries) {
+  Level& level = *innermost_level({x});
+  const Under under(level);
+  if (level.is_vmap()) return batched(level, select(value_of(level, x), packed.for_batch(), entries));
+  return linear_step(level, x, [&](const Tensor& part) { return select(part, packed, entries); });
+}
+
+void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, int64_t entries) {
+  Level& level = *innermost_level({target, tensor_in(values)});
+  const Under under(level);
+  if (!level.is_vmap()) {
+    write_with_tangent(level, target, values.operand(), false,
+                       [&](const Tensor& part, const Operand& value) { merge_into(part, packed, value, entries); });
+    return;
+  }
+  prepare_target(level, target);
+  const int rank = rank_of(packed.compact_shape(target.shape(), entries));
+  merge_into(value_of(level, target), packed.for_batch(), for_each_list(level, values, rank), entries);
+}
+
+Tensor set_positions_of_proxy(const Tensor& mask) {
+  Level& level = *innermost_level({mask});
+  const int64_t length = mask.numel();
+  const Tensor counts = underlying(mask.sum());
+  const Under under(level);
+  if (counts.numel() == 0 || length == 0) return batched(level, zeros({level.size, 0}, {int64, mask.device()}));
+  const auto fewest = counts.amin().item<int64_t>();
+  const auto most = counts.amax().item<int64_t>();
+  if (fewest != most)
+    fail(
+        "vmap needs one shape for all samples, but a mask selects {} in one and {} in another; use where(), or give "
+        "t[mask] only to elementwise ops, a reduction, or a write under the same mask",
+        fewest, most);
+  return batched(level, (set_positions(value_of(level, mask)) % length).reshape({level.size, most}));
+}
+
+}  // namespace inlay::core
