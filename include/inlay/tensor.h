@@ -208,6 +208,7 @@ class Tensor : detail::Operators {
     pick,              // an advanced subscript
     copy,              // a copy that might be taken for a view, or a view of one; a write to it would be lost
     part_of_expanded,  // a view of a tensor that overlaps itself
+    part_of_unseen,    // a view of a temporary that nothing else sees; an in-place op on it still has its result
     ordering,          // <, <=, > or >=
     equality,          // == or !=
   };

@@ -126,15 +126,18 @@ void Call::move_under_mask() {
   under_mask_ = std::move(found);
 }
 
-bool Call::gives_a_copy(const Tensor& result) const {
+Role Call::role_of_view(const Tensor& result) const {
   const Argument& source = first_tensor();
-  return is_a_temporary_copy(source) || impl(result).storage.get() != impl(*source.tensor()).storage.get();
+  if (is_a_temporary_copy(source) || impl(result).storage.get() != impl(*source.tensor()).storage.get())
+    return Role::copy;
+  const bool is_unseen = source.temporary() != nullptr && Handle::role(*source.temporary()) == Role::part_of_unseen;
+  return is_unseen ? Role::part_of_unseen : Role::plain;
 }
 
 void Call::finish(Tensor& result) {
   if (judging_) check_forward(impl(result), judging_->in_inputs);
   if (under_mask_) result = lazy_read(result, under_mask_->mask);
-  Handle::set_role(result, op_.kind == OpKind::view && gives_a_copy(result) ? Role::copy : Role::plain);
+  Handle::set_role(result, op_.kind == OpKind::view ? role_of_view(result) : Role::plain);
 }
 
 void Call::finish(std::span<Tensor> results) {

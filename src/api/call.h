@@ -32,7 +32,7 @@ class Call {
   const Argument& first_tensor() const;
   void prepare_write(bool is_outermost) const;
   void move_under_mask();
-  bool gives_a_copy(const Tensor& result) const;
+  Handle::Role role_of_view(const Tensor& result) const;
 
   const OpInfo& op_;
   Arguments arguments_;

@@ -51,16 +51,20 @@ Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
   Subscript plan = plan_subscript(t, key);
   if (inherited == Role::part_of_expanded) plan.of_expanded = true;
   const bool of_copy = inherited == Role::pick || inherited == Role::copy;
-  if (!plan.is_basic()) return Handle::wrap(lazy_subscript(std::move(plan), key), of_copy ? Role::copy : Role::pick);
+  const bool is_lost = of_copy || inherited == Role::part_of_unseen;
+  if (!plan.is_basic()) return Handle::wrap(lazy_subscript(std::move(plan), key), is_lost ? Role::copy : Role::pick);
   impl(plan.view).subscript = key.caller();
-  const Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
-  return Handle::with_role(std::move(plan.view), of_copy ? Role::copy : role);
+  Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
+  if (is_lost) role = of_copy ? Role::copy : Role::part_of_unseen;
+  return Handle::with_role(std::move(plan.view), role);
 }
 
-// A write to a part of a temporary that nothing else can see would be lost, whatever made it.
+// An assignment to a part of a temporary that nothing else can see would be lost, whatever made it.
 Role role_to_inherit(const Tensor& temporary) {
+  const Role role = Handle::role(temporary);
+  if (role == Role::pick || role == Role::copy) return role;
   const bool is_unseen = temporary.defined() && !is_a_read(temporary) && is_alone(impl(temporary));
-  return is_unseen ? Role::copy : Handle::role(temporary);
+  return is_unseen ? Role::part_of_unseen : role;
 }
 
 bool is_a_subscript(const Tensor& t) {
@@ -79,7 +83,7 @@ Subscript destination(Tensor& t) {
   if (role == Role::view) return {t, {}, {}};
   const Scope scope("assignment", subscript_caller(t), untraced);
   if (role == Role::part_of_expanded) fail_expanded_target();
-  if (role == Role::copy) fail_lost_write();
+  if (role == Role::copy || role == Role::part_of_unseen) fail_lost_write();
   Subscript claimed = as_subscript(read_behind(t)->take_pick());
   Handle::clear(t);
   if (claimed.of_expanded) fail_expanded_target();

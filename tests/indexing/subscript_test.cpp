@@ -201,7 +201,10 @@ TEST_CASE("only the subscript itself writes back") {
   Tensor named = t[mask];
   named = named + 1;
   named += 1;
-  t[mask].add_(1);
+  CHECK_ERROR(t[mask].add_(1), "lost");
+  CHECK_VALUES((t * 2)["1:"].add_(1), {5, 7});
+  CHECK_ERROR((t * 2)["1:"] += 1, "lost");
+  CHECK_ERROR((t * 2)["1:"].view({2, 1})[0] = 1, "lost");
   std::vector<Tensor> parts = {t[0], t[1], t[mask]};
   std::rotate(parts.begin(), parts.begin() + 1, parts.end());
   parts.erase(parts.begin());

@@ -130,5 +130,5 @@ TEST_CASE("memory that was borrowed through a pointer to const may overlap its l
 }
 
 TEST_CASE("a stream is for a GPU") {
-  CHECK_ERROR(with_data_on<float>(nullptr, ones({2}), [](float*) {}), "with_data_on", "no streams", "lending_test.cpp");
+  CHECK_ERROR(with_data_on<float>(nullptr, ones({2}), [](float*) {}), "with_data_on", "no streams", "sharing_test.cpp");
 }
