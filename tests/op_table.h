@@ -1,6 +1,6 @@
 // The table of op cases. Every op has a row, in its entry or in its family's op_cases.cpp, and op_table_test.cpp holds
 // each row to its values in every floating dtype, gradcheck at both orders, odd layouts, empty inputs, its errors, the
-// meta device, and the CPU's answer.
+// meta device, and the CPU's answer. transforms/table_test.cpp holds it to jvp and vmap.
 #pragma once
 
 #include <optional>
@@ -39,6 +39,11 @@ std::vector<OpCase>& op_table();
 struct OpRows {
   OpRows(std::initializer_list<OpCase> rows) { op_table().insert(op_table().end(), rows); }
 };
+
+// Floating literals in that dtype, with made-up imaginary parts if it is complex.
+Tensors inputs_of(const std::vector<inlay::Literal>& literals, inlay::DType dtype, inlay::Device where = device());
+// Checks that `check` throws for no row.
+void for_each_row(const std::function<void(const OpCase&)>& check);
 
 // What is wrong with the row's gradients; empty if nothing.
 std::string gradient_fault(const OpCase& row, inlay::DType dtype);

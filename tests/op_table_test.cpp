@@ -7,9 +7,7 @@
 using namespace inlay;
 using namespace testing;
 
-namespace {
-
-Tensors inputs_of(const std::vector<Literal>& literals, DType dtype, Device where = device()) {
+Tensors testing::inputs_of(const std::vector<Literal>& literals, DType dtype, Device where) {
   Tensors inputs;
   for (const Literal& literal : literals) {
     Tensor t = tensor(literal);
@@ -19,6 +17,8 @@ Tensors inputs_of(const std::vector<Literal>& literals, DType dtype, Device wher
   }
   return inputs;
 }
+
+namespace {
 
 bool is_inexact(const Tensor& t) { return is_floating_point(t.dtype()) || is_complex(t.dtype()); }
 
@@ -68,15 +68,15 @@ void check_all_close(const Tensors& got, const Tensors& want, double tolerance) 
   }
 }
 
-void for_each_row(const std::function<void(const OpCase&)>& check) {
+}  // namespace
+
+void testing::for_each_row(const std::function<void(const OpCase&)>& check) {
   REQUIRE(!op_table().empty());
   for (const OpCase& row : op_table()) {
     INFO(row.name);
     CHECK(error_of([&] { check(row); }) == "");
   }
 }
-
-}  // namespace
 
 std::vector<OpCase>& testing::op_table() {
   static std::vector<OpCase> rows;

@@ -133,6 +133,7 @@ Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
 
 void accumulate_into(const Subscript& s, const Operand& value) {
   require_device(value, s.view.device());
+  if (is_transforming() && !has_proxy(s.mask)) settle(value);
   if (s.positions.list.defined()) {
     put_at_positions(s, value, true);
     return;
@@ -147,6 +148,8 @@ void accumulate_into(const Subscript& s, const Operand& value) {
   };
   if (s.is_basic()) {
     add(s.view);
+  } else if (has_proxy(s.mask)) {  // the cells have no one shape to align with
+    modify(s, stored, [&](const Tensor& cells) { cells += stored; });
   } else {
     modify(s, stored, add);
   }

@@ -98,6 +98,7 @@ class RaggedReduction {
     if (is_complex(dtype)) return {};
     if (name == "logsumexp") return over(-INFINITY);
     if (is_among(name, {"nanmean", "nanquantile"})) return over(NAN);
+    if (name == "quantile") return quantile();
     return {};
   }
 
@@ -128,6 +129,12 @@ class RaggedReduction {
     if (call_.name() == "var") return {(sum_of((offsets * offsets.conj()).real(), keeps_axes()) / freedom).to(dtype)};
     const Tensor length = offsets.masked_fill(~read_.kept(), 0).norm(2, axes_, keeps_axes());
     return {(length / freedom.to(length.dtype()).sqrt()).to(dtype)};
+  }
+
+  Tensors quantile() const {
+    const Tensor of_numbers = read_.filled(NAN).nanquantile(call_.operand(1, {}), axes_, keeps_axes(),
+                                                            *call_.find<std::string_view>("interpolation"));
+    return {of_numbers.masked_fill(read_.filled(0).isnan().any(axes_, keeps_axes()), NAN)};
   }
 
   Tensors extreme(bool is_least) const {
@@ -161,6 +168,15 @@ Tensors along_axes(const Invocation& call, const Shape& axes) {
   if (!is_softmax && !is_among(call.name(), {"cumsum", "cumprod"})) return {};
   given[0] = is_softmax ? read.filled(-INFINITY) : read.filled(call.name() == "cumsum" ? 0 : 1);
   return all_as_ragged(call(given), read.mask, read.axis);
+}
+
+// A reduction that takes no axes.
+Tensors over_all_cells(std::string_view name, const Tensor& t) {
+  if (name == "max") return {t.amax()};
+  if (name == "min") return {t.amin()};
+  if (!is_among(name, {"median", "nanmedian"}) || !is_floating_point(t.dtype())) return {};
+  const Tensor of_numbers = Ragged(t).filled(NAN).nanmedian();
+  return {name == "median" ? of_numbers.masked_fill(t.isnan().any(), NAN) : of_numbers};
 }
 
 // An op on the last axes of its first tensor, which the ragged one is not among.
@@ -216,7 +232,7 @@ Tensors by_ragged_rule(const Invocation& call) {
   if (call.op().kind == OpKind::elementwise || is_a_copy(call) || name == "dropout") return cell_by_cell(call);
   if (call.op().kind == OpKind::creation && name.ends_with("_like")) return cell_by_cell(call);
   if (is_among(name, {"contiguous", "real"}) && !is_complex(in[0].dtype())) return {in[0]};
-  if (name == "index_put_" && !is_ragged(in[0]) && !*call.find<bool>("accumulate")) return call.run_own_code();
+  if (name == "index_put_" && !is_ragged(in[0])) return call.run_own_code();
   if (is_among(name, {"mse_loss", "l1_loss", "smooth_l1_loss", "huber_loss"}) && is_ragged(in[0]) && is_ragged(in[1])) {
     const LossReduction reduction = *call.find<LossReduction>("reduction");
     return is_among(reduction, {"none", "mean", "sum"}) ? loss_of_cells(call, reduction) : Tensors();
@@ -227,9 +243,7 @@ Tensors by_ragged_rule(const Invocation& call) {
     return {(in[0] * in[1]).sum().to(in[0].dtype())};
   if (!is_ragged(in[0])) return {};
   if (const std::optional<Shape> axes = working_axes(call)) return along_axes(call, *axes);
-  if (call.op().kind == OpKind::reduction && is_among(name, {"max", "min"}))
-    return {name == "max" ? in[0].amax() : in[0].amin()};
-  return {};
+  return call.op().kind == OpKind::reduction ? over_all_cells(name, in[0]) : Tensors();
 }
 
 }  // namespace inlay::core
