@@ -19,6 +19,7 @@ namespace {
 }
 
 Tensor call_outside(const Hook& hook, const Tensor& grad) {
+  impl(grad).storage->require_elements();  // a hook sees each pass of a batch by itself
   const OutsideScope outside;
   return hook.call(grad);
 }

@@ -10,8 +10,9 @@
 
 namespace inlay::core {
 
-using Absorbing = Tensor (*)(const Tensor& g, const Operand& d);
-Tensor absorbing_of_proxies(Absorbing op, const Tensor& g, const Operand& d);
+// For a function of each element that has a gradient rule of its own, and is not in the table.
+using Elementwise = Tensor (*)(const Tensor& a, const Operand& b);
+Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b);
 
 // a @ b + bias, for checked operands with at least two axes.
 using Product = std::function<Tensor(const Tensor& a, const Tensor& b, const Tensor& bias)>;

@@ -80,7 +80,8 @@ Tensors batch_masked_softmax(const Invocation& call, Level& level) {
   const Tensor& mask = call.tensors()[1];
   if (x.dim() == 0 || !broadcasts_to(mask.shape(), x.shape())) return {};
   const int64_t axis = wrap_axis(*call.find<int64_t>("axis"), impl(x).rank()) + 1;
-  return run_on_batches(call.with("axis", axis), level, {with_batch_axis(level, x), lined_up(level, mask, impl(x).rank())});
+  return run_on_batches(call.with("axis", axis), level,
+                        {with_batch_axis(level, x), lined_up(level, mask, impl(x).rank())});
 }
 
 Tensors batch_cat(const Invocation& call, Level& level) {
@@ -92,6 +93,34 @@ Tensors batch_cat(const Invocation& call, Level& level) {
   }
   const int64_t axis = wrap_axis(*call.find<int64_t>("axis"), rank) + 1;
   return run_on_batches(call.with("axis", axis), level, values);
+}
+
+Tensors batch_search(const Invocation& call, Level& level) {
+  const Tensor& sorted = call.tensors()[0];
+  const Tensor& wanted = call.tensors()[1];
+  if (!is_of(level, sorted) && sorted.dim() == 1) return run_on_batches(call, level, values_of(level, call.tensors()));
+  if (!wanted.defined() || sorted.dim() == 0 || (sorted.dim() > 1 && sorted.dim() != wanted.dim())) return {};
+  const Shape shape = joined({level.size}, wanted.shape());
+  const Shape rows = sorted.dim() == 1 ? Shape{level.size, wanted.numel()} : shape;
+  const Tensor out = call.first_result({with_batch_axis(level, sorted), with_batch_axis(level, wanted).reshape(rows)});
+  return {batched(level, out.reshape(shape))};
+}
+
+// A list of slices that differs between samples is an index for each element.
+Tensors batch_reducing_write(const Invocation& call, Level& level) {
+  const Tensor& x = call.tensors()[0];
+  const Tensor& index = call.tensors()[1];
+  const Tensor& source = call.tensors()[2];
+  const bool is_by_slices = call.name() == "index_reduce";
+  if (x.dim() == 0 || source.dim() != x.dim() || index.dim() != (is_by_slices ? 1 : x.dim())) return {};
+  const int64_t axis = wrap_axis(*call.find<int64_t>("axis"), impl(x).rank());
+  Tensors values = {with_batch_axis(level, x), with_batch_axis(level, index), with_batch_axis(level, source)};
+  if (!is_by_slices) return run_on_batches(call.with("axis", axis + 1), level, values);
+  if (source.shape() != splice(x.shape(), static_cast<int>(axis), 1, index.shape())) return {};
+  const Shape along_axis = splice(repeated(1, impl(x).rank()), static_cast<int>(axis), 1, index.shape());
+  const Tensor picks = values[1].reshape(joined({level.size}, along_axis)).expand(values[2].shape());
+  return {batched(level, values[0].scatter_reduce(axis + 1, picks, values[2], *call.find<std::string_view>("reduce"),
+                                                  *call.find<bool>("include_self")))};
 }
 
 // For an op to which any axes before the last `count` are a batch already.
@@ -186,6 +215,8 @@ Tensors by_batching_rule(const Invocation& call, Level& level) {
   if (is_convolution(call)) return batch_convolution(call, level);
   if (kind == OpKind::window && call.has_one_tensor()) return batch_pooling(call, level);
   if (name == "cat") return batch_cat(call, level);
+  if (name == "searchsorted") return batch_search(call, level);
+  if (is_among(name, {"scatter_reduce", "index_reduce"})) return batch_reducing_write(call, level);
   if (name == "masked_softmax") return batch_masked_softmax(call, level);
   if (name == "layer_norm") return batch_leading_axes(call, level, rank_of(*call.find<Shape>("shape")));
   if (is_among(name, {"solve", "solve_triangular", "lstsq", "cdist"})) return batch_pair_of_matrices(call, level);

@@ -1,16 +1,15 @@
-// The order in which an op's ways of taking a proxy are tried, and the fallbacks that come last.
+// The order in which an op's ways of taking a proxy are tried, and the loop that comes last for vmap.
 #include "autograd/anomaly.h"
 #include "inlay/creation.h"
 #include "inlay/movement.h"
 #include "transforms/rules.h"
-#include "transforms/variables.h"
 
 namespace inlay::core {
 namespace {
 
-Tensors by_fallback(Level& level, const TensorsFunction& f, const Tensors& inputs) {
+Tensors by_fallback(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian = Jacobian::any) {
   const Under under(level);
-  return level.is_vmap() ? sample_by_sample(level, f, inputs) : by_gradient_rule(level, f, inputs);
+  return level.is_vmap() ? sample_by_sample(level, f, inputs) : by_gradient_rule(level, f, inputs, jacobian);
 }
 
 Tensors write_by_fallback(const Invocation& call, Level& level) {
@@ -34,42 +33,6 @@ Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
   return call.run_own_code();
 }
 
-// The gradient of the inputs is linear in that of the outputs, and the transpose of that map gives the tangents.
-Tensors transposed_gradients(const Tensors& outputs, const Tensors& variables, const Tensors& directions,
-                             const GradOptions& options) {
-  Backprop backward = {{}, {}, variables, {.create_graph = true}};
-  for (const Tensor& output : outputs) {
-    if (!has_history(output)) continue;
-    backward.outputs.push_back(output);
-    backward.gradients.push_back(variable(batched_like(ones_like(output), {output}), Past::dropped));
-  }
-  const Tensors gradients = backpropagate(backward);
-
-  Backprop transposed = {{}, {}, backward.gradients, options};
-  for (size_t i = 0; i < gradients.size(); ++i) {
-    if (!gradients[i].defined()) continue;
-    if (!has_history(gradients[i]) && is_set_anywhere(gradients[i] != 0))
-      fail("jvp finds the tangent by differentiating the backward function, so that must be made of inlay's ops");
-    transposed.outputs.push_back(gradients[i]);
-    transposed.gradients.push_back(directions[i]);
-  }
-  const Tensors found = backpropagate(transposed);
-  Tensors tangents;
-  auto next = found.begin();
-  for (const Tensor& output : outputs) tangents.push_back(has_history(output) ? *next++ : Tensor());
-  return tangents;
-}
-
-Tensor summed_gradients(const Tensor& output, const Tensors& variables, const Tensors& directions,
-                        const GradOptions& options) {
-  Tensor total;
-  for (size_t i = 0; i < variables.size(); ++i) {
-    const Tensor term = backpropagate({{output}, {directions[i]}, {variables[i]}, options})[0];
-    if (term.defined()) total = total.defined() ? total + term : term;
-  }
-  return total;
-}
-
 }  // namespace
 
 Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller caller) {
@@ -86,7 +49,7 @@ Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller c
 }
 
 Tensors call_on_proxies(const TensorsFunction& f, const Tensors& inputs) {
-  return by_fallback(*innermost_level(inputs), f, inputs);
+  return by_fallback(*innermost_level(inputs), f, inputs, Jacobian::of_users_code);
 }
 
 Tensor sample_of(const Tensor& batch, int64_t sample) {
@@ -106,7 +69,8 @@ Tensors in_a_loop(int64_t count, const std::function<Tensors(int64_t)>& step) {
       if (!results[i].defined()) continue;
       if (!columns[i].empty() && results[i].shape() != columns[i][0].shape())
         fail(
-            "vmap needs one shape for all samples, but the result has shape {} in sample 0 and {} in sample {}; keep the "
+            "vmap needs one shape for all samples, but the result has shape {} in sample 0 and {} in sample {}; keep "
+            "the "
             "shape fixed, with where() or a mask, or use a loop",
             columns[i][0].shape(), results[i].shape(), sample);
       columns[i].push_back(results[i]);
@@ -128,36 +92,6 @@ Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& 
   });
   for (Tensor& result : results) {
     if (result.defined()) result = batched(level, result);
-  }
-  return results;
-}
-
-Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian) {
-  const Tensors values = values_of(level, inputs);
-  const Tensors given = tangents_of(level, inputs);
-  if (std::ranges::none_of(given, &Tensor::defined)) return f(values);
-  const bool is_recorded = thread_state.grad && std::ranges::any_of(inputs, has_history);
-  const GradOptions options = {.create_graph = is_recorded, .retain_graph = true};
-
-  const EnableGrad recorded;
-  Tensors arguments = values;
-  Tensors variables;
-  Tensors directions;
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!given[i].defined()) continue;
-    arguments[i] = variable(batched_like(values[i], values), is_recorded ? Past::kept : Past::dropped);
-    variables.push_back(arguments[i]);
-    directions.push_back(given[i]);
-  }
-  Tensors results = f(arguments);
-  const Tensors tangents = jacobian == Jacobian::symmetric
-                               ? Tensors{summed_gradients(results[0], variables, directions, options)}
-                               : transposed_gradients(results, variables, directions, options);
-  for (size_t i = 0; i < results.size(); ++i) {
-    if (!results[i].defined()) continue;
-    if (shares_storage(results[i], arguments)) results[i] = results[i].clone();
-    const auto finished = [&](const Tensor& t) { return is_recorded ? t : without_history(t); };
-    results[i] = dual_result(level, finished(results[i]), finished(tangents[i]), given);
   }
   return results;
 }

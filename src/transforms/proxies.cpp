@@ -66,7 +66,9 @@ Tensor whole_storage_of(Impl& target) {
 // For a target that has not depended on the level's inputs until now.
 void make_proxy_of(Level& level, Impl& target) {
   Storage& storage = *target.storage;
-  if (!level.has_made(storage.serial()) || storage.is_exposed())
+  const bool is_from_outside = !level.has_made(storage.serial()) || storage.is_exposed();
+  if (is_from_outside && level.is_of_backward_pass) fail<NeedsElements>("the passes must run one at a time");
+  if (is_from_outside)
     fail("{0} cannot write {1} into a tensor from outside its function; make the tensor inside, or return the value",
          level.name(), level.is_vmap() ? "the value of each sample" : "a value that has a tangent");
   const Tensor whole = whole_storage_of(target);
@@ -211,8 +213,8 @@ Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memor
 
 bool shares_storage(const Tensor& t, std::span<const Tensor> others) {
   const Storage* storage = impl(t).storage.get();
-  return std::ranges::any_of(others,
-                             [&](const Tensor& other) { return other.defined() && impl(other).storage.get() == storage; });
+  return std::ranges::any_of(
+      others, [&](const Tensor& other) { return other.defined() && impl(other).storage.get() == storage; });
 }
 
 bool is_set_anywhere(const Tensor& mask) { return !is_meta(mask.device()) && underlying(mask).any().item<bool>(); }
@@ -227,7 +229,8 @@ Tensor readable(const Tensor& t) {
   if (level == nullptr) return t;
   if (level->is_vmap())
     fail<NeedsElements>(
-        "within vmap each sample has its own value, so item() and to_vector() cannot give one; choose with where() or a "
+        "within vmap each sample has its own value, so item() and to_vector() cannot give one; choose with where() or "
+        "a "
         "mask, or return the tensor and read it after vmap");
   return readable(value_of(*level, t));
 }

@@ -1,7 +1,7 @@
 // Note [Ragged reads]. Within vmap, t[mask] has another length in each sample. So it keeps a place for every cell, and
 // the mask beside them. An op that treats the cells apart runs on all of them, a reduction first makes the others
-// neutral, and a write under an equal mask is a masked fill. That is done before any level is taken off, so no other rule
-// meets such a read. For anything else the read is settled: gathered, if every sample has as many cells.
+// neutral, and a write under an equal mask is a masked fill. That is done before any level is taken off, so no other
+// rule meets such a read. For anything else the read is settled: gathered, if every sample has as many cells.
 #include <cmath>
 
 #include "inlay/creation.h"
@@ -14,7 +14,8 @@ namespace inlay::core {
 namespace {
 
 struct Ragged {
-  explicit Ragged(const Tensor& t) : cells(proxy_of(t)->value), mask(proxy_of(t)->mask), axis(proxy_of(t)->ragged_axis) {}
+  explicit Ragged(const Tensor& t)
+      : cells(proxy_of(t)->value), mask(proxy_of(t)->mask), axis(proxy_of(t)->ragged_axis) {}
 
   // Counting the ragged axis, which is 1 if it is the last.
   int from_end() const { return impl(cells).rank() - axis; }
@@ -73,10 +74,7 @@ Tensors loss_of_cells(const Invocation& call, LossReduction reduction) {
 // What no element of that dtype goes beyond.
 Scalar end_of_range(DType dtype, bool is_upper) {
   if (is_floating_point(dtype)) return is_upper ? INFINITY : -INFINITY;
-  if (dtype == bool_) return is_upper;
-  if (dtype == uint8) return is_upper ? UINT8_MAX : 0;
-  const int64_t most = INT64_MAX >> (64 - 8 * element_size(dtype));
-  return is_upper ? most : -most - 1;
+  return is_upper ? range_of(dtype).high : range_of(dtype).low;
 }
 
 // A reduction over the ragged axis, among others.
@@ -141,7 +139,8 @@ class RaggedReduction {
     const bool gives_places = !is_among(call_.name(), {"amax", "amin"});
     const DType dtype = read_.cells.dtype();
     if (is_complex(dtype) || is_storage_only(dtype) || (gives_places && axes_.size() > 1)) return {};
-    require_none(~read_.mask.any(), "there is nothing to choose from: within vmap, the mask of sample {} selects nothing");
+    require_none(~read_.mask.any(),
+                 "there is nothing to choose from: within vmap, the mask of sample {} selects nothing");
     Tensors results = over(end_of_range(dtype, is_least));
     // A cell that is left out wins only if all are equal, and then the first of the others is right.
     if (gives_places) results.back() = (read_.mask.cumsum(0) - 1).clamp_min(0).take(results.back());

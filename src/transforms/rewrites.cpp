@@ -1,4 +1,6 @@
 // Ops that have a kernel of their own, as other ops that have rules.
+#include <cmath>
+
 #include "inlay/elementwise.h"
 #include "ops/composing.h"
 #include "ops/for_proxies.h"
@@ -50,6 +52,17 @@ Tensors scatter_by_batched_mask(const Tensor& x, const Tensor& mask, const Tenso
   return {x.masked_fill_(mask, source.take(ranks.clamp(0, source.numel() - 1)))};
 }
 
+// The elements that tie for the median share its gradient, as they do that of a maximum.
+Tensors over_all_axes(std::string_view name, const Tensor& x) {
+  if (name == "max") return {x.amax()};
+  if (name == "min") return {x.amin()};
+  if (!is_among(name, {"median", "nanmedian"}) || x.numel() == 0) return {};
+  const Tensor flat = x.detach().flatten();
+  const Tensor middle = (name == "median" ? flat.median(0) : flat.nanmedian(0)).values;
+  if (!is_floating_point(x.dtype())) return {middle};
+  return {x.where((x == middle) | (x.isnan() & middle.isnan()), -INFINITY).amax()};
+}
+
 // The tangent of a product needs the target's old value.
 Tensors update_out_of_place(const Invocation& call) {
   const Tensor& target = call.tensors()[0];
@@ -69,8 +82,8 @@ Tensors rewritten(const Invocation& call, const Level& level) {
   if (name == "masked_select" && has_proxy(in[1])) return select_by_batched_mask(in[0], in[1]);
   if (name == "masked_scatter_" && has_proxy(in[1])) return scatter_by_batched_mask(in[0], in[1], in[2]);
   if (!level.is_vmap() && is_among(name, {"mul_", "div_"})) return update_out_of_place(call);
-  if (call.op().kind == OpKind::reduction && !call.has("axes") && is_among(name, {"max", "min"}))
-    return {name == "max" ? in[0].amax() : in[0].amin()};
+  if (call.op().kind == OpKind::reduction && call.op().parameters == std::string_view("x"))
+    return over_all_axes(name, in[0]);
   return {};
 }
 

@@ -15,6 +15,8 @@ Tensors rewritten(const Invocation& call, const Level& level);
 // These two run under the level.
 Tensors by_batching_rule(const Invocation& call, Level& level);
 Tensors by_tangent_rule(const Invocation& call, Level& level);
+// For eigh and svd, whose gradient rules depend on which vectors are used.
+Tensors spectral_with_tangents(const Invocation& call, Level& level);
 // For a call that has a ragged read among its tensors.
 Tensors by_ragged_rule(const Invocation& call);
 bool is_ragged(const Tensor& t);
@@ -22,8 +24,9 @@ bool is_ragged(const Tensor& t);
 // The general fallbacks, for a function that writes to none of its inputs. They run under the level.
 
 Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs);
-// If its Jacobian is symmetric, as that of an elementwise op is, one backward pass gives a tangent. Any other needs two.
-enum class Jacobian { any, symmetric };
+// If its Jacobian is symmetric, as that of an elementwise op is, one backward pass gives a tangent. Any other needs
+// two, and the user's own backward function may not bear the second.
+enum class Jacobian { any, symmetric, of_users_code };
 Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs,
                          Jacobian jacobian = Jacobian::any);
 
@@ -31,7 +34,8 @@ Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& 
 Tensors in_a_loop(int64_t count, const std::function<Tensors(int64_t)>& step);
 Tensor sample_of(const Tensor& batch, int64_t sample);
 
-// A write that is linear in its target and its value, under jvp. One that adds need not run for a value with no tangent.
+// A write that is linear in its target and its value, under jvp. One that adds need not run for a value with no
+// tangent.
 using LinearWrite = std::function<void(const Tensor& target, const Operand& value)>;
 void write_with_tangent(Level& level, const Tensor& target, const Operand& value, bool adds, const LinearWrite& write);
 

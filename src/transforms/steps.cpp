@@ -16,8 +16,8 @@ Tensor linear_step(Level& level, const Tensor& x, const Remake& step) {
   return dual_result(level, value, tangent.defined() ? step(tangent) : Tensor());
 }
 
-Tensors call_absorbing(void (*function)(), Arguments arguments, Caller /*caller*/) {
-  const auto op = reinterpret_cast<Absorbing>(function);
+Tensors call_elementwise(void (*function)(), Arguments arguments, Caller /*caller*/) {
+  const auto op = reinterpret_cast<Elementwise>(function);
   return {op(*arguments[0].tensor(), *arguments[1].as<Operand>())};
 }
 
@@ -61,11 +61,11 @@ Operand for_each_list(const Level& level, Input values, int rank) {
 
 }  // namespace
 
-Tensor absorbing_of_proxies(Absorbing op, const Tensor& g, const Operand& d) {
-  static constexpr OpInfo info = {"absorbing", OpKind::elementwise, "g d", false, false};
-  const TensorRef first = g;
-  const Argument arguments[] = {first, d};
-  return run_by_rule(info, arguments, {call_absorbing, reinterpret_cast<void (*)()>(op)}, current_caller())[0];
+Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b) {
+  static constexpr OpInfo info = {"step", OpKind::elementwise, "a b", false, false};
+  const TensorRef first = a;
+  const Argument arguments[] = {first, b};
+  return run_by_rule(info, arguments, {call_elementwise, reinterpret_cast<void (*)()>(op)}, current_caller())[0];
 }
 
 Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias) {

@@ -44,7 +44,8 @@ Tensor term_of_product(const Parts& parts, size_t place) {
   const Tensor& tangent = parts.tangents[place];
   if (!tangent.defined()) return {};
   const Operand other = parts.operand(1 - place);
-  return parts.tangents[1 - place].defined() ? absorbing_mul(tangent, other) : chain_constant(tangent, conjugate(other));
+  return parts.tangents[1 - place].defined() ? absorbing_mul(tangent, other)
+                                             : chain_constant(tangent, conjugate(other));
 }
 
 Tensor tangent_of_quotient(const Parts& parts, const Tensor& y) {
@@ -199,12 +200,14 @@ Tensors by_tangent_rule(const Invocation& call, Level& level) {
   if (kind == OpKind::elementwise) return elementwise_with_tangent(parts);
   if (is_a_copy(call) || is_among(name, {"sum", "mean", "cumsum", "tril", "triu"})) return linear_in_first(parts);
   if (is_among(name, {"argmax", "argmin", "argsort"})) return call(parts.values);
+  if (is_among(name, {"eigh", "svd"})) return spectral_with_tangents(call, level);
   if (name == "cat") return joined_with_tangent(parts);
   if (is_convolution(call)) return convolution_with_tangent(parts);
   if (is_among(name, {"softmax", "masked_softmax"}) || (name == "layer_norm" && call.has_one_tensor()))
     return by_gradient_rule(level, std::cref(call), call.tensors(), Jacobian::symmetric);
   // Their own code would only get as far as a kernel.
-  if (name == "log_softmax" || kind == OpKind::reduction) return by_gradient_rule(level, std::cref(call), call.tensors());
+  if (name == "log_softmax" || kind == OpKind::reduction)
+    return by_gradient_rule(level, std::cref(call), call.tensors());
   return {};
 }
 

@@ -13,7 +13,10 @@ Tensor doubles(const Literal& values) { return make(values, float64); }
 
 const CustomFunction& polar() {
   static const CustomFunction function(
-      "polar", [](const Tensors& in) { return Tensors{in[0] * cos(in[1]), in[0] > 0, in[0] * sin(in[1])}; },
+      "polar",
+      [](const Tensors& in) {
+        return Tensors{in[0] * cos(in[1]), in[0] > 0, in[0] * sin(in[1])};
+      },
       [](const Tensors& g, const Tensors& in, const Tensors& out) {
         return Tensors{g[0] * cos(in[1]) + g[2] * sin(in[1]), g[2] * out[0] - g[0] * out[2]};
       });
@@ -189,7 +192,8 @@ TEST_CASE("jacobian: its batches need bounded memory") {
 
 TEST_CASE("jacobian: a tall one is right or not finite, whatever its graph holds") {
   const Tensor spread = doubles({1.0, 2.0, 3.0, 4.0, 5.0});
-  CHECK_VALUES(jacobian([&](const Tensor& t) { return opaque_cube(t * spread) + t; }, doubles(1.0)), {4, 25, 82, 193, 376});
+  CHECK_VALUES(jacobian([&](const Tensor& t) { return opaque_cube(t * spread) + t; }, doubles(1.0)),
+               {4, 25, 82, 193, 376});
   const Tensor at_pole = jacobian([&](const Tensor& t) { return sqrt(t * t + spread - 1); }, doubles(0.0));
   CHECK_VALUES(at_pole.isfinite(), {0, 1, 1, 1, 1});
 }
@@ -215,6 +219,57 @@ TEST_CASE("custom functions and recompute work under every transform, with sever
       },
       plain);
   CHECK_ERROR(polar()({make(1.0), make(1.0)}), "polar", "3 results", "apply");
+}
+
+TEST_CASE("custom functions whose backward function is written for memory have tangents too") {
+  const Tensor x = doubles({1.0, 2.0}), dxs = draw({3, 2});
+  const CustomFunction partly(
+      "partly", [](const Tensors& in) { return in[0] * in[0]; },
+      [](const Tensor& g, const Tensors& in, const Tensor&) { return Tensors{g * in[0] + g.detach() * in[0]}; });
+  CHECK_AGREE(jvp(partly, x, dxs[0]).tangent, 2 * x * dxs[0]);
+  CHECK_AGREE(vmap([&](const Tensor& dx) { return jvp(opaque_cube, x, dx).tangent; })(dxs), 3 * x * x * dxs);
+  CHECK_AGREE(vmap(grad([](const Tensor& t) { return opaque_cube(t).sum(); }))(dxs), 3 * dxs * dxs);
+  CHECK_ERROR(jvp(opaque_cube, draw({20000}), draw({20000})), "cube", "jvp", "16384", "[20000]");
+}
+
+TEST_CASE("jacobian: hooks and backward functions that keep their gradients get plain ones") {
+  Tensors seen;
+  const Tensor total = doubles({0.0, 0.0});
+  const CustomFunction counting(
+      "counting", [](const Tensors& in) { return in[0] * 2; },
+      [&](const Tensor& g, const Tensors&, const Tensor&) { return total += g, Tensors{g * 2}; });
+  const Function hooked = [&](const Tensor& t) {
+    t.register_hook([&](const Tensor& g) { seen.push_back(g); });
+    return t * 3;
+  };
+  CHECK_VALUES(jacobian(hooked, total), {3, 0, 0, 3});
+  CHECK_VALUES(stack(seen), {3, 0, 0, 3});
+  CHECK_VALUES(jacobian(counting, ones_like(total)), {2, 0, 0, 2});
+  CHECK_VALUES(total, {1, 1});
+}
+
+TEST_CASE("jvp: vectors that have no derivative do not spoil the other results of a factorisation") {
+  const Tensor tied = diag(doubles({1.0, 1.0, 3.0})), change = ones_like(tied), tall = draw({4, 2});
+  const Tensors of_eigh = jvp(
+                              [](const Tensor& a) {
+                                const auto [values, vectors] = linalg::eigh(a);
+                                return Tensors{values, vectors * vectors[{2, 2}]};
+                              },
+                              tied, change)
+                              .tangent;
+  CHECK_VALUES(of_eigh[0], {1, 1, 1});
+  CHECK_VALUES(of_eigh[1][{":", 2}], {0.5, 0.5, 0});
+  CHECK(of_eigh[1][{":", ":2"}].isnan().all().item<bool>());
+
+  const Function rebuilt = [](const Tensor& a) {
+    const auto [u, s, vh] = linalg::svd(a);
+    return matmul(u[{":", ":2"}] * s, vh[":2"]);
+  };
+  for (const Tensor& a : {tall, tall.t(), tall + draw({4, 2}) * std::complex(0.0, 1.0)})
+    CHECK_AGREE(jvp(rebuilt, a, cos(a)).tangent, cos(a));
+  CHECK(gradcheck([](const Tensor& a) { return linalg::qr(a).r; }, {tall}, {.forward = true}).message == "");
+  const auto complete = [](const Tensor& a) { return linalg::qr(a, "complete").r; };
+  CHECK_AGREE(jvp(complete, tall, cos(tall)).tangent, tangent_by_backward(complete, tall, cos(tall)));
 }
 
 TEST_CASE("gradcheck: finds a tangent that is wrong") {

@@ -14,7 +14,7 @@ namespace {
 // g * h, or 0 where either is 0.
 Tensor doubly_absorbing_mul(const Tensor& g, const Operand& h) {
   const Scope scope("absorbing_mul", {});
-  if (has_proxy(g, h)) return absorbing_of_proxies(doubly_absorbing_mul, g, h);
+  if (has_proxy(g, h)) return elementwise_of_proxies(doubly_absorbing_mul, g, h);
   Tensor out = map<op::DoublyAbsorbingMul>({g, h}, computed(result_type({g, h})));
   if (Record record{out, {g, h}}) {
     record([g = record.save_if(record.needs(1), g), h = record.save_operand(h, record.needs(0))](Backward& b) {
@@ -29,7 +29,7 @@ Tensor doubly_absorbing_mul(const Tensor& g, const Operand& h) {
 
 Tensor absorbing_mul(const Tensor& g, const Operand& d) {
   const Scope scope("absorbing_mul", {});
-  if (has_proxy(g, d)) return absorbing_of_proxies(absorbing_mul, g, d);
+  if (has_proxy(g, d)) return elementwise_of_proxies(absorbing_mul, g, d);
   Tensor out = map<op::AbsorbingMul>({g, d}, computed(result_type({g, d})));
   if (Record record{out, {g, d}}) {
     record([g = record.save_if(record.needs(1), g), d = record.save_operand(d, record.needs(0))](Backward& b) {
@@ -42,7 +42,7 @@ Tensor absorbing_mul(const Tensor& g, const Operand& d) {
 
 Tensor absorbing_div(const Tensor& g, const Operand& d) {
   const Scope scope("absorbing_div", {});
-  if (has_proxy(g, d)) return absorbing_of_proxies(absorbing_div, g, d);
+  if (has_proxy(g, d)) return elementwise_of_proxies(absorbing_div, g, d);
   Tensor out = map<op::AbsorbingDiv>({g, d}, computed(result_type({g, d})));
   if (Record record{out, {g, d}}) {
     record([quotient = record.save(out), d = record.save_operand(d)](Backward& b) {

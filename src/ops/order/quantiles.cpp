@@ -34,10 +34,6 @@ template <class Pick>
 Tensor middle_of_all(const Tensor& x, const Pick& pick) {
   if (x.numel() == 0 && is_floating_point(x.dtype())) return x.mean();
   Tensor middle = picked_along(x.detach().flatten(), 0, false, pick).values.detach();
-  if (has_proxy(x)) {
-    if (!is_floating_point(x.dtype())) return middle;
-    return x.where((x == middle) | (x.isnan() & middle.isnan()), -INFINITY).amax();
-  }
   if (Record record{middle, {x}}) {
     record([saved = record.save(x), y = record.save(middle)](Backward& b) {
       const Tensor ties = (saved.get() == y.get()) | (saved.get().isnan() & y.get().isnan());

@@ -3,6 +3,7 @@
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/derivatives.h"
+#include "ops/for_proxies.h"
 #include "ops/reduction/scaling.h"
 
 namespace inlay {
@@ -55,7 +56,8 @@ Tensor times(Tensor losses, double unit) { return unit == 1 ? losses : std::move
 Tensor bounded_log(const Tensor& logarithm) { return logarithm.clamp_min(-100); }
 
 // Its slope is bounded too, but is not 0 where the logarithm is, so that a wholly wrong guess is still corrected.
-Tensor surprise(const Tensor& guess, const Tensor& truth) {
+Tensor surprise(const Tensor& guess, const Operand& truth) {
+  if (has_proxy(guess, truth)) return elementwise_of_proxies(surprise, guess, truth);
   const Tensor losses = [&] {
     const Unrecorded unrecorded;
     return -(truth * bounded_log(log(guess)) + (1 - truth) * bounded_log(log1p(-guess)));
