@@ -18,6 +18,10 @@ Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b)
 using Product = std::function<Tensor(const Tensor& a, const Tensor& b, const Tensor& bias)>;
 Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias);
 
+// For a write under a mask that treats each element alike, and what it does to a tangent; the second may be empty.
+using MaskedWrite = std::function<void(const Tensor& target, const Tensor& mask)>;
+void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write, const MaskedWrite& of_tangent);
+
 Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device);
 Tensor take_from_proxy(const Tensor& x, const Positions& positions);
 void put_into_proxy(const Tensor& target, const Positions& positions, Input values, bool accumulate);

@@ -24,6 +24,13 @@ Tensors one_pass(const Backprop& job, const Tensors& gradients, GradOptions opti
 Tensors stacked_passes(const Backprop& job) {
   const GradOptions options = {.create_graph = job.options.create_graph, .retain_graph = true};
   const int64_t count = job.gradients[0].size(0);
+  const auto one_by_one = [&] {
+    return in_a_loop(count, [&](int64_t pass) {
+      Tensors gradients;
+      for (const Tensor& gradient : job.gradients) gradients.push_back(sample_of(gradient, pass));
+      return one_pass(job, gradients, options);
+    });
+  };
   try {
     const OpenLevel open(Level::Kind::vmap, count);
     Level& level = *open;
@@ -36,11 +43,9 @@ Tensors stacked_passes(const Backprop& job) {
     }
     return gradients;
   } catch (const NeedsElements&) {
-    return in_a_loop(count, [&](int64_t pass) {
-      Tensors gradients;
-      for (const Tensor& gradient : job.gradients) gradients.push_back(sample_of(gradient, pass));
-      return one_pass(job, gradients, options);
-    });
+    return one_by_one();
+  } catch (const NeedsSeparatePasses&) {
+    return one_by_one();
   }
 }
 

@@ -67,7 +67,7 @@ Tensor whole_storage_of(Impl& target) {
 void make_proxy_of(Level& level, Impl& target) {
   Storage& storage = *target.storage;
   const bool is_from_outside = !level.has_made(storage.serial()) || storage.is_exposed();
-  if (is_from_outside && level.is_of_backward_pass) fail<NeedsElements>("the passes must run one at a time");
+  if (is_from_outside && level.is_of_backward_pass) fail<NeedsSeparatePasses>("the passes must run one at a time");
   if (is_from_outside)
     fail("{0} cannot write {1} into a tensor from outside its function; make the tensor inside, or return the value",
          level.name(), level.is_vmap() ? "the value of each sample" : "a value that has a tangent");

@@ -71,6 +71,11 @@ Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like);
 // Makes every handle to `t` show the other's elements.
 void rebind(Impl& t, const Tensor& other);
 
+// Thrown in a batched backward pass by a user's function that writes a gradient into a tensor of its own.
+struct NeedsSeparatePasses : Error {
+  using Error::Error;
+};
+
 // Makes the target a proxy of the level, whose value and tangent may be written.
 void prepare_target(Level& level, const Tensor& target);
 

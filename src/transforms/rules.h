@@ -24,11 +24,11 @@ bool is_ragged(const Tensor& t);
 // The general fallbacks, for a function that writes to none of its inputs. They run under the level.
 
 Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs);
-// If its Jacobian is symmetric, as that of an elementwise op is, one backward pass gives a tangent. Any other needs
-// two, and the user's own backward function may not bear the second.
-enum class Jacobian { any, symmetric, of_users_code };
+// One backward pass gives a tangent if the Jacobian is symmetric, as that of an elementwise op is, or if each element
+// goes into one result along some axes. Any other needs two, and the user's own backward function may not bear the second.
+enum class Jacobian { any, symmetric, of_reduction, of_users_code };
 Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs,
-                         Jacobian jacobian = Jacobian::any);
+                         Jacobian jacobian = Jacobian::any, const Axes& reduced = {});
 
 // The results of each step, stacked. With no steps it takes one to learn the shapes, in which sample_of gives ones.
 Tensors in_a_loop(int64_t count, const std::function<Tensors(int64_t)>& step);

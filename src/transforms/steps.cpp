@@ -75,6 +75,16 @@ Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor
   return level.is_vmap() ? batched_product(level, multiply, a, b) : product_with_tangent(level, multiply, {a, b, bias});
 }
 
+void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write,
+                       const MaskedWrite& of_tangent) {
+  Level& level = *innermost_level({target, mask});
+  const Under under(level);
+  prepare_target(level, target);
+  write(value_of(level, target), lined_up(level, mask, impl(target).rank()));
+  const Tensor tangent = level.is_vmap() ? Tensor() : tangent_of(level, target);
+  if (tangent.defined() && of_tangent) of_tangent(tangent, mask);
+}
+
 Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
   Tensors tensors;
   int rank = 0;

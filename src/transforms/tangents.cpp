@@ -1,9 +1,11 @@
 // The rules of jvp. They multiply as gradient rules do, so that a tangent of 0 stays 0. See Note [Absorbing zeros].
+#include <cmath>
 #include <unordered_map>
 
 #include "inlay/creation.h"
 #include "ops/elementwise/absorbing.h"
 #include "ops/elementwise/derivatives.h"
+#include "ops/reduction/scaling.h"
 #include "transforms/rules.h"
 
 namespace inlay::core {
@@ -170,6 +172,35 @@ Tensors joined_with_tangent(const Parts& parts) {
   return parts.results(y, parts.call.first_result(tangents));
 }
 
+Tensors log_softmax_with_tangent(const Parts& parts) {
+  const Tensor y = parts.call.first_result(parts.values);
+  const int64_t axis = *parts.call.find<int64_t>("axis");
+  const Tensor& tangent = parts.tangents[0];
+  return parts.results(y, tangent - absorbing_mul(tangent, softmax(widened(parts.values[0]), axis)).sum(axis, true));
+}
+
+// Ties share the tangent, as they do a gradient.
+Tensors extreme_with_tangent(const Parts& parts, const Axes& axes) {
+  const Tensor y = parts.call.first_result(parts.values);
+  const Tensor& x = parts.values[0];
+  Tensor wins = x == y.reshape(reduced_shape(x.shape(), axis_set(axes, impl(x).rank()), true));
+  if (!is_known_clear(y.isnan())) wins = wins | x.isnan();
+  return parts.results(y, (widened(parts.tangents[0]).where(wins, 0).sum(axes) / wins.sum(axes)).reshape(y.shape()));
+}
+
+// Their own code would only get as far as a kernel.
+Tensors reduction_with_tangent(const Parts& parts) {
+  const Invocation& call = parts.call;
+  const std::optional<Shape> axes = is_complex(parts.values[0].dtype()) ? std::nullopt : working_axes(call);
+  if (axes && is_among(call.name(), {"amax", "amin"})) return extreme_with_tangent(parts, *axes);
+  // In one that picks elements, a slope of 0 is a mask.
+  const bool is_smooth = is_among(call.name(), {"logsumexp", "var", "std", "prod"}) ||
+                         (axes && call.name() == "norm" && std::isfinite(*call.find<double>("p")));
+  if (axes && is_smooth)
+    return by_gradient_rule(parts.level, std::cref(call), call.tensors(), Jacobian::of_reduction, *axes);
+  return by_gradient_rule(parts.level, std::cref(call), call.tensors());
+}
+
 // A bias that has a tangent has been taken out by a rewrite, unless it is wrong.
 Tensors convolution_with_tangent(const Parts& parts) {
   const Tensor y = parts.call.first_result(parts.values);
@@ -205,10 +236,8 @@ Tensors by_tangent_rule(const Invocation& call, Level& level) {
   if (is_convolution(call)) return convolution_with_tangent(parts);
   if (is_among(name, {"softmax", "masked_softmax"}) || (name == "layer_norm" && call.has_one_tensor()))
     return by_gradient_rule(level, std::cref(call), call.tensors(), Jacobian::symmetric);
-  // Their own code would only get as far as a kernel.
-  if (name == "log_softmax" || kind == OpKind::reduction)
-    return by_gradient_rule(level, std::cref(call), call.tensors());
-  return {};
+  if (name == "log_softmax") return log_softmax_with_tangent(parts);
+  return kind == OpKind::reduction ? reduction_with_tangent(parts) : Tensors();
 }
 
 }  // namespace inlay::core

@@ -2,7 +2,7 @@
 #include <cmath>
 
 #include "inlay/creation.h"
-#include "ops/elementwise/map.h"
+#include "ops/elementwise/absorbing.h"
 #include "transforms/rules.h"
 #include "transforms/variables.h"
 
@@ -14,6 +14,7 @@ struct Linearised {
   Tensors variables;
   Tensors directions;
   GradOptions options;
+  Axes reduced;
 };
 
 Tensor by_symmetry(const Linearised& at, const Tensor& output) {
@@ -23,6 +24,12 @@ Tensor by_symmetry(const Linearised& at, const Tensor& output) {
     if (term.defined()) total = total.defined() ? total + term : term;
   }
   return total;
+}
+
+Tensor by_slopes(const Linearised& at, const Tensor& output) {
+  const Tensor slopes = backpropagate({{output}, {ones_like(output)}, at.variables, at.options})[0];
+  const detail::ModeGuard grad_mode(detail::Mode::grad, at.options.create_graph);
+  return absorbing_mul(at.directions[0], slopes).sum(at.reduced).reshape(output.shape());
 }
 
 // The gradients of the inputs are linear in that of the output, and the transpose of that map gives its tangent.
@@ -97,6 +104,7 @@ Tensor of_users_code(const Linearised& at, const Tensor& output) {
 Tensor tangent_for(const Linearised& at, const Tensor& output, Jacobian jacobian) {
   if (!has_history(output)) return {};
   if (jacobian == Jacobian::symmetric) return by_symmetry(at, output);
+  if (jacobian == Jacobian::of_reduction) return by_slopes(at, output);
   if (jacobian == Jacobian::of_users_code) return of_users_code(at, output);
   return Transposed(at, output, ones_like(output)).tangent;
 }
@@ -104,7 +112,7 @@ Tensor tangent_for(const Linearised& at, const Tensor& output, Jacobian jacobian
 }  // namespace
 
 // Each result is taken apart from the others, so that one without a derivative does not spoil the rest.
-Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian) {
+Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian, const Axes& reduced) {
   const Tensors values = values_of(level, inputs);
   const Tensors tangents = tangents_of(level, inputs);
   if (std::ranges::none_of(tangents, &Tensor::defined)) return f(values);
@@ -113,7 +121,7 @@ Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& 
 
   const EnableGrad recorded;
   Tensors arguments = values;
-  Linearised at = {{}, {}, {.create_graph = is_recorded, .retain_graph = true}};
+  Linearised at = {{}, {}, {.create_graph = is_recorded, .retain_graph = true}, reduced};
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!tangents[i].defined()) continue;
     arguments[i] = variable(batched_like(values[i], values), is_recorded ? Past::kept : Past::dropped);

@@ -78,6 +78,21 @@ TEST_CASE("jvp: what is masked out gives no tangent") {
   CHECK(!jvp([](const Tensor& t) { return cos(sqrt(t)); }, x, ones).tangent[1].isfinite().item<bool>());
 }
 
+TEST_CASE("jvp: an infinite tangent is dropped only by what masks it out") {
+  const Tensor x = doubles({0.0, 4.0}), ones = ones_like(x);
+  const auto after_root = [&](const Function& f) {
+    return jvp([&](const Tensor& t) { return f(sqrt(t)); }, x, ones).tangent;
+  };
+  CHECK_VALUES(after_root([](const Tensor& t) { return t.amax(); }), {0.25});
+  CHECK_VALUES(after_root([](const Tensor& t) { return t.max(0).values; }), {0.25});
+  CHECK_VALUES(after_root([](const Tensor& t) { return t.clamp_min(1); }), {0, 0.25});
+  CHECK_VALUES(after_root([](const Tensor& t) { return t.maximum(full_like(t, 1)); }), {0, 0.25});
+  CHECK_VALUES(after_root([](const Tensor& t) { return relu(t - 1); }), {0, 0.25});
+  CHECK_VALUES(after_root([](Tensor t) { return t[t == 0] *= 0, t; }), {0, 0.25});
+  CHECK_VALUES(after_root([](const Tensor& t) { return t.norm(); }).isfinite(), {0});
+  CHECK_VALUES(after_root([](const Tensor& t) { return t * t; }).isfinite(), {0, 1});
+}
+
 TEST_CASE("jvp: a function may read its values, and update a norm's statistics") {
   const auto branch = [](const Tensor& t) { return t.item() > 0 ? t * t : -t; };
   CHECK_VALUES(jvp(branch, make(3.0), make(1.0)).tangent, {6});
@@ -269,7 +284,7 @@ TEST_CASE("jvp: vectors that have no derivative do not spoil the other results o
     CHECK_AGREE(jvp(rebuilt, a, cos(a)).tangent, cos(a));
   CHECK(gradcheck([](const Tensor& a) { return linalg::qr(a).r; }, {tall}, {.forward = true}).message == "");
   const auto complete = [](const Tensor& a) { return linalg::qr(a, "complete").r; };
-  CHECK_AGREE(jvp(complete, tall, cos(tall)).tangent, tangent_by_backward(complete, tall, cos(tall)));
+  CHECK_ERROR(jvp(complete, tall, tall), "qr", "\"reduced\"");
 }
 
 TEST_CASE("gradcheck: finds a tangent that is wrong") {

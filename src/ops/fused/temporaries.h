@@ -33,8 +33,9 @@ class Temporary {
   Tensor& tensor_;
 };
 
-// For the value or the mask of a write, whose handle nothing will use afterwards.
+// For the value or the mask of a write, whose handle nothing will use afterwards. Within jvp, a write happens twice.
 inline void note_last_use(const Tensor& temporary) {
+  if (thread_state.level != nullptr) return;
   const Impl* t = if_lazy(temporary);
   if (t == nullptr || t->is_shared()) return;
   if (Lazy* lazy = t->storage->lazy()) lazy->note_last_use();

@@ -7,6 +7,7 @@
 #include "lazy/unfused.h"
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/for_proxies.h"
 #include "ops/fused/steps.h"
 
 namespace inlay {
@@ -76,15 +77,20 @@ Tensor blend(const Tensor& mask, Input where_clear, Input where_set, DType dtype
 
 void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number);
 
+// What a product or a quotient under a mask does to a gradient or a tangent.
+void scale_where(bool divides, const Tensor& derivative, const Tensor& mask, const Scalar& factor) {
+  if (!divides && factor.real() == 0 && factor.imag() == 0) {
+    derivative.masked_fill_(mask, 0);
+  } else {
+    update_where(divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>, derivative, mask, factor);
+  }
+}
+
 // Of target = mask ? op(target, factor) : target, for a product or a quotient.
 struct ScalingRule {
   void operator()(Backward& b) const {
     const Tensor g = b.writable_grad();
-    if (!divides && factor.real() == 0 && factor.imag() == 0) {
-      g.masked_fill_(mask.get(), 0);
-    } else {
-      update_where(divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>, g, mask.get(), factor);
-    }
+    scale_where(divides, g, mask.get(), factor);
     b.give(0, g);
   }
 
@@ -93,28 +99,22 @@ struct ScalingRule {
   Saved mask;
 };
 
-Tensor updated(Op op, const Tensor& x, const Scalar& number) {
-  if (op == op_of<op::Add>) return x + number;
-  if (op == op_of<op::Sub>) return x - number;
-  if (op == op_of<op::Mul>) return x * number;
-  if (op == op_of<op::Div>) return x / number;
-  return op == op_of<op::AbsorbingMul> ? absorbing_mul(x, number) : absorbing_div(x, number);
-}
-
 void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number) {
+  const bool adds = op == op_of<op::Add> || op == op_of<op::Sub>;
+  const bool divides = op == op_of<op::Div> || op == op_of<op::AbsorbingDiv>;
   if (has_proxy(target, mask)) {
-    target.masked_fill_(mask, updated(op, target, number));
+    const auto of_value = [&](const Tensor& part, const Tensor& set) { update_where(op, part, set, number); };
+    const auto of_tangent = [&](const Tensor& part, const Tensor& set) { scale_where(divides, part, set, number); };
+    write_proxy_where(target, mask, of_value, adds ? MaskedWrite() : of_tangent);
     return;
   }
   Impl& self = impl(target);
   const Constant constant = Constant::of(number, computed(self.dtype));
   Write write(target, {number});
   require_mask(mask, self.device());
-  const bool adds = op == op_of<op::Add> || op == op_of<op::Sub>;
   if (write.is_recorded() && adds) {
     write.record([](Backward& b) { b.give(0, b.grad()); });
   } else if (write.is_recorded()) {
-    const bool divides = op == op_of<op::Div> || op == op_of<op::AbsorbingDiv>;
     write.record(ScalingRule{divides, conjugate(number).number(), write.save(mask)});
   }
   if (const FusedWrite fused{number, mask, op, constant.dtype}; fused.saves_a_pass(self)) {

@@ -56,8 +56,9 @@ Tensor times(Tensor losses, double unit) { return unit == 1 ? losses : std::move
 Tensor bounded_log(const Tensor& logarithm) { return logarithm.clamp_min(-100); }
 
 // Its slope is bounded too, but is not 0 where the logarithm is, so that a wholly wrong guess is still corrected.
-Tensor surprise(const Tensor& guess, const Operand& truth) {
-  if (has_proxy(guess, truth)) return elementwise_of_proxies(surprise, guess, truth);
+Tensor surprise(const Tensor& guess, const Tensor& truth) {
+  const auto again = [](const Tensor& a, const Operand& b) { return surprise(a, b.tensor()); };
+  if (has_proxy(guess, truth)) return elementwise_of_proxies(again, guess, truth);
   const Tensor losses = [&] {
     const Unrecorded unrecorded;
     return -(truth * bounded_log(log(guess)) + (1 - truth) * bounded_log(log1p(-guess)));
