@@ -7,6 +7,7 @@
 #include "lazy/formula.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
+#include "tensor/dry_run.h"
 
 namespace inlay::core {
 
@@ -58,10 +59,12 @@ struct Call::UnderMask {
   Tensor dense[kernels::max_arity];
 };
 
-// An op may pass through an infinity that is not in its result, so DetectAnomaly looks only at that.
-struct Call::Judging {
-  Flaw in_inputs;
-  Unjudged unjudged = {};
+// For the modes that look at an op's results.
+struct Call::Watching {
+  // An op may pass through an infinity that is not in its result, so DetectAnomaly looks only at that.
+  std::optional<Unjudged> unjudged;
+  Flaw in_inputs = Flaw::none;
+  std::optional<FollowedOp> followed;
 };
 
 Call::Call(const OpInfo& op, Arguments arguments, Caller caller)
@@ -71,8 +74,15 @@ Call::Call(const OpInfo& op, Arguments arguments, Caller caller)
   } else if (op.kind == OpKind::elementwise && std::ranges::any_of(arguments, has_a_read)) {
     move_under_mask();
   }
-  if (thread_state.anomaly && op.kind != OpKind::view && op.kind != OpKind::creation)
-    judging_.reset(new Judging{worst_flaw_among(arguments)});  // NOLINT(modernize-make-unique): it is an aggregate
+  if (thread_state.anomaly || is_dry_run()) start_watching();
+}
+
+[[gnu::cold]] void Call::start_watching() {
+  watching_ = std::make_unique<Watching>();
+  if (is_dry_run()) watching_->followed.emplace(op_, arguments_, scope_.is_outermost());
+  if (!thread_state.anomaly || op_.kind == OpKind::view || op_.kind == OpKind::creation) return;
+  watching_->in_inputs = worst_flaw_among(arguments_);
+  watching_->unjudged.emplace();
 }
 
 Call::~Call() {
@@ -132,7 +142,10 @@ bool Call::gives_a_copy(const Tensor& result) const {
 }
 
 void Call::finish(Tensor& result) {
-  if (judging_) check_forward(impl(result), judging_->in_inputs);
+  if (watching_) {
+    if (watching_->unjudged) check_forward(impl(result), watching_->in_inputs);
+    if (watching_->followed) watching_->followed->note_result(result);
+  }
   if (under_mask_) result = lazy_read(result, under_mask_->mask);
   Handle::set_role(result, op_.kind == OpKind::view && gives_a_copy(result) ? Role::copy : Role::plain);
 }

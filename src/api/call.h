@@ -27,18 +27,19 @@ class Call {
 
  private:
   struct UnderMask;
-  struct Judging;
+  struct Watching;
 
   const Argument& first_tensor() const;
   void prepare_write(bool is_outermost) const;
   void move_under_mask();
+  void start_watching();
   bool gives_a_copy(const Tensor& result) const;
 
   const OpInfo& op_;
   Arguments arguments_;
   Scope scope_;
   std::unique_ptr<UnderMask> under_mask_;
-  std::unique_ptr<Judging> judging_;
+  std::unique_ptr<Watching> watching_;
 };
 
 // The tensor whose method is running, in the form in which its entry point takes it.

@@ -3,6 +3,7 @@
 #include "autograd/views.h"
 #include "inlay/autograd.h"
 #include "lazy/lazy.h"
+#include "tensor/dry_run.h"
 
 namespace inlay {
 
@@ -96,14 +97,18 @@ Tensor Tensor::detach(Caller caller) const {
   const Impl& self = impl(*this);
   Tensor alias = wrap(self);
   impl(alias).is_read_only = self.is_read_only;
+  if (is_dry_run()) thread_state.dry_run->note_same_shape(impl(alias), self);
   return alias;
 }
 
 Tensor Tensor::grad(Caller caller) const {
   const Scope scope("grad", caller, untraced);
   const Impl& self = impl(*this);
-  const std::lock_guard lock(gradient_lock());
-  return self.history.slot ? self.history.slot->grad : Tensor();
+  std::unique_lock lock(gradient_lock());
+  Tensor gradient = self.history.slot ? self.history.slot->grad : Tensor();
+  lock.unlock();
+  if (is_dry_run() && gradient.defined()) thread_state.dry_run->note_same_shape(impl(gradient), self);
+  return gradient;
 }
 
 void Tensor::set_grad(const Tensor& gradient, Caller caller) const {
@@ -179,7 +184,11 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
     fail("got {} gradients for {} outputs", output_gradients.size(), outputs.size());
   Pass pass(options);
   for (size_t i = 0; i < outputs.size(); ++i) pass.start_from(outputs[i], output_gradients[i]);
-  return pass.run_to(inputs);
+  std::vector<Tensor> gradients = pass.run_to(inputs);
+  for (size_t i = 0; is_dry_run() && i < inputs.size(); ++i) {
+    if (gradients[i].defined()) thread_state.dry_run->note_same_shape(impl(gradients[i]), impl(inputs[i]));
+  }
+  return gradients;
 }
 
 }  // namespace inlay

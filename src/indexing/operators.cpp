@@ -8,6 +8,7 @@
 #include "lazy/formula.h"
 #include "ops/fused/temporaries.h"
 #include "ops/fused/under_mask.h"
+#include "tensor/dry_run.h"
 
 namespace inlay {
 
@@ -51,8 +52,17 @@ Tensor subscript(const Tensor& t, const Key& key, Role inherited) {
   Subscript plan = plan_subscript(t, key);
   if (inherited == Role::part_of_expanded) plan.of_expanded = true;
   const bool of_copy = inherited == Role::pick || inherited == Role::copy;
-  if (!plan.is_basic()) return Handle::wrap(lazy_subscript(std::move(plan), key), of_copy ? Role::copy : Role::pick);
-  impl(plan.view).subscript = key.caller();
+  const auto follow = [&, first_picked = plan.axes().first](uint64_t result) {
+    if (is_dry_run() && scope.is_outermost()) thread_state.dry_run->note_subscript(result, impl(t), key, first_picked);
+  };
+  if (!plan.is_basic()) {
+    Ref<Lazy> read = lazy_subscript(std::move(plan), key);
+    follow(read->serial());
+    return Handle::wrap(std::move(read), of_copy ? Role::copy : Role::pick);
+  }
+  Impl& view = impl(plan.view);
+  view.subscript = key.caller();
+  follow(view.serial);
   const Role role = plan.of_expanded ? Role::part_of_expanded : Role::view;
   return Handle::with_role(std::move(plan.view), of_copy ? Role::copy : role);
 }

@@ -84,6 +84,7 @@ class Lazy final : public Referent {
   // For an assignment through the subscript.
   Pick take_pick();
   Caller caller() const { return {{}, site_.file, site_.line}; }
+  uint64_t serial() const { return serial_; }
 
  private:
   friend class Formula;

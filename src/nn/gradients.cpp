@@ -91,6 +91,7 @@ Tensor recompute(const std::function<Tensor(const std::vector<Tensor>&)>& f, con
     const OutsideScope users_code;
     return f(given);
   };
+  if (is_dry_run()) return outside(inputs);  // it has no memory to save, and follows the sizes of these very tensors
   return recomputed(outside, inputs, Reads::anything);
 }
 

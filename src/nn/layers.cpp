@@ -192,6 +192,10 @@ MultiheadAttention::MultiheadAttention(int64_t width, int64_t head_count, const 
 Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, const Tensor& value,
                                       const AttentionMasks& masks, Caller caller) const {
   const Scope scope("MultiheadAttention", caller);
+  static constexpr OpInfo info = {"MultiheadAttention", OpKind::product, "query key value batch_first", false, false};
+  const Argument arguments[] = {query, key, value, options.batch_first};
+  std::optional<FollowedOp> followed;
+  if (is_dry_run()) followed.emplace(info, arguments, scope.is_outermost());
   const bool has_batch = query.dim() == 3;
   if ((!has_batch && query.dim() != 2) || key.dim() != query.dim() || value.dim() != query.dim())
     fail("the inputs must all have three axes, or two, but their shapes are {}, {} and {}", query.shape(), key.shape(),
@@ -208,8 +212,10 @@ Tensor MultiheadAttention::operator()(const Tensor& query, const Tensor& key, co
   const Tensor mixed =
       scaled_dot_product_attention(projected(query, 0), keys, projected(value, 2), joined_masks(masks, keys),
                                    is_training() ? options.dropout : 0, masks.is_causal);
-  const Tensor out = out_proj(batch_first(mixed.transpose(1, 2)).flatten(2));
-  return has_batch ? out : out.squeeze(0);
+  Tensor out = out_proj(batch_first(mixed.transpose(1, 2)).flatten(2));
+  if (!has_batch) out = out.squeeze(0);
+  if (followed) followed->note_result(out);
+  return out;
 }
 
 void MultiheadAttention::members(Members& members) {

@@ -2,12 +2,14 @@
 // such as a module's weights, and make new ones on any device. So during a dry run impl() gives a stand-in on the meta
 // device for every tensor that is elsewhere, and new tensors are made there. No op has to know, and no real tensor is
 // read or changed. An op whose result has a size that only data can tell asks the dry run for one.
+//
+// The run is told of each op and subscript, and of each size that the function reads. See Note [Proved sizes].
 #pragma once
 
 #include <any>
 #include <map>
 
-#include "tensor/impl.h"
+#include "tensor/op_call.h"
 
 namespace inlay::core {
 
@@ -15,11 +17,19 @@ class DryRun : public StandIns {
  public:
   // A size that data would decide.
   virtual int64_t fresh_size() = 0;
-  // A number for the present contents of a mask, broadcast to a shape, and the one count that goes with that number.
-  virtual size_t identify(const Array& mask, const Shape& shape) = 0;
-  virtual int64_t count_of(size_t mask) = 0;
   // The function has asked for an element, on which anything may depend.
   virtual void note_need_of_values() = 0;
+  // The function has asked for a property, which is named by its method; for a size, along that axis.
+  virtual void note_query(const Impl& t, std::string_view property, std::optional<int64_t> axis, Caller caller) = 0;
+  // For a function outside the table.
+  virtual void note_same_shape(const Impl& result, const Impl& source) = 0;
+  // The result is known by its serial, since it may be lazy. Any advanced indices give its axes from `first_picked`.
+  virtual void note_subscript(uint64_t result, const Impl& source, const Key& key, int first_picked) = 0;
+
+  // See FollowedOp. The other two are called only if the first gives true.
+  virtual bool begin_op(const OpInfo& op, Arguments arguments, bool is_outermost) = 0;
+  virtual void note_result(const Impl& result) = 0;
+  virtual void end_op() noexcept = 0;
 
   // The stand-in for state that is not a tensor: a copy, which lasts until the run ends.
   template <class T>
@@ -50,6 +60,25 @@ class InDryRun {
  private:
   DryRun* before_;
   StandIns* stand_ins_;
+};
+
+// Tells this thread's dry run of one op, and of its results in order.
+class FollowedOp {
+ public:
+  FollowedOp(const OpInfo& op, Arguments arguments, bool is_outermost)
+      : run_(thread_state.dry_run->begin_op(op, arguments, is_outermost) ? thread_state.dry_run : nullptr) {}
+  FollowedOp(const FollowedOp&) = delete;
+  FollowedOp& operator=(const FollowedOp&) = delete;
+  ~FollowedOp() {
+    if (run_ != nullptr) run_->end_op();
+  }
+
+  void note_result(const Tensor& result) const {
+    if (run_ != nullptr) run_->note_result(impl(result));
+  }
+
+ private:
+  DryRun* run_;
 };
 
 inline bool is_dry_run() { return thread_state.dry_run != nullptr; }

@@ -33,7 +33,8 @@ bool core::is_alone(const Impl& t) {
 namespace {
 
 const Impl& queried(const Tensor& t, const char* property, Caller caller) {
-  if (t.defined()) return impl(t);
+  if (t.defined() && thread_state.stand_ins == nullptr) return impl(t);
+  if (t.defined() && is_dry_run() && !is_inside_an_op()) thread_state.dry_run->note_query(impl(t), property, {}, caller);
   const Scope scope(property, caller, untraced);
   return impl(t);
 }
@@ -115,7 +116,9 @@ int64_t Tensor::size(int64_t axis, Caller caller) const {
   const Scope scope("size", caller, untraced);
   const Shape sizes = shape();
   if (sizes.empty()) fail<IndexError>("a 0-d tensor has no axis {}", axis);
-  return sizes[wrap_axis(axis, rank_of(sizes))];
+  const int along = wrap_axis(axis, rank_of(sizes));
+  if (is_dry_run() && scope.is_outermost()) thread_state.dry_run->note_query(impl(*this), "size", along, caller);
+  return sizes[along];
 }
 
 void Tensor::read_item(void* to, DType dtype, Caller caller) const {

@@ -17,7 +17,6 @@ Packed::Packed(const Tensor& mask, const Shape& shape, kernels::PickedAxes axes,
     : length_(checked_numel(shape, bool_)), axes_(axes) {
   Impl& given = impl(mask);
   require_mask(given, device);
-  if (is_dry_run()) in_dry_run_ = thread_state.dry_run->identify(given, shape);
   kernels::PackedKernels& kernels = backend_of(device).packed();
   bits_ = Storage::allocate(device, kernels.packed_bytes(length_));
   const bool has_the_shape = given.shape() == shape;
@@ -31,7 +30,7 @@ Packed::Packed(const Tensor& mask, const Shape& shape, kernels::PickedAxes axes,
 }
 
 int64_t Packed::count() const {
-  if (is_dry_run()) return thread_state.dry_run->count_of(in_dry_run_);
+  if (is_dry_run()) return thread_state.dry_run->fresh_size();
   if (is_meta(bits_->device()))
     fail("the result's shape depends on the mask's values, which a meta tensor does not have");
   return bits_->backend().packed().count_set(mask());

@@ -28,7 +28,6 @@ class Packed {
   Ref<Storage> bits_;
   int64_t length_;
   kernels::PickedAxes axes_;
-  size_t in_dry_run_ = 0;  // see Note [Dry runs]
 };
 
 // The set cells, in a list of `entries`, padded with zeros.

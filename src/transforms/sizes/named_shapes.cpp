@@ -3,26 +3,18 @@
 
 #include <algorithm>
 #include <ostream>
+#include <span>
 
-#include "check/shapes/size_text.h"
 #include "inlay/symbolic.h"
 #include "tensor/scope.h"
+#include "transforms/sizes/size.h"
 
 namespace inlay {
 
 using namespace core;
 
-namespace {
-
-bool has_known_shape(const detail::NamedResult& result) {
-  return result.sizes && std::ranges::count(*result.sizes, "unknown") == 0;
-}
-
-}  // namespace
-
 bool NamedShapes::is_known() const {
-  const auto is_known = [](const detail::NamedResult& result) { return result.dtype && has_known_shape(result); };
-  return results_ && std::ranges::all_of(*results_, is_known);
+  return results_ && std::ranges::all_of(*results_, [](const auto& result) { return result.sizes.has_value(); });
 }
 
 std::optional<size_t> NamedShapes::count() const {
@@ -60,27 +52,35 @@ std::optional<DType> NamedShapes::dtype(Caller caller) const {
 Shape NamedShapes::at(const std::map<std::string, int64_t>& sizes, Caller caller) const {
   const Scope scope("at", caller, untraced);
   const detail::NamedResult& result = only_result();
+  if (!result.sizes) fail("the shape is unknown: {}", notes_);
   const std::string text = to_string(*this);
-  if (!has_known_shape(result)) fail("the shape is {}: {}", text, notes_);
   for (const auto& [name, size] : sizes) {
-    const auto range = tried_.find(name);
-    if (range == tried_.end()) fail("no size is named {}; the shape is {}", name, text);
-    if (size < range->second.least || size > range->second.most)
-      fail("the shape is unknown where {} = {}: {} was seen to hold for {} from {} to {}", name, size, text, name,
-           range->second.least, range->second.most);
+    if (std::ranges::count(names_, name) == 0) fail("no size is named {}; the shape is {}", name, text);
+    if (size < 0) fail("{} cannot be negative, but is {}", name, size);
   }
-  const shapes::ValueOfName given = [&](std::string_view name) {
-    const auto found = sizes.find(std::string(name));
-    if (found == sizes.end()) fail("{} needs a value for {}", text, name);
-    return found->second;
+  const named::Meaning given = [&](const std::string& name) {
+    if (!sizes.contains(name)) fail("{} needs a value for {}", text, name);
+    return sizes.at(name);
   };
-  Shape shape;
-  for (const std::string& formula : *result.sizes) {
-    const std::optional<int64_t> size = shapes::evaluate(formula, given);
-    if (!size || *size < 0) fail("{} is {} at these sizes", formula, size ? "negative" : "too large");
-    shape.push_back(*size);
+  try {
+    for (const std::string& need : needs_) {
+      bool lacks_a_count = false;  // which is then taken to suit
+      const named::Size value = named::parse_size(need, [&](const std::string& name) {
+        const bool is_count = std::ranges::count(std::span(names_).subspan(given_names_), name) > 0;
+        if (is_count && !sizes.contains(name)) lacks_a_count = true;
+        return lacks_a_count ? 1 : given(name);
+      });
+      if (!lacks_a_count && value.constant() < 0) fail("the shape is unknown where {} is negative", need);
+    }
+    Shape shape;
+    for (const std::string& formula : result.exact_sizes) {
+      shape.push_back(named::parse_size(formula, given).constant().value_or(-1));
+      if (shape.back() < 0) fail("{} is negative at these sizes", formula);
+    }
+    return shape;
+  } catch (const named::Unproved&) {
+    fail("{} is too large at these sizes, or divides by zero", text);
   }
-  return shape;
 }
 
 std::string to_string(const NamedShapes& shapes) {
