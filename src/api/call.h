@@ -33,7 +33,7 @@ class Call {
   void prepare_write(bool is_outermost) const;
   void move_under_mask();
   void start_watching();
-  bool gives_a_copy(const Tensor& result) const;
+  Handle::Role role_of_view(const Tensor& result) const;
 
   const OpInfo& op_;
   Arguments arguments_;
