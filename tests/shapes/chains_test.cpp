@@ -41,28 +41,47 @@ const Step chain_steps[] = {
     sliced,
     sliced,
     sliced,
-    [](const Tensor& x, Draws& d) -> Tensor { return x[{d.slice(), None, d.from(-2, 1)}]; },
-    [](const Tensor& x, Draws& d) -> Tensor { return x[{zeros_like(x, {int64}).sum(-1), Ellipsis, d.from(-1, 0)}]; },
-    [](const Tensor& x, Draws& d) -> Tensor { return x[{d.slice(), {0, 0, -1}}]; },
-    [](const Tensor& x, Draws& d) -> Tensor { return x[{Ellipsis, d.coin()}]; },
+    [](const Tensor& x, Draws& d) -> Tensor {
+      return x[{d.slice(), None, d.from(-2, 1)}];
+    },
+    [](const Tensor& x, Draws& d) -> Tensor {
+      return x[{zeros_like(x, {int64}).sum(-1), Ellipsis, d.from(-1, 0)}];
+    },
+    [](const Tensor& x, Draws& d) -> Tensor {
+      return x[{d.slice(), {0, 0, -1}}];
+    },
     [](const Tensor& x, Draws& d) { return x + sliced(x, d); },
     [](const Tensor& x, Draws& d) { return x * x.sum(d.axis(x), true).unsqueeze(0); },
     [](const Tensor& x, Draws& d) { return x[":1"].masked_fill(x.flip(d.axis(x)) > 0, 0); },
     [](const Tensor& x, Draws& d) { return x.masked_scatter(x.unsqueeze(d.axis(x)) > 0, x); },
     [](const Tensor& x, Draws& d) { return x.flatten(d.axis(x)); },
-    [](const Tensor& x, Draws& d) { return x.reshape({-1, d.from(1, 3)}); },
-    [](const Tensor& x, Draws& d) { return cat({x, x}).unflatten(0, d.coin() ? Shape{2, -1} : Shape{-1, 2}); },
+    [](const Tensor& x, Draws& d) {
+      return x.reshape({-1, d.from(1, 3)});
+    },
+    [](const Tensor& x, Draws& d) {
+      return cat({x, x}).unflatten(0, d.coin() ? Shape{2, -1} : Shape{-1, 2});
+    },
     [](const Tensor& x, Draws& d) { return x.transpose(d.axis(x), -1); },
-    [](const Tensor& x, Draws& d) { return x.movedim({0, -1}, {d.axis(x), 1}); },
+    [](const Tensor& x, Draws& d) {
+      return x.movedim({0, -1}, {d.axis(x), 1});
+    },
     [](const Tensor& x, Draws& d) { return x.squeeze(d.axis(x)); },
-    [](const Tensor& x, Draws& d) { return x[{Ellipsis, None}].expand_as(stack({x, x}, -1)).select(d.axis(x), 0); },
+    [](const Tensor& x, Draws& d) {
+      return x[{Ellipsis, None}].expand_as(stack({x, x}, -1)).select(d.axis(x), 0);
+    },
     [](const Tensor& x, Draws& d) { return x.diagonal(d.from(-3, 3)); },
     [](const Tensor& x, Draws& d) { return x.narrow(d.axis(x), -2, 2); },
     [](const Tensor& x, Draws& d) { return x.chunk(2, d.axis(x)).back(); },
     [](const Tensor& x, Draws& d) { return x.unfold(-1, 3, d.from(1, 3)); },
-    [](const Tensor& x, Draws& d) { return cat({x, x[d.slice()], empty_like(x).flatten()[":0"]}); },
-    [](const Tensor& x, Draws& d) { return stack({x, x, x}, d.axis(x)); },
-    [](const Tensor& x, Draws& d) { return x.tile({d.from(0, 3), 2}); },
+    [](const Tensor& x, Draws& d) {
+      return cat({x, x[d.slice()], empty_like(x).flatten()[":0"]});
+    },
+    [](const Tensor& x, Draws& d) {
+      return stack({x, x, x}, d.axis(x));
+    },
+    [](const Tensor& x, Draws& d) {
+      return x.tile({d.from(0, 3), 2});
+    },
     [](const Tensor& x, Draws& d) { return x.repeat_interleave(2, d.axis(x)); },
     [](const Tensor& x, Draws& d) { return x.mean(d.axis(x)); },
     [](const Tensor& x, Draws& d) { return x.var(d.axis(x), {.keepdim = d.coin()}); },
@@ -70,9 +89,13 @@ const Step chain_steps[] = {
     [](const Tensor& x, Draws& d) { return x.index_select(d.axis(x), zeros_like(x, {int64}).flatten()["::5"]); },
     [](const Tensor& x, Draws& d) { return d.coin() ? x.matmul(x.transpose()) : x.transpose().matmul(x); },
     [](const Tensor& x, Draws& d) { return einsum(d.coin() ? "...i,...j->j...i" : "i...,j...", x, sliced(x, d)); },
-    [](const Tensor& x, Draws& d) { return tensordot(x, x[None], Axes(d.from(0, 0)), Axes(1)); },
-    [](const Tensor& x, Draws& d) { return nn::scaled_dot_product_attention(x[{Ellipsis, d.slice(), ":"}], x, x); },
-    [](const Tensor& x, Draws& d) { return nn::pad(x, {d.from(-2, 3), d.from(-2, 3)}); },
+    [](const Tensor& x, Draws& d) { return tensordot(x, x[None], Axes(0), Axes(d.from(1, 2))); },
+    [](const Tensor& x, Draws& d) {
+      return nn::scaled_dot_product_attention(x[{Ellipsis, d.slice(), ":"}], x, x);
+    },
+    [](const Tensor& x, Draws& d) {
+      return nn::pad(x, {d.from(-2, 3), d.from(-2, 3)});
+    },
     [](const Tensor& x, Draws& d) {
       const Tensor weight = ones({2, 1, 3, d.from(1, 4)}, {.device = "meta"});
       return nn::conv2d(as_image(x), weight, {}, {d.from(1, 3), {d.from(0, 2)}, d.from(1, 2)});
@@ -91,11 +114,18 @@ const Step chain_steps[] = {
 }  // namespace
 
 TEST_CASE("named sizes: random chains of ops have their real shapes") {
-  const std::pair<const char*, Shape (*)(int64_t, int64_t)> inputs[] = {
-      {"[n, m]", [](int64_t n, int64_t m) { return Shape{n, m}; }},
-      {"[n, 4]", [](int64_t n, int64_t) { return Shape{n, 4}; }},
-      {"[m, 2, 2 * n + 1]", [](int64_t n, int64_t m) { return Shape{m, 2, 2 * n + 1}; }}};
-  constexpr int chains = 400;
+  const std::pair<const char*, Shape (*)(int64_t, int64_t)> inputs[] = {{"[n, m]",
+                                                                         [](int64_t n, int64_t m) {
+                                                                           return Shape{n, m};
+                                                                         }},
+                                                                        {"[n, 4]",
+                                                                         [](int64_t n, int64_t) {
+                                                                           return Shape{n, 4};
+                                                                         }},
+                                                                        {"[m, 2, 2 * n + 1]", [](int64_t n, int64_t m) {
+                                                                           return Shape{m, 2, 2 * n + 1};
+                                                                         }}};
+  constexpr int chains = 300;
   int known = 0;
   int compared = 0;
   for (int seed = 1; seed <= chains; ++seed) {

@@ -28,7 +28,7 @@ TEST_CASE("named sizes: shapes are formulas") {
   CHECK(inferred([](Tensor x) { return outer(x, x).flatten(); }) == "[n * n]");
   CHECK(inferred([](Tensor x) { return x.unflatten(0, {4, -1}); }, "[4 * d]") == "[4, d]");
   CHECK(inferred([](Tensor x) { return x.diagonal(); }, "[n, m]") == "[min(n, m)]");
-  CHECK(inferred([](Tensor x) { return x; }, "[n * (n + 1) / 2, -(2 - m) / n]") == "[(n * n + n) / 2, -((2 - m) / n)]");
+  CHECK(inferred([](Tensor x) { return x; }, "[n * (n + 1) / 2, -(2 - m) / n]") == "[(n * n + n) / 2, -(2 - m) / n]");
   CHECK(inferred([](Tensor x) { return cat({x[":1"], x["1:"]}) + x; }) == "[n]");
   CHECK(inferred([](Tensor x) { return x.chunk(3, 1)[2]; }, "[n, 8]") == "[n, 2]");
   CHECK(inferred([](Tensor x) { return x.sum(); }, "[2, 3]") == "[]");
@@ -90,13 +90,17 @@ TEST_CASE("named sizes: a function that reads a size, or an element, is unknown"
       [](const Tensor& x) { return x.numel() > 999'999 ? x.to(float16) : x; },
       [](const Tensor& x) { return x.t().is_contiguous() ? x[0] : x; },
       [](const Tensor& x) { return x.squeeze().dim() == 1 ? x[0] : x; },
-      [](const Tensor& x) { return equal(x, ones({3, 2})) ? x[0] : x; },
+      [](const Tensor& x) {
+        return equal(x, ones({3, 2})) ? x[0] : x;
+      },
       [](const Tensor& x) { return x[x > 0].size(0) > 0 ? x[0] : x; },
       [](const Tensor& x) { return stack(x.unbind()); },
       [](const Tensor& x) { return x.chunk(3).back(); },
       [](const Tensor& x) { return x.split(4).front(); },
       [](const Tensor& x) { return error_of([&] { return x.size(0); }).empty() ? x[0] : x; },
-      [](const Tensor& x) { return error_of([&] { x.reshape({4, -1}); }).empty() ? x[0] : x; },
+      [](const Tensor& x) {
+        return error_of([&] { x.reshape({4, -1}); }).empty() ? x[0] : x;
+      },
       [](const Tensor& x) { return nn::recompute([](const Tensor& y) { return zeros({y.size(0)}); }, x); }};
   for (const OfOne& f : readers) {
     CAPTURE(&f - readers);
@@ -130,9 +134,12 @@ TEST_CASE("named sizes: formulas pass through autograd and layers") {
   CHECK(inferred(gradient) == "[3 * n]");
   const CustomFunction tail(
       "tail", [](const Tensors& x) -> Tensor { return x[0]["1:"]; },
-      [](const Tensor& g, const Tensors&, const Tensor&) { return Tensors{nn::pad(g, {1, 0})}; });
+      [](const Tensor& g, const Tensors&, const Tensor&) {
+        return Tensors{nn::pad(g, {1, 0})};
+      });
   CHECK(inferred([&](Tensor x) { return tail(x); }) == "[n - 1]");
-  CHECK(inferred([](Tensor x) { return nn::recompute([](const Tensor& y) { return y.t(); }, x); }, "[n, 2]") == "[2, n]");
+  CHECK(inferred([](Tensor x) { return nn::recompute([](const Tensor& y) { return y.t(); }, x); }, "[n, 2]") ==
+        "[2, n]");
   CHECK(inferred([](Tensor x) { return nn::Linear(8, 4)(x)[{":", {0, 2}}]; }, "[n, 8]") == "[n, 2]");
 
   const nn::MultiheadAttention attention(8, 2);
@@ -140,7 +147,8 @@ TEST_CASE("named sizes: formulas pass through autograd and layers") {
     return attention(x, memory, memory, {.key_padding_mask = padding});
   };
   CHECK(to_string(infer_shape(across, {{"[n, b, 8]"}, {"[m, b, 8]"}, {"[b, m]", bool_}})) == "[n, b, 8]");
-  CHECK_ERROR(inferred([&](Tensor x) { return attention(x, {.is_causal = true}) + ones({3}); }, "[n, b, 8]"), "[n, b, 8]");
+  CHECK_ERROR(inferred([&](Tensor x) { return attention(x, {.is_causal = true}) + ones({3}); }, "[n, b, 8]"),
+              "[n, b, 8]");
 }
 
 TEST_CASE("named sizes: data decides a fresh size") {
@@ -166,6 +174,7 @@ TEST_CASE("named sizes: data decides a fresh size") {
     return x;
   };
   CHECK(inferred(written_back) == "[n]");
+  CHECK(inferred([](Tensor x) { return x[{Ellipsis, true}]; }) == "[n, count1]");
   CHECK(inferred([](Tensor x) { return x.unique().values; }) == "[count1]");
   CHECK(infer_shape([](Tensor x) { return x[x > 0]; }, {{"[n]"}}).at({{"count1", 0}}) == Shape{0});
 }
@@ -220,7 +229,9 @@ TEST_CASE("named sizes: modules and captured tensors are neither read nor change
 
   const nn::Embedding places(64, 8);
   const nn::MultiheadAttention attention(8, 2, {.batch_first = true});
-  const auto limited = [&](Tensor x) { return attention(x + places(ones_like(x[{0, ":", 0}], {int64}).cumsum(0) - 1), {.is_causal = true}); };
+  const auto limited = [&](Tensor x) {
+    return attention(x + places(ones_like(x[{0, ":", 0}], {int64}).cumsum(0) - 1), {.is_causal = true});
+  };
   CHECK(to_string(infer_shape(limited, {{"[batch, seq, 8]"}})) == "[batch, seq, 8]");
 }
 
@@ -266,7 +277,7 @@ TEST_CASE("named sizes: every op of the table") {
       if (error_of([&] { actual = row.run(resized).shape(); }).empty()) CHECK(general.at({{"n", other}}) == actual);
     }
   }
-  CHECK(named > std::ssize(op_table()) * 2 / 3);
+  CHECK(named > std::ssize(op_table()) * 3 / 4);
 }
 
 TEST_CASE("a function that needs large sizes has a formula") {
@@ -274,6 +285,14 @@ TEST_CASE("a function that needs large sizes has a formula") {
   CHECK(inferred([](Tensor x) { return x[100000]; }) == "[]");
   const NamedShapes frames = infer_shape([](Tensor x) { return x.unfold(0, 1024, 256); }, {{"[n]"}});
   CHECK(frames.at({{"n", 16000}}) == Shape{59, 1024});
+}
+
+TEST_CASE("attention over a product of names is not run in parts") {
+  const auto attend = [](Tensor x) {
+    const Tensor tokens = x.flatten(0, 2);
+    return nn::scaled_dot_product_attention(tokens, tokens, tokens);
+  };
+  CHECK(inferred(attend, "[d, h, w, 8]") == "[d * h * w, 8]");
 }
 
 TEST_CASE("a layer's mismatch has the line that asked") {

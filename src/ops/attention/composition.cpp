@@ -54,7 +54,7 @@ Tensor attend(const Tensors& inputs, const AttentionOptions& options, int64_t le
 // For each range of queries, the keys from the first that the mask lets any of them see to the last. A GPU waits once.
 std::vector<Range> keys_seen(const Tensor& mask, const std::vector<Range>& queries, int64_t keys) {
   std::vector<Range> seen(queries.size(), {0, keys});
-  if (!mask.defined() || mask.size(-1) == 1 || is_meta(mask.device())) return seen;
+  if (!mask.defined() || mask.size(-1) == 1) return seen;
   const Tensor places = counting(keys, mask);
   Tensors ends;
   for (const Range& range : queries) {
@@ -78,7 +78,7 @@ Tensor composed_attention(const Tensors& inputs, const AttentionOptions& options
   const int64_t most_scores = traits_of(query).busy_elements;
   const int64_t scores_per_query = std::max<int64_t>(1, product(subshape(query.shape(), 0, 3)) * keys);
   const int64_t at_once = std::max<int64_t>(64, most_scores / scores_per_query);
-  if (length <= at_once) return attend(inputs, options, 0);
+  if (length <= at_once || is_meta(query.device())) return attend(inputs, options, 0);
 
   std::vector<Range> parts;
   for (int64_t first = 0; first < length; first += at_once) parts.push_back({first, std::min(at_once, length - first)});

@@ -29,6 +29,7 @@ Unique runs_of(const Tensor& items) {
 // By the first column, then the second, and so on: a stable sort for each, from the last.
 Tensor order_of_rows(const Tensor& rows) {
   Tensor order = counting(rows.size(0), rows);
+  if (is_meta(rows.device())) return order;
   for (int64_t column = rows.size(1) - 1; column >= 0; --column)
     order = order.index_select(0, rows.select(1, column).index_select(0, order).argsort());
   return order;

@@ -103,8 +103,9 @@ class Run final : public DryRun {
       for (size_t at = 0; (at = message.find(numbers, at)) != std::string::npos; at += text.size())
         message.replace(at, numbers.size(), text);
     }
-    const size_t line = message.ends_with(')') ? message.rfind(" (") : message.size();
-    const bool has_numbers = message.find_first_of("123456789") < line;
+    const std::string_view words(message.data(), std::min(message.size(), message.rfind(" (")));
+    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
+    const bool has_numbers = !std::ranges::search_n(words, 3, true, {}, is_digit).empty();  // and not just an axis
     for (size_t i = 0; has_numbers && i < proof.given; ++i)
       message += fmt::format(", {}{} = {}", i == 0 ? "where " : "", proof.names[i], values_[i]);
     return message;
@@ -195,9 +196,7 @@ class Run final : public DryRun {
     try {
       const bool is_fixed = !has_counted_ && std::ranges::all_of(op_->tensors, are_constants);
       if (knows_operands_) sizes = is_fixed ? constants(result.shape()) : sizes_of_result(*op_, proof);
-      if (sizes && shape_of(*sizes) != result.shape()) throw Unproved();  // the op is unlike others of its kind
     } catch (const Unproved&) {
-      sizes.reset();
       if (unproved_.empty()) unproved_ = kernels::describe(thread_state.site, "no rule proves the result's shape");
     }
     record(result.serial, sizes);
@@ -219,7 +218,10 @@ class Run final : public DryRun {
   }
 
   std::optional<Sizes> sizes_of(const Impl& t) const {
-    if (const auto found = by_serial_.find(t.serial); found != by_serial_.end()) return found->second;
+    if (const auto found = by_serial_.find(t.serial); found != by_serial_.end()) {
+      // They differ if an op is unlike the others of its kind.
+      return found->second && shape_of(*found->second) == t.shape() ? found->second : std::nullopt;
+    }
     const bool is_captured = t.serial < first_serial_ || t.serial > thread_state.last_serial;
     return is_captured ? std::optional(constants(t.shape())) : std::nullopt;
   }
@@ -256,8 +258,8 @@ class Run final : public DryRun {
   bool is_stopped_ = false;
 };
 
-// Values for the names that are unlikely to fit by chance: ordinary ones, large ones for a function that needs room, and
-// small ones for one with a limit; each in both orders.
+// Values for the names that are unlikely to fit by chance: ordinary ones, large ones for a function that needs room,
+// and small ones for one with a limit; each in both orders.
 std::vector<std::vector<int64_t>> values_to_try(size_t count) {
   std::vector<std::vector<int64_t>> lists;
   for (const int64_t first : {1103, 200'003, 43}) {

@@ -58,8 +58,9 @@ Size broadcast(const Size& a, const Size& b, Proof& proof) {
   if (!is_count(a) || !is_count(b)) return larger(a, b) * smaller(smaller(a, b), 1);  // 0 and 1 give 0
   proof.require_at_least(a, b);
   proof.require_at_least(b, a);
-  proof.notes.insert(fmt::format("{} and {} are taken to be equal, since they broadcast", a.text(), b.text()));
-  return a;
+  const auto [first, second] = std::minmax(a, b, [](const Size& x, const Size& y) { return x.text() < y.text(); });
+  proof.notes.insert(fmt::format("{} and {} are taken to be equal, since they broadcast", first.text(), second.text()));
+  return first;
 }
 
 Sizes broadcast_all(const std::vector<Sizes>& shapes, Proof& proof) {
@@ -468,8 +469,9 @@ Sizes sizes_of_subscript(const Sizes& x, const Key& key, int first_picked, Proof
     if (kind == Kind::slice) kept.push_back(slice_length(Handle::slice(index), *next));
     if (kind == Kind::new_axis) kept.emplace_back(1);
     if (kind == Kind::ellipsis) kept.insert(kept.end(), next, next + left_over);
-    if (kind == Kind::boolean) picked.push_back({Handle::slice(index).start.value != 0 ? 1 : 0});
-    if (kind == Kind::tensor) picked.push_back(t.dtype() == bool_ ? Sizes{proof.count_of(t, sizes_of(impl(t)))} : sizes_of(impl(t)));
+    if (kind == Kind::boolean) picked.push_back({proof.fresh_count()});  // on meta it is a mask like any other
+    if (kind == Kind::tensor)
+      picked.push_back(t.dtype() == bool_ ? Sizes{proof.count_of(t, sizes_of(impl(t)))} : sizes_of(impl(t)));
     next += kind == Kind::ellipsis ? left_over : axes_used(index);
   }
   kept.insert(kept.end(), next, x.end());
