@@ -45,7 +45,8 @@ class NamedShapes {
  public:
   /// Whether nothing about any result is unknown.
   bool is_known() const;
-  /// Why something is unknown, and what the formulas need of the sizes; a line for each. Empty if there is nothing to say.
+  /// Why something is unknown, and what the formulas need of the sizes; a line for each. Empty if there is nothing to
+  /// say.
   const std::string& notes() const { return notes_; }
 
   /// The number of results, if it is known.

@@ -34,7 +34,8 @@ namespace {
 
 const Impl& queried(const Tensor& t, const char* property, Caller caller) {
   if (t.defined() && thread_state.stand_ins == nullptr) return impl(t);
-  if (t.defined() && is_dry_run() && !is_inside_an_op()) thread_state.dry_run->note_query(impl(t), property, {}, caller);
+  if (t.defined() && is_dry_run() && !is_inside_an_op())
+    thread_state.dry_run->note_query(impl(t), property, {}, caller);
   const Scope scope(property, caller, untraced);
   return impl(t);
 }

@@ -50,7 +50,7 @@ struct Op {
   core::Arguments arguments;
   std::vector<Sizes> tensors = {};  // its tensor arguments in order, with no axes for a number or an absent one
   size_t result = 0;                // which of its results is wanted
-  Shape shape = {};                 // that result's in this run, for its rank and the sizes that arguments give outright
+  Shape shape = {};  // that result's in this run, for its rank and the sizes that arguments give outright
 };
 
 inline Sizes constants(const Shape& shape) { return {shape.begin(), shape.end()}; }
