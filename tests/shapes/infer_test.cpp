@@ -142,6 +142,11 @@ TEST_CASE("named sizes: formulas pass through autograd and layers") {
         "[2, n]");
   CHECK(inferred([](Tensor x) { return nn::Linear(8, 4)(x)[{":", {0, 2}}]; }, "[n, 8]") == "[n, 2]");
 
+  CHECK(inferred([](Tensor x) { return nn::BatchNorm2d(3)(x); }, "[n, 3, h, w]") == "[n, 3, h, w]");
+  const Scratch scratch;
+  save_npy(scratch / "row.npy", ones({3}));
+  CHECK(inferred([&](Tensor x) { return x * load_npy(scratch / "row.npy"); }, "[n, 1]") == "[n, 3]");
+
   const nn::MultiheadAttention attention(8, 2);
   const auto across = [&](Tensor x, Tensor memory, Tensor padding) {
     return attention(x, memory, memory, {.key_padding_mask = padding});

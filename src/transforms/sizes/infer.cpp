@@ -29,8 +29,9 @@ Ref<Impl> on_meta_like(Impl& real) {
 // Whether the running function is outside the table, and makes tensors from no other tensor.
 bool is_making_constants() {
   if (!is_inside_an_op()) return false;
-  constexpr std::string_view makers[] = {"Batches::next", "load_npy",  "load_safetensors", "Linear",    "Embedding",
-                                         "Convolution",   "BatchNorm", "LayerNorm",        "GroupNorm", "RMSNorm"};
+  constexpr std::string_view makers[] = {"Batches::next", "load_npy",  "load_npz",    "load_safetensors",
+                                         "Linear",        "Embedding", "Convolution", "BatchNorm",
+                                         "LayerNorm",     "GroupNorm", "RMSNorm"};
   return std::ranges::count(makers, thread_state.site.op) > 0 || std::string_view(thread_state.inner_op) == "tensor";
 }
 
@@ -104,8 +105,8 @@ class Run final : public DryRun {
         message.replace(at, numbers.size(), text);
     }
     const std::string_view words(message.data(), std::min(message.size(), message.rfind(" (")));
-    const auto is_digit = [](char c) { return c >= '0' && c <= '9'; };
-    const bool has_numbers = !std::ranges::search_n(words, 3, true, {}, is_digit).empty();  // and not just an axis
+    const auto are_digits = [](char a, char b) { return a >= '0' && a <= '9' && b >= '0' && b <= '9'; };
+    const bool has_numbers = std::ranges::adjacent_find(words, are_digits) != words.end();  // and not just an axis
     for (size_t i = 0; has_numbers && i < proof.given; ++i)
       message += fmt::format(", {}{} = {}", i == 0 ? "where " : "", proof.names[i], values_[i]);
     return message;
@@ -172,7 +173,7 @@ class Run final : public DryRun {
     // The library's other functions read sizes unseen, so the ops in them prove nothing. But a copy of a known tensor,
     // as of the result of a CustomFunction, is still a copy.
     const std::string_view name = info.name;
-    if (op_ || (!is_outermost && name != "clone")) return false;
+    if (op_ || (!is_outermost && name != "clone" && !is_making_constants())) return false;
     Op op = {info, arguments};
     knows_operands_ = true;
     for (const Tensor& t : tensors_among(arguments)) {

@@ -223,7 +223,7 @@ bool Size::is_never_negative(int splits) const {
 
 std::string Size::text() const {
   std::vector<std::pair<Factors, int64_t>> terms(terms_.begin(), terms_.end());
-  std::ranges::stable_partition(terms, [](const auto& term) { return term.second > 0; });
+  std::stable_partition(terms.begin(), terms.end(), [](const auto& term) { return term.second > 0; });
   std::string text;
   for (const auto& [factors, coefficient] : terms) {
     std::vector<std::string> parts;
