@@ -2,6 +2,7 @@
 #include <inlay/all.h>
 
 #include "op_table.h"
+#include "scratch.h"
 
 using namespace inlay;
 using namespace testing;
