@@ -30,7 +30,7 @@ find_package(hwy 1.0 REQUIRED)
 find_package(nlohmann_json 3.11 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(Threads REQUIRED)
-# The OpenMP build of OpenBLAS shares our thread pool. Where several builds are installed, the default is another.
+# The OpenMP build of OpenBLAS starts no threads, and lets ours call it at once. Where several builds are installed, the default is another.
 find_library(INLAY_OPENBLAS NAMES openblaso openblas PATH_SUFFIXES openblas-openmp REQUIRED)
 # It is loaded at the first product, by name, from this folder or else the system's path.
 cmake_path(GET INLAY_OPENBLAS PARENT_PATH openblas_folder)
@@ -46,6 +46,11 @@ cmake_path(GET INLAY_LIBZIP PARENT_PATH libzip_folder)
 if(NOT libzip_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
   list(APPEND CMAKE_BUILD_RPATH ${libzip_folder})
   list(APPEND CMAKE_INSTALL_RPATH ${libzip_folder})
+endif()
+
+# Without it, fused statements call a loop for each step.
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  find_package(asmjit CONFIG)
 endif()
 
 set(inlay_warnings -Wall -Wextra -Wshadow $<$<BOOL:${INLAY_WERROR}>:-Werror>)
@@ -70,6 +75,11 @@ set_property(SOURCE src/tensor/backends.cpp src/dist/job.cpp PROPERTY COMPILE_DE
 # The tests link these objects directly, to reach what the library does not export.
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
 list(FILTER sources EXCLUDE REGEX "/src/(kernels/cuda|dist/mpi)/")
+if(asmjit_FOUND)
+  list(FILTER sources EXCLUDE REGEX "/not_emitted.cpp$")
+else()
+  list(FILTER sources EXCLUDE REGEX "/fused/x86/")
+endif()
 set(kernels ${sources})
 set(bookkeeping ${sources})
 list(FILTER kernels INCLUDE REGEX "/src/kernels/")
@@ -97,7 +107,8 @@ target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSIO
                                                  INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
                                                  INLAY_LIBZIP_SONAME="${libzip_soname}")
 target_link_libraries(inlay_objects PUBLIC inlay_headers fmt::fmt hwy::hwy hwy::hwy_contrib nlohmann_json::nlohmann_json
-                                           OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS})
+                                           OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS}
+                                           $<TARGET_NAME_IF_EXISTS:asmjit::asmjit>)
 set_target_properties(inlay_objects PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden
                                                VISIBILITY_INLINES_HIDDEN ON CXX_EXTENSIONS OFF)
 

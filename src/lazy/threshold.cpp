@@ -13,8 +13,8 @@ namespace core {
 namespace {
 
 int64_t threshold_from_environment() {
-  // Below this, the passes that fusion saves are within the cache, and take no longer than its bookkeeping.
-  constexpr int64_t usual = 1 << 18;  // smaller tensors stay in the cache, where fusing gains less than it costs
+  // Below this, the passes that fusion saves take no longer than its bookkeeping.
+  constexpr int64_t usual = 4096;
   const char* setting = std::getenv("INLAY_FUSION_THRESHOLD");
   const std::string_view text = setting != nullptr ? setting : "";
   if (text.empty()) return usual;

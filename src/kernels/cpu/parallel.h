@@ -6,7 +6,7 @@
 
 namespace inlay::kernels::cpu {
 
-// 1 in a forked child, where OpenMP would hang.
+// 1 in a forked child, which has none of its parent's threads.
 int thread_count();
 void set_thread_count(int count);
 
@@ -14,7 +14,8 @@ void set_thread_count(int count);
 inline constexpr int64_t bytes_per_thread = int64_t{1} << 17;
 
 // Calls task(context, part) for each part from 0 to parts - 1, each on a thread of its own where one can be had.
-void run_parts(int parts, void (*task)(const void* context, int part), const void* context);
+// Parts must not wait for each other. See Note [Shares].
+void run_parts(int parts, void (*task)(const void* context, int part), const void* context) noexcept;
 
 // How many threads parallel_for shares this work among.
 inline int threads_for(int64_t count, int64_t cost, int64_t align = 1) {

@@ -97,6 +97,7 @@ struct Loops {
 };
 
 const MapLoop* find_loop(Op op, DType compute) { return &MapTable<Loops>::find(op, compute); }
+int bytes_of_a_vector() { return HWY_MAX_BYTES; }
 
 }  // namespace
 }  // namespace inlay::kernels::cpu::HWY_NAMESPACE
@@ -106,6 +107,9 @@ HWY_AFTER_NAMESPACE();
 namespace inlay::kernels::cpu {
 
 HWY_EXPORT(find_loop);
+HWY_EXPORT(bytes_of_a_vector);
+
+int vector_bytes() { return HWY_DYNAMIC_DISPATCH(bytes_of_a_vector)(); }
 
 const MapLoop& find_arithmetic_loop(Op op, DType compute) { return *HWY_DYNAMIC_DISPATCH(find_loop)(op, compute); }
 

@@ -30,6 +30,9 @@ const MapLoop& find_loop(Op op, DType compute);
 const MapLoop& find_arithmetic_loop(Op op, DType compute);  // what the compiler can vectorise
 const MapLoop& find_math_loop(Op op, DType compute);        // transcendental functions of reals, vectorised by hand
 
+// Of the instruction set that these loops use.
+int vector_bytes();
+
 // Whether F is a few instructions on a T, with no call.
 template <class F, class T>
 inline constexpr bool is_arithmetic = !is_complex_v<T> && !F::is_costly;

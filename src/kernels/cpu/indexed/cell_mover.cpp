@@ -56,7 +56,7 @@ struct Move {
       });
     }
   }
-  // One huge row may be all the work that there is. If threads are busy with others, OpenMP starts no more.
+  // One huge row may be all the work that there is. If the threads are busy with others, this one does it all.
   template <class Body>
   void share(int64_t length, const Body& body) const {
     if (length * sizeof(T) < 1 << 20) {

@@ -1,0 +1,61 @@
+// Note [Emitted loops]. On x86-64 with AVX2 or AVX-512, a run of cheap steps becomes one loop of machine code, which
+// keeps every value in a register. Each step is the very instruction that its own loop would use, with no contraction,
+// so the bits are the same. Steps that have no rule, and other processors, use the ordinary loops of Note [Blocks].
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "kernels/lowering.h"
+
+namespace inlay::kernels::cpu {
+
+// What this process may emit. It follows the instruction set of the other kernels.
+enum class InstructionSet : uint8_t { none, avx2, avx512 };
+InstructionSet instruction_set();
+
+// What one loop computes. Its streams are its reads and then its writes.
+struct LoopSpec {
+  struct Read {
+    int step;
+    bool is_uniform;  // one element stands for a whole row
+  };
+
+  InstructionSet set;
+  int lane_bytes;  // 4, or 8 if any step is so wide
+  std::vector<Read> reads = {};
+  std::vector<int> computed = {};
+  std::vector<int> writes = {};
+};
+
+// The rows that a loop runs over. A write may be the very same elements as a read.
+struct Rows {
+  static constexpr int max_streams = 48;
+
+  int64_t width;  // neither is 0
+  int64_t height;
+  struct Stream {
+    const std::byte* data;
+    int64_t row_bytes;
+  } streams[max_streams];
+};
+
+class EmittedLoop {
+ public:
+  static bool has_rule(const LoweredSteps& steps, int index, InstructionSet set, int lane_bytes);
+  // Null if the system does not let a process run code that it has made.
+  static std::unique_ptr<EmittedLoop> emit(const LoweredSteps& steps, const LoopSpec& spec);
+
+  EmittedLoop(void* code, size_t bytes) : code_(code), bytes_(bytes) {}
+  EmittedLoop(const EmittedLoop&) = delete;
+  EmittedLoop& operator=(const EmittedLoop&) = delete;
+  ~EmittedLoop();
+
+  void run(const Rows& rows) const { reinterpret_cast<void (*)(const Rows*)>(code_)(&rows); }
+
+ private:
+  void* code_;
+  size_t bytes_;
+};
+
+}  // namespace inlay::kernels::cpu

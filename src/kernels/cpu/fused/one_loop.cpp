@@ -1,0 +1,87 @@
+#include "kernels/cpu/fused/one_loop.h"
+
+#include "kernels/cpu/fused/plan.h"
+#include "kernels/cpu/parallel.h"
+
+namespace inlay::kernels::cpu {
+namespace {
+
+// Operand 0 is the output, and the inputs follow.
+template <int N>
+class OneLoop {
+ public:
+  OneLoop(const View& out, const Program& program)
+      : program_(program), views_(views_of(out, program)), walk_(plan_loop<N>(views_, Order::memory)) {}
+
+  bool run() {
+    if (walk_.stride[0][0] != 1 || (walk_.rank > 1 && walk_.size[0] < short_row)) return false;
+    Goal goal = {.value = program_.value, .is_one_loop = true, .mask = program_.mask};
+    for (size_t k = 0; k < program_.inputs.size(); ++k) {
+      const int64_t step = walk_.stride[0][1 + k];
+      if (step != 0 && step != 1) return false;
+      goal.uniform[k] = step == 0;
+    }
+    const std::shared_ptr<const Plan> plan = Plan::of(program_, goal);
+    if (!plan->fits) return false;
+
+    constexpr int64_t longest_whole_row = 4096;
+    const int64_t grain = walk_.size[0] <= longest_whole_row && walk_.rank > 1 ? walk_.size[0] : 64;
+    const int64_t cost = views_[0]->width() + plan->bytes_read + plan->arithmetic;
+    const Plan::Call& call = plan->calls[0];
+    const auto run_share = [&](int64_t begin, int64_t end) {
+      while (begin < end) begin += run_rows(call, begin, end);
+    };
+    parallel_for(walk_.count, cost, run_share, grain);
+    return true;
+  }
+
+ private:
+  static std::array<const View*, N> views_of(const View& out, const Program& program) {
+    static constexpr View absent;
+    std::array<const View*, N> views;
+    views.fill(&absent);
+    views[0] = &out;
+    for (size_t k = 0; k < program.inputs.size(); ++k) views[1 + k] = &program.inputs[k];
+    return views;
+  }
+
+  // Runs a part of one row, or as many whole ones as lie along one axis, and gives their number of elements.
+  int64_t run_rows(const Plan::Call& call, int64_t begin, int64_t end) const {
+    const int64_t length = walk_.size[0];
+    const bool has_rows = walk_.rank > 1;
+    Rows rows;
+    rows.width = has_rows ? std::min(end - begin, length - begin % length) : end - begin;
+    rows.height = 1;
+    if (has_rows && rows.width == length)
+      rows.height = std::min((end - begin) / length, walk_.size[1] - begin / length % walk_.size[1]);
+
+    int64_t offsets[N];
+    walk_.offsets(begin, offsets);
+    Rows::Stream* stream = rows.streams;
+    for (const int place : call.places) {
+      if (place >= Plan::first_constant) {
+        *stream++ = {program_.steps[place - Plan::first_constant].constant.data(), 0};
+        continue;
+      }
+      const int k = place < Plan::target ? 1 + place : 0;
+      const int64_t width = views_[k]->width();
+      *stream++ = {views_[k]->data + offsets[k] * width, has_rows ? walk_.stride[1][k] * width : 0};
+    }
+    call.loop->run(rows);
+    return rows.width * rows.height;
+  }
+
+  const Program& program_;
+  std::array<const View*, N> views_;
+  Loop<N> walk_;
+};
+
+}  // namespace
+
+bool store_in_one_loop(const View& out, const Program& program) {
+  constexpr int few = 3;  // planning a walk takes time for every operand that it has room for
+  if (program.inputs.size() <= few) return OneLoop<1 + few>(out, program).run();
+  return OneLoop<1 + max_inputs>(out, program).run();
+}
+
+}  // namespace inlay::kernels::cpu

@@ -1,0 +1,170 @@
+#include "kernels/cpu/fused/x86/lanes.h"
+
+#include <bit>
+
+namespace inlay::kernels::cpu::x86 {
+
+Lanes::Lanes(as::Compiler& compiler, InstructionSet set, int lane_bytes)
+    : cc_(compiler), set_(set), lane_bytes_(lane_bytes), end_of_constants_(compiler.cursor()) {}
+
+bool Lanes::is_wide(DType dtype) const {
+  return dtype == bool_ ? !has_avx512() && lane_bytes_ == 8 : element_size(dtype) == 8;
+}
+
+Value Lanes::fresh(DType dtype) {
+  if (dtype == bool_ && has_avx512()) return {cc_.newKw(), dtype};
+  const int bytes = count() * (is_wide(dtype) ? 8 : 4);
+  return {bytes == 64 ? as::Reg(cc_.newZmm()) : as::Reg(cc_.newYmm()), dtype};
+}
+
+void Lanes::set_tail_mask(const as::Gp& elements_left) {
+  const as::Gp mask = cc_.newUInt32();
+  cc_.mov(mask, -1);
+  cc_.bzhi(mask, mask, elements_left.r32());
+  tail_mask_ = cc_.newKw();
+  cc_.kmovw(tail_mask_, mask);
+}
+
+Value Lanes::load(DType dtype, const as::Mem& from, Extent extent) {
+  if (extent == Extent::first) return broadcast(dtype, from);
+  const Value value = fresh(dtype == bool_ ? carrier() : dtype);
+  asmjit::InstId instruction = choose({Instruction::kIdVmovups, Instruction::kIdVmovupd}, dtype);
+  if (dtype == bool_ || dtype == uint8)
+    instruction = choose({Instruction::kIdVpmovzxbd, Instruction::kIdVpmovzxbq}, dtype);
+  if (dtype == int8) instruction = Instruction::kIdVpmovsxbd;
+  if (dtype == int16) instruction = Instruction::kIdVpmovsxwd;
+  if (is_half(dtype)) instruction = Instruction::kIdVpmovzxwd;
+  if (extent == Extent::under_tail_mask) cc_.k(tail_mask_).z();
+  cc_.emit(instruction, value.reg, from);
+  return dtype == bool_ ? compare(Relation::less, bits(carrier(), 0), value) : value;
+}
+
+Value Lanes::broadcast(DType dtype, const as::Mem& from) {
+  if (element_size(dtype) == 4) return make(dtype, Instruction::kIdVbroadcastss, from);
+  if (element_size(dtype) == 8) return make(dtype, Instruction::kIdVbroadcastsd, from);
+  as::Mem sized = from;
+  sized.setSize(element_size(dtype));
+  const as::Gp element = cc_.newUInt64();
+  const bool has_sign = dtype == int8 || dtype == int16;
+  cc_.emit(has_sign ? Instruction::kIdMovsx : Instruction::kIdMovzx, element.r32(), sized);
+  if (dtype != bool_) return spread(dtype, element);
+  return compare(Relation::less, bits(carrier(), 0), spread(carrier(), element));
+}
+
+Value Lanes::spread(DType dtype, const as::Gp& element) {
+  const as::Xmm first = cc_.newXmm();
+  cc_.vmovq(first, element);
+  return make(dtype, choose({Instruction::kIdVpbroadcastd, Instruction::kIdVpbroadcastq}, dtype), first);
+}
+
+void Lanes::store(const as::Mem& to, Value value, Extent extent) {
+  if (value.dtype == bool_) {
+    const Value ones = select(value, bits(carrier(), 1), bits(carrier(), 0));
+    value = {ones.reg, bool_};
+  }
+  const int64_t width = element_size(value.dtype);
+  const as::Xmm first = value.reg.as<as::Vec>().xmm();
+  if (extent == Extent::first) {
+    if (width == 1) cc_.vpextrb(to, first, 0);
+    if (width == 2) cc_.vpextrw(to, first, 0);
+    if (width == 4) cc_.vmovss(to, first);
+    if (width == 8) cc_.vmovsd(to, first);
+  } else if (width < 4 && !has_avx512()) {
+    store_narrow_avx2(to, value);
+  } else {
+    const ByWidth whole = {Instruction::kIdVmovups, Instruction::kIdVmovupd};
+    const asmjit::InstId narrowing = width == 1 ? Instruction::kIdVpmovdb : Instruction::kIdVpmovdw;
+    if (extent == Extent::under_tail_mask) cc_.k(tail_mask_);
+    cc_.emit(width < 4 ? narrowing : choose(whole, value.dtype), to, value.reg);
+  }
+}
+
+// AVX2 narrows only with saturation, so the high bits are cleared first.
+void Lanes::store_narrow_avx2(const as::Mem& to, const Value& value) {
+  const int64_t width = element_size(value.dtype);
+  const bool has_sign = value.dtype == int8 || value.dtype == int16;
+  const Value low_bits = has_sign ? logic(Logic::both, value, bits(int32, width == 1 ? 0xff : 0xffff)) : value;
+  const as::Xmm packed = packed_words(low_bits).xmm();
+  if (width == 2) {
+    cc_.vmovups(to, packed);
+    return;
+  }
+  if (is_wide(value.dtype)) cc_.vpackusdw(packed, packed, packed);
+  cc_.vpackuswb(packed, packed, packed);
+  cc_.emit(is_wide(value.dtype) ? Instruction::kIdVmovd : Instruction::kIdVmovq, to, packed);
+}
+
+as::Vec Lanes::packed_words(const Value& value) {
+  const as::Vec words = room_for_words();
+  if (has_avx512()) {
+    cc_.emit(Instruction::kIdVpmovdw, words, value.reg);
+  } else {
+    const auto& whole = value.reg.as<as::Ymm>();
+    cc_.vextracti128(words.xmm(), whole, 1);
+    cc_.vpackusdw(words.xmm(), whole.xmm(), words.xmm());
+  }
+  return words;
+}
+
+Value Lanes::bits(DType dtype, uint64_t pattern) {
+  const auto [place, is_new] = constants_.try_emplace({is_wide(dtype), pattern});
+  if (is_new) {
+    asmjit::BaseNode* cursor = cc_.setCursor(end_of_constants_);
+    const as::Gp element = cc_.newUInt64();
+    cc_.mov(element, pattern);
+    place->second = spread(dtype, element).reg;
+    end_of_constants_ = cc_.setCursor(cursor);
+  }
+  return {place->second, dtype};
+}
+
+Value Lanes::number(DType dtype, double value) {
+  if (dtype == float32) return bits(dtype, std::bit_cast<uint32_t>(static_cast<float>(value)));
+  if (dtype == float64) return bits(dtype, std::bit_cast<uint64_t>(value));
+  return bits(dtype, static_cast<int64_t>(value));
+}
+
+Value Lanes::compare(Relation relation, const Value& a, const Value& b) {
+  const auto test = [&](ByWidth instructions, const auto&... operands) {
+    return make(bool_, choose(instructions, a.dtype), operands...);
+  };
+  const int predicate = static_cast<int>(relation);
+  if (is_floating_point(a.dtype)) return test({Instruction::kIdVcmpps, Instruction::kIdVcmppd}, a, b, predicate);
+  if (has_avx512()) return test({Instruction::kIdVpcmpd, Instruction::kIdVpcmpq}, a, b, predicate);
+  constexpr ByWidth equal = {Instruction::kIdVpcmpeqd, Instruction::kIdVpcmpeqq};
+  constexpr ByWidth greater = {Instruction::kIdVpcmpgtd, Instruction::kIdVpcmpgtq};
+  switch (relation) {
+    case Relation::equal: return test(equal, a, b);
+    case Relation::not_equal: return negation(test(equal, a, b));
+    case Relation::less: return test(greater, b, a);
+    default: return negation(test(greater, a, b));
+  }
+}
+
+Value Lanes::select(const Value& mask, const Value& where_set, const Value& where_clear) {
+  if (!has_avx512()) return make(where_set.dtype, Instruction::kIdVblendvps, where_clear, where_set, mask);
+  if (where_set.dtype == bool_) {
+    const Value from_set = logic(Logic::both, mask, where_set);
+    return logic(Logic::either, from_set, logic(Logic::second_only, mask, where_clear));
+  }
+  const Value result = fresh(where_set.dtype);
+  const asmjit::InstId blend = choose({Instruction::kIdVblendmps, Instruction::kIdVblendmpd}, result.dtype);
+  cc_.k(mask.reg.as<as::KReg>()).emit(blend, result.reg, where_clear.reg, where_set.reg);
+  return result;
+}
+
+Value Lanes::logic(Logic logic, const Value& a, const Value& b) {
+  constexpr asmjit::InstId of_masks[] = {Instruction::kIdKandw, Instruction::kIdKorw, Instruction::kIdKxorw,
+                                         Instruction::kIdKandnw};
+  constexpr asmjit::InstId of_vectors[] = {Instruction::kIdVandps, Instruction::kIdVorps, Instruction::kIdVxorps,
+                                           Instruction::kIdVandnps};
+  const bool are_masks = a.dtype == bool_ && has_avx512();
+  return make(a.dtype, (are_masks ? of_masks : of_vectors)[static_cast<int>(logic)], a, b);
+}
+
+Value Lanes::negation(const Value& mask) {
+  if (has_avx512()) return make(bool_, Instruction::kIdKnotw, mask);
+  return logic(Logic::differ, mask, bits(carrier(), UINT64_MAX));
+}
+
+}  // namespace inlay::kernels::cpu::x86
