@@ -15,7 +15,8 @@ from statistics import median
 from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
-SUITES = ["statements", "main", "sweep", "toolbox", "networks", "small", "models"]
+SUITES = ["statements", "main", "sweep", "programs", "loops", "ops", "toolbox", "networks", "small", "models"]
+CPU_ONLY = ["loops", "ops"]
 # By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
 TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
 Command = list[str | Path]
@@ -32,7 +33,7 @@ def output_of(command: Command, is_peer: bool = False) -> str:
 
 
 def installed_peers(device: str) -> list[str]:
-    wanted = ["torch", "torch.compile"] + (["jax", "numpy", "paddle"] if device == "cpu" else [])
+    wanted = ["torch", "torch.compile"] + (["jax", "drjit", "numpy", "paddle"] if device == "cpu" else [])
     return [name for name in wanted if importlib.util.find_spec(name.split(".")[0])]
 
 
@@ -72,6 +73,15 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
             {"torch": [sys.executable, BENCH / "networks.py", device, models, choice[0]]} if "torch" in peers else {}
         )
         return {"inlay": [build / "bench/bench_networks", device, models, choice[0]], **theirs}
+    if suite == "loops":
+        return {who: [build / "bench/bench_loops", who, choice[0]] for who in ("inlay", "hand")}
+    if suite == "ops":
+        theirs = {"torch": [sys.executable, BENCH / "ops.py", choice[0]]} if "torch" in peers else {}
+        return {"inlay": [build / "bench/bench_ops", choice[0]], **theirs}
+    if suite == "programs":
+        scripts = {"torch": "whole_programs.py", "jax": "whole_programs.py", "drjit": "whole_programs_drjit.py"}
+        theirs = {peer: [sys.executable, BENCH / scripts[peer], peer, choice[0]] for peer in peers if peer in scripts}
+        return {"inlay": [build / "bench/bench_whole_programs", device, choice[0]], **theirs}
     if suite == "toolbox":
         peers = [peer for peer in peers if peer in ("torch", "numpy")]
         theirs = {peer: [sys.executable, BENCH / "toolbox.py", peer, device, choice[0]] for peer in peers}
@@ -80,7 +90,7 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
         peers = [peer for peer in peers if peer in ("torch", "torch.compile", "jax")]
         theirs = {peer: [sys.executable, BENCH / "statements.py", peer, device, *choice] for peer in peers}
         return {"inlay": [build / "bench/bench_statements", device, *choice], **theirs}
-    peers = [peer for peer in peers if peer != "jax" and (peer, device) != ("torch.compile", "cpu")]
+    peers = [peer for peer in peers if peer not in ("jax", "drjit") and (peer, device) != ("torch.compile", "cpu")]
     theirs = {peer: [sys.executable, BENCH / "peers.py", peer, device, suite, *choice] for peer in peers}
     return {"inlay": [build / "bench/bench_cases", device, suite, *choice], **theirs}
 
@@ -102,7 +112,7 @@ def describe_machine(build: Path) -> dict[str, str]:
     facts = {key: value.strip() for key, _, value in (line.partition(": ") for line in lines)}
     about = {key: facts[key] for key in ("version", "Model name", "SIMD", "threads", "BLAS", "cuda:0:") if key in facts}
     for package in importlib.metadata.distributions():
-        if package.name in ("torch", "jax", "numpy", "paddlepaddle", "transformers"):
+        if package.name in ("torch", "jax", "drjit", "numpy", "paddlepaddle", "transformers"):
             about[package.name] = package.version
     return about
 
@@ -120,7 +130,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
-    parser.add_argument("--only", default="", help="of the first five suites, run the cases whose name holds this")
+    parser.add_argument("--only", default="", help="but for the last two suites, run the cases whose name holds this")
     parser.add_argument("--elements", help="the size of the cases in the first three, a multiple of 2^20")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")
@@ -143,7 +153,7 @@ def main() -> None:
     if arguments.peers is not None:
         peers = [peer for peer in peers if peer in arguments.peers.split(",")]
     choice = [arguments.only, arguments.elements] if arguments.elements else [arguments.only]
-    for suite in arguments.suites or SUITES:
+    for suite in arguments.suites or [name for name in SUITES if arguments.device == "cpu" or name not in CPU_ONLY]:
         programs = commands(suite, arguments.device, peers, build, choice)
         results.suites[suite], of_copy = measure(programs, arguments.rounds)
         results.of_copy |= of_copy

@@ -58,17 +58,27 @@ struct Lgamma : RareFunctor<1, reals> {
 
 // Of (x, n): the derivative of order n + 1 of lgamma.
 struct Polygamma : RareFunctor<2, reals> {
-  // For x > 0. The recurrence takes x to where the asymptotic series, in Bernoulli's numbers, has every digit.
+  INLAY_HD static double power(double x, int exponent) {
+    if (exponent > 8) return std::pow(x, static_cast<double>(exponent));
+    double product = 1;
+    for (int k = 0; k < exponent; ++k) product *= x;
+    return product;
+  }
+
+  // For x > 0. The recurrence takes x to where the asymptotic series, in Bernoulli's numbers, has every digit of a T.
+  template <class T>
   INLAY_HD static double of_positive(double x, int n) {
     double sum = 0;
-    for (; x < 16 + n; x += 1) sum += std::pow(x, -1.0 - n);
-    sum += std::pow(x, -1.0 - n) / 2 + (n == 0 ? -std::log(x) : std::pow(x, static_cast<double>(-n)) / n);
+    for (; x < (sizeof(T) == 4 ? 6 : 16) + n; x += 1) sum += power(1 / x, n + 1);
+    const double inverse = 1 / x;
+    const double leading = power(inverse, n);
+    sum += leading * inverse / 2 + (n == 0 ? -std::log(x) : leading / n);
     const double bernoulli_over_factorial[] = {1.0 / 12,       -1.0 / 720,     1.0 / 30240,
                                                -1.0 / 1209600, 1.0 / 47900160, -691.0 / 1307674368000};
-    double factor = (n + 1) * std::pow(x, -2.0 - n);
+    double factor = (n + 1) * leading * inverse * inverse;
     for (int k = 0; k < 6; ++k) {
       sum += bernoulli_over_factorial[k] * factor;
-      factor *= (n + 2 * k + 2) / x * (n + 2 * k + 3) / x;
+      factor *= (n + 2.0 * k + 2) * (n + 2.0 * k + 3) * inverse * inverse;
     }
     for (int k = 2; k <= n; ++k) sum *= k;
     return n % 2 == 0 ? -sum : sum;
@@ -78,13 +88,13 @@ struct Polygamma : RareFunctor<2, reals> {
   INLAY_HD static T apply(T given, T order) {
     const auto n = static_cast<int>(order);
     const double x = given;
-    if (!(x <= 0)) return static_cast<T>(of_positive(x, n));
+    if (!(x <= 0)) return static_cast<T>(of_positive<T>(x, n));
     const double fraction = x - std::floor(x);
     const double sign = n % 2 == 0 ? -1 : 1;
     if (x == 0 && n == 0) return -1 / given;
     if (fraction == 0) return static_cast<T>(n == 0 ? NAN : sign * INFINITY);
-    const double reflected = of_positive(std::ceil(x) - x, n) - of_positive(1 - x, n);
-    return static_cast<T>(of_positive(fraction, n) + sign * reflected);
+    const double reflected = of_positive<T>(std::ceil(x) - x, n) - of_positive<T>(1 - x, n);
+    return static_cast<T>(of_positive<T>(fraction, n) + sign * reflected);
   }
 };
 

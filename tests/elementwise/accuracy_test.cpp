@@ -3,6 +3,7 @@
 #include <limits>
 #include <random>
 
+#include "kernels/functors.h"
 #include "testing.h"
 
 using namespace inlay;
@@ -24,6 +25,8 @@ std::vector<T> arguments() {
     sizes.push_back(static_cast<T>(std::ldexp(uniform(1, 2), exponent)));
   for (const double end : {1.0, 4.0, 40.0, 110.0, 750.0})
     for (int i = 0; i < 200; ++i) sizes.push_back(static_cast<T>(uniform(0, end)));
+  for (int digits = 2; digits <= Limits::digits; ++digits)
+    sizes.push_back(static_cast<T>(1 - std::ldexp(1.0, -digits)));
   for (double turns = 1; turns < 1e10; turns = std::ceil(turns * 1.2)) sizes.push_back(static_cast<T>(turns * M_PI_2));
   for (const Exact edge :
        {0.75L, 1.0L, std::sqrt(0.5L), std::log(Exact{Limits::max()}), -std::log(Exact{Limits::min()})})
@@ -53,6 +56,14 @@ struct Function {
 };
 
 Exact logistic(Exact x) { return x < 0 ? std::exp(x) / (1 + std::exp(x)) : 1 / (1 + std::exp(-x)); }
+Exact inverse_erf(Exact x) {
+  if (x == 0 || !(std::fabs(x) < 1)) return std::fabs(x) > 1 ? NAN : x / (1 - x * x);
+  const Exact size = std::fabs(x);
+  Exact y = 0;  // from where Newton's method rises to the answer
+  for (int step = 0; step < 60; ++step)
+    y += (size < 0.5L ? size - std::erf(y) : std::erfc(y) - (1 - size)) * std::exp(y * y) / M_2_SQRTPIl;
+  return std::copysign(y, x);
+}
 Exact normal_cdf(Exact x) { return std::erfc(-x * std::sqrt(0.5L)) / 2; }
 Exact normal_density(Exact x) { return std::exp(-x * x / 2) / std::sqrt(2 * M_PIl); }
 Exact tanh_slope(Exact x) { return std::sqrt(8 / M_PIl) * (1 + 3 * 0.044715L * x * x); }
@@ -82,6 +93,7 @@ const Function functions[] = {
     {"cos", [](const Tensor& x) { return cos(x); }, [](Exact x) { return std::cos(x); }, 2},
     {"tanh", [](const Tensor& x) { return tanh(x); }, [](Exact x) { return std::tanh(x); }, 2},
     {"erf", [](const Tensor& x) { return erf(x); }, [](Exact x) { return std::erf(x); }, 2},
+    {"erfinv", [](const Tensor& x) { return erfinv(x); }, inverse_erf, 3},
     {"sigmoid", [](const Tensor& x) { return sigmoid(x); }, logistic, 3},
     {"gelu", [](const Tensor& x) { return gelu(x); }, [](Exact x) { return times(normal_cdf(x), x); }, 4, gelu_scale<normal_cdf>},
     {"gelu by tanh", [](const Tensor& x) { return gelu(x, Approximate::tanh); }, [](Exact x) { return times(tanh_cdf(x), x); }, 4, gelu_scale<tanh_cdf>},
@@ -106,7 +118,33 @@ void check_function(const Function& function) {
   CHECK(worst <= function.allowed);
 }
 
+template <class T>
+void check_remainders() {
+  const std::vector<T> given = arguments<T>();
+  const Tensor dividends = tensor(given, {.device = device()});
+  for (const T divisor : {T{3}, T{-0.1F}, T{0}, T{INFINITY}, std::numeric_limits<T>::denorm_min(), T{1e30F}}) {
+    const Tensor divisors = full_like(dividends, divisor);
+    const std::vector<T> towards_zero = fmod(dividends, divisors).template to_vector<T>();
+    const std::vector<T> as_python = remainder(dividends, divisors).template to_vector<T>();
+    const std::vector<T> quotients = floor_divide(dividends, divisors).template to_vector<T>();
+    int wrong = 0;
+    const auto note = [&](T got, T wanted) { wrong += error_of_result(got, wanted, wanted) != 0; };
+    for (size_t i = 0; i < given.size(); ++i) {
+      note(towards_zero[i], std::fmod(given[i], divisor));
+      note(as_python[i], kernels::op::Remainder::apply(given[i], divisor));
+      note(quotients[i], kernels::op::FloorDivide::apply(given[i], divisor));
+    }
+    CAPTURE(divisor);
+    CHECK(wrong == 0);
+  }
+}
+
 }  // namespace
+
+TEST_CASE("remainders of reals are exact") {
+  check_remainders<float>();
+  check_remainders<double>();
+}
 
 TEST_CASE("transcendental functions are right over the whole range") {
   for (const Function& function : functions) {
@@ -119,9 +157,10 @@ TEST_CASE("an element's place in a tensor does not change its result") {
   const Tensor x = linspace(-7.3, 9.1, 37, on());
   for (const Function& function : functions) {
     INFO(function.name);
-    const Tensor whole = function.ours(abs(x));
-    for (int64_t i = 0; i < x.size(0); i += 3) CHECK(equal(function.ours(abs(x)[i]), whole[i]));
-    CHECK(equal(function.ours(abs(x)["::-1"]), whole["::-1"]));
+    const Tensor given = function.exact == inverse_erf ? x / 9.101 : abs(x);
+    const Tensor whole = function.ours(given);
+    for (int64_t i = 0; i < x.size(0); i += 3) CHECK(equal(function.ours(given[i]), whole[i]));
+    CHECK(equal(function.ours(given["::-1"]), whole["::-1"]));
   }
 }
 

@@ -118,6 +118,46 @@ HWY_INLINE V sigmoid(V x) {
 
 // The functions from here on need a fused multiply-add.
 
+template <class V, class T = LaneOf<V>>
+HWY_INLINE V erfinv(V x) {
+  using Fits = ErfinvFits<T>;
+  const auto at = [](V t, const auto& fit) HWY_ATTR { return polynomial(t - splat<T>(fit.centre), fit.coefficients); };
+  const V w = hn::Neg(log(hn::NegMulAdd(x, x, splat<T>(1))));
+  V ratio = at(w, Fits::middle);
+  const auto is_in_tail = w > splat<T>(Fits::middle.end);
+  if (!hn::AllFalse(hn::ScalableTag<T>(), is_in_tail)) {
+    const V root = hn::Sqrt(w);
+    ratio = hn::IfThenElse(is_in_tail, at(root, Fits::tail), ratio);
+    if constexpr (std::is_same_v<T, double>)
+      ratio = hn::IfThenElse(w > splat<T>(Fits::tail.end), at(root, Fits::far_tail), ratio);
+    ratio = hn::IfThenElse(hn::IsInf(w), w, ratio);
+  }
+  return ratio * x;
+}
+
+template <class T>
+HWY_NOINLINE Vec<T> fmod_of_each(Vec<T> a, Vec<T> b) {
+  T dividends[lanes<T>];
+  T divisors[lanes<T>];
+  const WholeVector<T> all{0};
+  all.store(a, dividends);
+  all.store(b, divisors);
+  for (int64_t i = 0; i < lanes<T>; ++i) dividends[i] = std::fmod(dividends[i], divisors[i]);
+  return all.load(dividends);
+}
+
+// It is exact. A quotient that has digits to spare is at most one too large, and the product is never rounded.
+template <class V, class T = LaneOf<V>>
+HWY_INLINE V fmod(V a, V b) {
+  const V size = hn::Abs(a);
+  const V divisor = hn::Abs(b);
+  const V quotient = hn::Floor(size / divisor);
+  const auto is_hard = hn::Or(quotient >= splat<T>(Series<T>::unit), hn::IsInf(divisor));
+  if (!hn::AllFalse(hn::ScalableTag<T>(), is_hard)) return fmod_of_each<T>(a, b);
+  const V left = hn::NegMulAdd(quotient, divisor, size);
+  return hn::CopySign(hn::IfThenElse(left < splat<T>(0), left + divisor, left), a);
+}
+
 template <bool Cosine, class T>
 HWY_NOINLINE Vec<T> redo_huge_angles(Vec<T> x, Vec<T> result) {
   T angles[lanes<T>];

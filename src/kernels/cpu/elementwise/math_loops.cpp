@@ -60,7 +60,31 @@ template <class V> HWY_INLINE V vector_form(op::Cos, V x, V) { return math::sine
 template <class V> HWY_INLINE V vector_form(op::Tanh, V x, V) { return math::tanh(x); }
 template <class V> HWY_INLINE V vector_form(op::Sigmoid, V x, V) { return math::sigmoid(x); }
 template <class V> HWY_INLINE V vector_form(op::Erf, V x, V) { return math::erf(x); }
+template <class V> HWY_INLINE V vector_form(op::Erfinv, V x, V) { return math::erfinv(x); }
+template <class V> HWY_INLINE V vector_form(op::Fmod, V a, V b) { return math::fmod(a, b); }
 // clang-format on
+
+template <class V>
+HWY_INLINE auto was_rounded_up(V remainder, V divisor) {
+  const V zero = splat<LaneOf<V>>(0);
+  return hn::AndNot(remainder == zero, hn::Xor(remainder < zero, divisor < zero));
+}
+
+template <class V>
+HWY_INLINE V vector_form(op::Remainder, V a, V b) {
+  const V remainder = math::fmod(a, b);
+  return hn::IfThenElse(was_rounded_up(remainder, b), remainder + b, hn::CopySign(remainder, b));
+}
+
+template <class V, class T = LaneOf<V>>
+HWY_INLINE V vector_form(op::FloorDivide, V a, V b) {
+  const V zero = splat<T>(0);
+  const V remainder = math::fmod(a, b);
+  const V quotient = hn::Round((a - remainder) / b) - hn::IfThenElseZero(was_rounded_up(remainder, b), splat<T>(1));
+  const V unrounded = a / b;
+  return hn::IfThenElse(b == zero, unrounded,
+                        hn::IfThenElse(quotient == zero, hn::CopySign(zero, unrounded), quotient));
+}
 
 template <class V>
 HWY_INLINE V sigmoid_slope(V x) {
