@@ -7,11 +7,10 @@ namespace {
 Value is_nan(Lanes& l, const Value& x) { return l.compare(Relation::not_equal, x, x); }
 
 Value to_bfloat16(Lanes& l, const Operands& in) {
-  const Value high_half = l.make(int32, Instruction::kIdVpsrld, in.a, 16);
+  const Value high_half = l.make(int32, inst::kIdVpsrld, in.a, 16);
   const Value is_odd = l.logic(Logic::both, high_half, l.bits(int32, 1));
-  const Value nudge = l.make(int32, Instruction::kIdVpaddd, is_odd, l.bits(int32, 0x7fff));
-  const Value nearest_even =
-      l.make(bfloat16, Instruction::kIdVpsrld, l.make(int32, Instruction::kIdVpaddd, in.a, nudge), 16);
+  const Value nudge = l.make(int32, inst::kIdVpaddd, is_odd, l.bits(int32, 0x7fff));
+  const Value nearest_even = l.make(bfloat16, inst::kIdVpsrld, l.make(int32, inst::kIdVpaddd, in.a, nudge), 16);
   return l.select(is_nan(l, in.a), l.bits(bfloat16, 0x7fc0), nearest_even);
 }
 
@@ -21,21 +20,21 @@ Value to_half(Lanes& l, const Operands& in) {
   const Value x = l.select(is_nan(l, in.a), plain_nan, in.a);
   const as::Vec words = l.room_for_words();
   constexpr int to_nearest_even = 0;
-  l.compiler().emit(Instruction::kIdVcvtps2ph, words, x.reg, to_nearest_even);
-  return l.make(float16, Instruction::kIdVpmovzxwd, words);
+  l.compiler().emit(inst::kIdVcvtps2ph, words, x.reg, to_nearest_even);
+  return l.make(float16, inst::kIdVpmovzxwd, words);
 }
 
 Value from_half(Lanes& l, const Operands& in) {
-  if (in.a.dtype == bfloat16) return l.make(float32, Instruction::kIdVpslld, in.a, 16);
-  return l.make(float32, Instruction::kIdVcvtph2ps, l.packed_words(in.a));
+  if (in.a.dtype == bfloat16) return l.make(float32, inst::kIdVpslld, in.a, 16);
+  return l.make(float32, inst::kIdVcvtph2ps, l.packed_words(in.a));
 }
 
 Value from_bool(Lanes& l, const Operands& in) { return l.select(in.a, l.number(in.result, 1), l.number(in.result, 0)); }
 Value to_bool(Lanes& l, const Operands& in) { return l.compare(Relation::not_equal, in.a, l.number(in.a.dtype, 0)); }
 
 Value between_integers(Lanes& l, const Operands& in) {
-  if (in.result == int64) return l.make(int64, Instruction::kIdVpmovsxdq, in.a);
-  if (in.a.dtype == int64) return wrapped(l, l.make(in.result, Instruction::kIdVpmovqd, in.a));
+  if (in.result == int64) return l.make(int64, inst::kIdVpmovsxdq, in.a);
+  if (in.a.dtype == int64) return wrapped(l, l.make(in.result, inst::kIdVpmovqd, in.a));
   return wrapped(l, {in.a.reg, in.result});
 }
 
@@ -54,11 +53,11 @@ Rule rule_of_cast(DType to, DType from, InstructionSet set) {
   if (from == bool_) return from_bool;
   if (to == bool_) return to_bool;
   if (is_integer(to)) return is_integer(from) ? between_integers : nullptr;
-  if (from == float32) return converted<Instruction::kIdVcvtps2pd>;
-  if (from == float64) return converted<Instruction::kIdVcvtpd2ps>;
-  if (from != int64) return to == float32 ? converted<Instruction::kIdVcvtdq2ps> : converted<Instruction::kIdVcvtdq2pd>;
+  if (from == float32) return converted<inst::kIdVcvtps2pd>;
+  if (from == float64) return converted<inst::kIdVcvtpd2ps>;
+  if (from != int64) return to == float32 ? converted<inst::kIdVcvtdq2ps> : converted<inst::kIdVcvtdq2pd>;
   if (set != InstructionSet::avx512) return nullptr;
-  return to == float32 ? converted<Instruction::kIdVcvtqq2ps> : converted<Instruction::kIdVcvtqq2pd>;
+  return to == float32 ? converted<inst::kIdVcvtqq2ps> : converted<inst::kIdVcvtqq2pd>;
 }
 
 }  // namespace inlay::kernels::cpu::x86

@@ -28,25 +28,24 @@ void Lanes::set_tail_mask(const as::Gp& elements_left) {
 Value Lanes::load(DType dtype, const as::Mem& from, Extent extent) {
   if (extent == Extent::first) return broadcast(dtype, from);
   const Value value = fresh(dtype == bool_ ? carrier() : dtype);
-  asmjit::InstId instruction = choose({Instruction::kIdVmovups, Instruction::kIdVmovupd}, dtype);
-  if (dtype == bool_ || dtype == uint8)
-    instruction = choose({Instruction::kIdVpmovzxbd, Instruction::kIdVpmovzxbq}, dtype);
-  if (dtype == int8) instruction = Instruction::kIdVpmovsxbd;
-  if (dtype == int16) instruction = Instruction::kIdVpmovsxwd;
-  if (is_half(dtype)) instruction = Instruction::kIdVpmovzxwd;
+  asmjit::InstId instruction = choose({inst::kIdVmovups, inst::kIdVmovupd}, dtype);
+  if (dtype == bool_ || dtype == uint8) instruction = choose({inst::kIdVpmovzxbd, inst::kIdVpmovzxbq}, dtype);
+  if (dtype == int8) instruction = inst::kIdVpmovsxbd;
+  if (dtype == int16) instruction = inst::kIdVpmovsxwd;
+  if (is_half(dtype)) instruction = inst::kIdVpmovzxwd;
   if (extent == Extent::under_tail_mask) cc_.k(tail_mask_).z();
   cc_.emit(instruction, value.reg, from);
   return dtype == bool_ ? compare(Relation::less, bits(carrier(), 0), value) : value;
 }
 
 Value Lanes::broadcast(DType dtype, const as::Mem& from) {
-  if (element_size(dtype) == 4) return make(dtype, Instruction::kIdVbroadcastss, from);
-  if (element_size(dtype) == 8) return make(dtype, Instruction::kIdVbroadcastsd, from);
+  if (element_size(dtype) == 4) return make(dtype, inst::kIdVbroadcastss, from);
+  if (element_size(dtype) == 8) return make(dtype, inst::kIdVbroadcastsd, from);
   as::Mem sized = from;
   sized.setSize(element_size(dtype));
   const as::Gp element = cc_.newUInt64();
   const bool has_sign = dtype == int8 || dtype == int16;
-  cc_.emit(has_sign ? Instruction::kIdMovsx : Instruction::kIdMovzx, element.r32(), sized);
+  cc_.emit(has_sign ? inst::kIdMovsx : inst::kIdMovzx, element.r32(), sized);
   if (dtype != bool_) return spread(dtype, element);
   return compare(Relation::less, bits(carrier(), 0), spread(carrier(), element));
 }
@@ -54,7 +53,7 @@ Value Lanes::broadcast(DType dtype, const as::Mem& from) {
 Value Lanes::spread(DType dtype, const as::Gp& element) {
   const as::Xmm first = cc_.newXmm();
   cc_.vmovq(first, element);
-  return make(dtype, choose({Instruction::kIdVpbroadcastd, Instruction::kIdVpbroadcastq}, dtype), first);
+  return make(dtype, choose({inst::kIdVpbroadcastd, inst::kIdVpbroadcastq}, dtype), first);
 }
 
 void Lanes::store(const as::Mem& to, Value value, Extent extent) {
@@ -72,8 +71,8 @@ void Lanes::store(const as::Mem& to, Value value, Extent extent) {
   } else if (width < 4 && !has_avx512()) {
     store_narrow_avx2(to, value);
   } else {
-    const ByWidth whole = {Instruction::kIdVmovups, Instruction::kIdVmovupd};
-    const asmjit::InstId narrowing = width == 1 ? Instruction::kIdVpmovdb : Instruction::kIdVpmovdw;
+    const ByWidth whole = {inst::kIdVmovups, inst::kIdVmovupd};
+    const asmjit::InstId narrowing = width == 1 ? inst::kIdVpmovdb : inst::kIdVpmovdw;
     if (extent == Extent::under_tail_mask) cc_.k(tail_mask_);
     cc_.emit(width < 4 ? narrowing : choose(whole, value.dtype), to, value.reg);
   }
@@ -91,13 +90,13 @@ void Lanes::store_narrow_avx2(const as::Mem& to, const Value& value) {
   }
   if (is_wide(value.dtype)) cc_.vpackusdw(packed, packed, packed);
   cc_.vpackuswb(packed, packed, packed);
-  cc_.emit(is_wide(value.dtype) ? Instruction::kIdVmovd : Instruction::kIdVmovq, to, packed);
+  cc_.emit(is_wide(value.dtype) ? inst::kIdVmovd : inst::kIdVmovq, to, packed);
 }
 
 as::Vec Lanes::packed_words(const Value& value) {
   const as::Vec words = room_for_words();
   if (has_avx512()) {
-    cc_.emit(Instruction::kIdVpmovdw, words, value.reg);
+    cc_.emit(inst::kIdVpmovdw, words, value.reg);
   } else {
     const auto& whole = value.reg.as<as::Ymm>();
     cc_.vextracti128(words.xmm(), whole, 1);
@@ -129,10 +128,10 @@ Value Lanes::compare(Relation relation, const Value& a, const Value& b) {
     return make(bool_, choose(instructions, a.dtype), operands...);
   };
   const int predicate = static_cast<int>(relation);
-  if (is_floating_point(a.dtype)) return test({Instruction::kIdVcmpps, Instruction::kIdVcmppd}, a, b, predicate);
-  if (has_avx512()) return test({Instruction::kIdVpcmpd, Instruction::kIdVpcmpq}, a, b, predicate);
-  constexpr ByWidth equal = {Instruction::kIdVpcmpeqd, Instruction::kIdVpcmpeqq};
-  constexpr ByWidth greater = {Instruction::kIdVpcmpgtd, Instruction::kIdVpcmpgtq};
+  if (is_floating_point(a.dtype)) return test({inst::kIdVcmpps, inst::kIdVcmppd}, a, b, predicate);
+  if (has_avx512()) return test({inst::kIdVpcmpd, inst::kIdVpcmpq}, a, b, predicate);
+  constexpr ByWidth equal = {inst::kIdVpcmpeqd, inst::kIdVpcmpeqq};
+  constexpr ByWidth greater = {inst::kIdVpcmpgtd, inst::kIdVpcmpgtq};
   switch (relation) {
     case Relation::equal: return test(equal, a, b);
     case Relation::not_equal: return negation(test(equal, a, b));
@@ -142,28 +141,26 @@ Value Lanes::compare(Relation relation, const Value& a, const Value& b) {
 }
 
 Value Lanes::select(const Value& mask, const Value& where_set, const Value& where_clear) {
-  if (!has_avx512()) return make(where_set.dtype, Instruction::kIdVblendvps, where_clear, where_set, mask);
+  if (!has_avx512()) return make(where_set.dtype, inst::kIdVblendvps, where_clear, where_set, mask);
   if (where_set.dtype == bool_) {
     const Value from_set = logic(Logic::both, mask, where_set);
     return logic(Logic::either, from_set, logic(Logic::second_only, mask, where_clear));
   }
   const Value result = fresh(where_set.dtype);
-  const asmjit::InstId blend = choose({Instruction::kIdVblendmps, Instruction::kIdVblendmpd}, result.dtype);
+  const asmjit::InstId blend = choose({inst::kIdVblendmps, inst::kIdVblendmpd}, result.dtype);
   cc_.k(mask.reg.as<as::KReg>()).emit(blend, result.reg, where_clear.reg, where_set.reg);
   return result;
 }
 
 Value Lanes::logic(Logic logic, const Value& a, const Value& b) {
-  constexpr asmjit::InstId of_masks[] = {Instruction::kIdKandw, Instruction::kIdKorw, Instruction::kIdKxorw,
-                                         Instruction::kIdKandnw};
-  constexpr asmjit::InstId of_vectors[] = {Instruction::kIdVandps, Instruction::kIdVorps, Instruction::kIdVxorps,
-                                           Instruction::kIdVandnps};
+  constexpr asmjit::InstId of_masks[] = {inst::kIdKandw, inst::kIdKorw, inst::kIdKxorw, inst::kIdKandnw};
+  constexpr asmjit::InstId of_vectors[] = {inst::kIdVandps, inst::kIdVorps, inst::kIdVxorps, inst::kIdVandnps};
   const bool are_masks = a.dtype == bool_ && has_avx512();
   return make(a.dtype, (are_masks ? of_masks : of_vectors)[static_cast<int>(logic)], a, b);
 }
 
 Value Lanes::negation(const Value& mask) {
-  if (has_avx512()) return make(bool_, Instruction::kIdKnotw, mask);
+  if (has_avx512()) return make(bool_, inst::kIdKnotw, mask);
   return logic(Logic::differ, mask, bits(carrier(), UINT64_MAX));
 }
 

@@ -10,7 +10,7 @@
 namespace inlay::kernels::cpu::x86 {
 
 namespace as = asmjit::x86;
-using Instruction = as::Inst;
+namespace inst = as::Inst;
 
 // A dtype of under 4 bytes lies in lanes of 4: an integer extended, and a half type as its bits. A bool is a mask
 // register, or on AVX2 a lane of all ones or all zeros.
@@ -18,6 +18,8 @@ struct Value {
   as::Reg reg;
   DType dtype;
 };
+
+constexpr bool is_half(DType dtype) { return dtype == float16 || dtype == bfloat16; }
 
 // The instructions for lanes of 4 and of 8 bytes.
 struct ByWidth {

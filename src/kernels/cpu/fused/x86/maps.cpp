@@ -8,19 +8,11 @@ namespace {
 
 using In = const Operands&;
 
-Value plus(Lanes& l, const Value& a, const Value& b) {
-  return l.apply({Instruction::kIdVaddps, Instruction::kIdVaddpd}, a, b);
-}
-Value minus(Lanes& l, const Value& a, const Value& b) {
-  return l.apply({Instruction::kIdVsubps, Instruction::kIdVsubpd}, a, b);
-}
-Value times(Lanes& l, const Value& a, const Value& b) {
-  return l.apply({Instruction::kIdVmulps, Instruction::kIdVmulpd}, a, b);
-}
-Value over(Lanes& l, const Value& a, const Value& b) {
-  return l.apply({Instruction::kIdVdivps, Instruction::kIdVdivpd}, a, b);
-}
-Value root(Lanes& l, const Value& x) { return l.apply({Instruction::kIdVsqrtps, Instruction::kIdVsqrtpd}, x); }
+Value plus(Lanes& l, const Value& a, const Value& b) { return l.apply({inst::kIdVaddps, inst::kIdVaddpd}, a, b); }
+Value minus(Lanes& l, const Value& a, const Value& b) { return l.apply({inst::kIdVsubps, inst::kIdVsubpd}, a, b); }
+Value times(Lanes& l, const Value& a, const Value& b) { return l.apply({inst::kIdVmulps, inst::kIdVmulpd}, a, b); }
+Value over(Lanes& l, const Value& a, const Value& b) { return l.apply({inst::kIdVdivps, inst::kIdVdivpd}, a, b); }
+Value root(Lanes& l, const Value& x) { return l.apply({inst::kIdVsqrtps, inst::kIdVsqrtpd}, x); }
 
 Value like(Lanes& l, const Value& x, double number) { return l.number(x.dtype, number); }
 Value negated(Lanes& l, const Value& x) { return l.logic(Logic::differ, x, like(l, x, -0.0)); }
@@ -37,8 +29,8 @@ Value unless_nan(Lanes& l, ByWidth extreme, In in) {
 enum class Towards { nearest, below, above, zero };
 template <Towards Direction>
 Value rounded(Lanes& l, In in) {
-  constexpr ByWidth of_avx512 = {Instruction::kIdVrndscaleps, Instruction::kIdVrndscalepd};
-  constexpr ByWidth of_avx2 = {Instruction::kIdVroundps, Instruction::kIdVroundpd};
+  constexpr ByWidth of_avx512 = {inst::kIdVrndscaleps, inst::kIdVrndscalepd};
+  constexpr ByWidth of_avx2 = {inst::kIdVroundps, inst::kIdVroundpd};
   constexpr int with_no_exception = 8;
   return l.apply(l.has_avx512() ? of_avx512 : of_avx2, in.a, static_cast<int>(Direction) | with_no_exception);
 }
@@ -79,7 +71,7 @@ Value wrapping(Lanes& l, In in) {
   return wrapped(l, l.apply({Narrow, Wide}, in.a, in.b));
 }
 Value integer_negated(Lanes& l, In in) {
-  return wrapped(l, l.apply({Instruction::kIdVpsubd, Instruction::kIdVpsubq}, like(l, in.a, 0), in.a));
+  return wrapped(l, l.apply({inst::kIdVpsubd, inst::kIdVpsubq}, like(l, in.a, 0), in.a));
 }
 
 struct Entry {
@@ -101,8 +93,8 @@ constexpr Entry of_reals[] = {
     {op_of<op::Sub>, [](Lanes& l, In in) { return minus(l, in.a, in.b); }},
     {op_of<op::Mul>, [](Lanes& l, In in) { return times(l, in.a, in.b); }},
     {op_of<op::Div>, [](Lanes& l, In in) { return over(l, in.a, in.b); }},
-    {op_of<op::Minimum>, [](Lanes& l, In in) { return unless_nan(l, {Instruction::kIdVminps, Instruction::kIdVminpd}, in); }},
-    {op_of<op::Maximum>, [](Lanes& l, In in) { return unless_nan(l, {Instruction::kIdVmaxps, Instruction::kIdVmaxpd}, in); }},
+    {op_of<op::Minimum>, [](Lanes& l, In in) { return unless_nan(l, {inst::kIdVminps, inst::kIdVminpd}, in); }},
+    {op_of<op::Maximum>, [](Lanes& l, In in) { return unless_nan(l, {inst::kIdVmaxps, inst::kIdVmaxpd}, in); }},
     {op_of<op::Neg>, [](Lanes& l, In in) { return negated(l, in.a); }},
     {op_of<op::Abs>, [](Lanes& l, In in) { return magnitude(l, in.a); }},
     {op_of<op::CopySign>, [](Lanes& l, In in) { return l.logic(Logic::either, magnitude(l, in.a), l.logic(Logic::both, in.b, like(l, in.b, -0.0))); }},
@@ -125,8 +117,8 @@ constexpr Entry of_reals[] = {
 };
 
 constexpr Entry of_integers[] = {
-    {op_of<op::Add>, wrapping<Instruction::kIdVpaddd, Instruction::kIdVpaddq>},
-    {op_of<op::Sub>, wrapping<Instruction::kIdVpsubd, Instruction::kIdVpsubq>},
+    {op_of<op::Add>, wrapping<inst::kIdVpaddd, inst::kIdVpaddq>},
+    {op_of<op::Sub>, wrapping<inst::kIdVpsubd, inst::kIdVpsubq>},
     {op_of<op::Neg>, integer_negated},
     {op_of<op::Abs>, [](Lanes& l, In in) { return l.select(l.compare(Relation::less, in.a, like(l, in.a, 0)), integer_negated(l, in), in.a); }},
     {op_of<op::Minimum>, [](Lanes& l, In in) { return l.select(l.compare(Relation::less, in.a, in.b), in.a, in.b); }},
@@ -162,8 +154,8 @@ Value wrapped(Lanes& lanes, const Value& value) {
   const int spare_bits = 32 - 8 * static_cast<int>(element_size(value.dtype));
   if (spare_bits <= 0) return value;
   if (value.dtype == uint8) return lanes.logic(Logic::both, value, lanes.bits(uint8, 0xff));
-  const Value at_top = lanes.make(value.dtype, Instruction::kIdVpslld, value, spare_bits);
-  return lanes.make(value.dtype, Instruction::kIdVpsrad, at_top, spare_bits);
+  const Value at_top = lanes.make(value.dtype, inst::kIdVpslld, value, spare_bits);
+  return lanes.make(value.dtype, inst::kIdVpsrad, at_top, spare_bits);
 }
 
 Rule rule_of_map(Op op, DType compute, InstructionSet set) {
@@ -172,7 +164,7 @@ Rule rule_of_map(Op op, DType compute, InstructionSet set) {
   if (const Rule rule = rule_among(of_numbers, op)) return rule;
   if (is_floating_point(compute)) return rule_among(of_reals, op);
   const bool can_multiply = compute != int64 || set == InstructionSet::avx512;
-  if (op == op_of<op::Mul> && can_multiply) return wrapping<Instruction::kIdVpmulld, Instruction::kIdVpmullq>;
+  if (op == op_of<op::Mul> && can_multiply) return wrapping<inst::kIdVpmulld, inst::kIdVpmullq>;
   return rule_among(of_integers, op);
 }
 
