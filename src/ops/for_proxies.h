@@ -20,7 +20,8 @@ Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor
 
 // For a write under a mask that treats each element alike, and what it does to a tangent; the second may be empty.
 using MaskedWrite = std::function<void(const Tensor& target, const Tensor& mask)>;
-void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write, const MaskedWrite& of_tangent);
+void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write,
+                       const MaskedWrite& of_tangent);
 
 Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device);
 Tensor take_from_proxy(const Tensor& x, const Positions& positions);
@@ -33,6 +34,8 @@ Tensor set_positions_of_proxy(const Tensor& mask);
 
 // view[mask], for a mask that is a proxy and has the shape of those axes. See Note [Ragged reads].
 Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes);
+// t[key], if t is such a read, and the key is basic and takes all of its cells; else undefined.
+Tensor ragged_subscript(const Tensor& t, const Key& key);
 // view[mask] = value, if the value is such a read under an equal mask.
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value);
 

@@ -30,6 +30,7 @@ struct ThreadState {
   bool makes_shapes_only = false;  // see nn::ShapesOnly
   bool is_unrecorded = false;      // see Unrecorded
   bool runs_own_code = false;      // whether the next op is to run as it is, though it is given a proxy
+  bool is_differentiated = false;  // whether grad(f), jacobian or hessian is running the user's function
   Level* level = nullptr;          // the innermost transform; see Note [Proxies]
   Generator* generator = nullptr;  // in place of the program's
   DrawLog* draw_log = nullptr;

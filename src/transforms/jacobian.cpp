@@ -21,13 +21,15 @@ void require_real(const Tensor& t, const char* what) {
 
 Tensor call(const std::function<Tensor(Tensor)>& f, const Tensor& x) {
   if (!f) fail("the function is empty");
-  Tensor y = [&] {
-    const Tensor writable = x.clone();
-    const OutsideScope outside;
-    return f(writable);
-  }();
+  Tensor y = call_differentiated(f, x.clone());
   require_real(y, "output");
   return y;
+}
+
+// Within a function that is being differentiated, a result without a graph would count as a constant.
+GradOptions with_needed_graph(GradOptions options) {
+  options.create_graph |= thread_state.is_differentiated && thread_state.grad;
+  return options;
 }
 
 // It leads back to x only if a graph is wanted.
@@ -68,9 +70,9 @@ Tensor rows(const Tensor& y, const Tensor& x, const GradOptions& options) {
   return out.defined() ? out : zeros({count, x.numel()}, {x.dtype(), x.device()});
 }
 
-// The same as rows(), turned; undefined if that must be used. A weighted sum of the rows is linear in the weights, and its
-// derivatives by them are the columns. They are held to that sum, which they miss if a derivative is infinite, or if a
-// CustomFunction or a hook cannot be differentiated.
+// The same as rows(), turned; undefined if that must be used. A weighted sum of the rows is linear in the weights, and
+// its derivatives by them are the columns. They are held to that sum, which they miss if a derivative is infinite, or
+// if a CustomFunction or a hook cannot be differentiated.
 Tensor columns(const Tensor& y, const Tensor& x, const GradOptions& options) {
   const Tensor spread = linspace(1, 2, y.numel(), {y.dtype(), y.device()});
   const Tensor weights = variable(batched_like(spread.reshape(y.shape()), {y}), Past::dropped);
@@ -90,21 +92,24 @@ Tensor all_derivatives(const Tensor& y, const Tensor& x, const GradOptions& opti
   constexpr int64_t passes_to_transpose = 2;
   const bool is_tall = x.numel() + passes_to_transpose < y.numel();
   const Tensor turned = is_tall ? columns(y, x, options) : Tensor();
-  const Tensor matrix = turned.defined() ? turned.transpose().contiguous().to(x.dtype()).to(x.device()) : rows(y, x, options);
+  const Tensor matrix =
+      turned.defined() ? turned.transpose().contiguous().to(x.dtype()).to(x.device()) : rows(y, x, options);
   return matrix.reshape(joined(y.shape(), x.shape()));
 }
 
 }  // namespace
 
-Tensor jacobian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& options, Caller caller) {
+Tensor jacobian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& given, Caller caller) {
   const Scope scope("jacobian", caller, untraced);
+  const GradOptions options = with_needed_graph(given);
   const EnableGrad guard;
   const Tensor input = input_like(x, options);
   return all_derivatives(call(f, input), input, options);
 }
 
-Tensor hessian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& options, Caller caller) {
+Tensor hessian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& given, Caller caller) {
   const Scope scope("hessian", caller, untraced);
+  const GradOptions options = with_needed_graph(given);
   const EnableGrad guard;
   const Tensor input = input_like(x, options);
   const Tensor y = call(f, input);

@@ -169,6 +169,18 @@ Tensors along_axes(const Invocation& call, const Shape& axes) {
   return all_as_ragged(call(given), read.mask, read.axis);
 }
 
+// A view of a read's cells, as a read; undefined unless one of its axes is the whole of the ragged one.
+Tensor ragged_view(const Ragged& read, const Tensor& view) {
+  const Layout& before = impl(read.cells).layout;
+  const Layout& after = impl(view).layout;
+  if (before.shape[read.axis] < 2 || before.numel() == 0) return {};  // its stride would not tell it from others
+  for (int axis = 0; axis < after.rank(); ++axis) {
+    if (after.shape[axis] == before.shape[read.axis] && after.strides[axis] == before.strides[read.axis])
+      return as_ragged(view, read.mask, axis);
+  }
+  return {};
+}
+
 // A reduction that takes no axes.
 Tensors over_all_cells(std::string_view name, const Tensor& t) {
   if (name == "max") return {t.amax()};
@@ -213,6 +225,15 @@ Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes a
                    axes.first);
 }
 
+Tensor ragged_subscript(const Tensor& t, const Key& key) {
+  const auto is_advanced = [](const Index& index) {
+    return Handle::kind(index) == Handle::IndexKind::tensor || Handle::kind(index) == Handle::IndexKind::boolean;
+  };
+  if (!is_ragged(t) || std::ranges::any_of(key, is_advanced)) return {};
+  const Ragged read(t);
+  return ragged_view(read, read.cells[key]);
+}
+
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value) {
   if (value.tensor == nullptr || !is_ragged(handle_of(*value.tensor))) return false;
   const Ragged read(handle_of(*value.tensor));
@@ -241,6 +262,11 @@ Tensors by_ragged_rule(const Invocation& call) {
   if (name == "dot" && is_ragged(in[0]) && is_ragged(in[1]) && in[0].dim() == 1 && in[1].dim() == 1)
     return {(in[0] * in[1]).sum().to(in[0].dtype())};
   if (!is_ragged(in[0])) return {};
+  if (is_among(name, {"unsqueeze", "select", "transpose", "t", "permute", "movedim"})) {
+    const Ragged read(in[0]);
+    const Tensor view = ragged_view(read, call.first_result({read.cells}));
+    return view.defined() ? Tensors{view} : Tensors();
+  }
   if (const std::optional<Shape> axes = working_axes(call)) return along_axes(call, *axes);
   return call.op().kind == OpKind::reduction ? over_all_cells(name, in[0]) : Tensors();
 }

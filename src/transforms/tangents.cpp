@@ -201,6 +201,16 @@ Tensors reduction_with_tangent(const Parts& parts) {
   return by_gradient_rule(parts.level, std::cref(call), call.tensors());
 }
 
+// From a @ x = b. The right side that it solves for again holds vectors just if the first did.
+Tensors solution_with_tangent(const Parts& parts) {
+  const Tensor& a = parts.values[0];
+  const Tensor x = parts.call.first_result(parts.values);
+  Tensor moved;
+  if (const Tensor& change = parts.tangents[0]; change.defined())
+    moved = x.dim() < a.dim() ? change.matmul(x.unsqueeze(-1)).squeeze(-1) : change.matmul(x);
+  return parts.results(x, parts.call.first_result({a, minus(parts.tangents[1], moved)}));
+}
+
 // A bias that has a tangent has been taken out by a rewrite, unless it is wrong.
 Tensors convolution_with_tangent(const Parts& parts) {
   const Tensor y = parts.call.first_result(parts.values);
@@ -232,6 +242,7 @@ Tensors by_tangent_rule(const Invocation& call, Level& level) {
   if (is_a_copy(call) || is_among(name, {"sum", "mean", "cumsum", "tril", "triu"})) return linear_in_first(parts);
   if (is_among(name, {"argmax", "argmin", "argsort"})) return call(parts.values);
   if (is_among(name, {"eigh", "svd"})) return spectral_with_tangents(call, level);
+  if (name == "solve") return solution_with_tangent(parts);
   if (name == "cat") return joined_with_tangent(parts);
   if (is_convolution(call)) return convolution_with_tangent(parts);
   if (is_among(name, {"softmax", "masked_softmax"}) || (name == "layer_norm" && call.has_one_tensor()))

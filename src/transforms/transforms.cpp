@@ -29,7 +29,8 @@ Tensor checked_tangent(const Tensor& x, const Tensor& dx, size_t place) {
   if (!is_differentiable(x.dtype()))
     fail("input {} is {}, and only floating and complex tensors have tangents; capture it, or give it an undefined one",
          place, x.dtype());
-  if (dx.shape() != x.shape()) fail("input {} has shape {}, but its tangent has shape {}", place, x.shape(), dx.shape());
+  if (dx.shape() != x.shape())
+    fail("input {} has shape {}, but its tangent has shape {}", place, x.shape(), dx.shape());
   require_device(dx, x.device());
   require_storable(dx, x.dtype());
   return dx.to(x.dtype()).to(x.device());
@@ -122,12 +123,13 @@ Tensors detail::vmap(const TensorsFunction& f, const Tensors& inputs, const Vmap
 Tensor detail::gradient_at(const std::function<Tensor(Tensor)>& f, const Tensor& x, Caller caller) {
   const Scope scope("grad", caller, untraced);
   if (!is_differentiable(x.dtype()))
-    fail("only floating and complex tensors have gradients, not {}; the function's first argument must be one", x.dtype());
+    fail("only floating and complex tensors have gradients, not {}; the function's first argument must be one",
+         x.dtype());
   const bool may_record = is_grad_enabled();
   const EnableGrad recorded;
   const uint64_t start = next_sequence();
   const Tensor input = variable(batched_everywhere(x), may_record ? Past::kept : Past::dropped);
-  const auto of_list = [&](const Tensors& given) { return as_list(f(given[0])); };
+  const auto of_list = [&](const Tensors& given) { return as_list(call_differentiated(f, given[0])); };
   const Tensor y = results_of(of_list, {protected_from_writes(input)})[0];
   if (y.numel() != 1) fail("the function must give one element, not shape {}; sum it, or use jacobian", y.shape());
   if (!is_floating_point(y.dtype())) fail("the function must give a real floating number, not {}", y.dtype());

@@ -27,7 +27,8 @@ Level& outermost_level() {
 
 void note_leaf(const Tensor& t) {
   Tensors& leaves = outermost_level().leaves;
-  if (leaves.size() == leaves.capacity()) std::erase_if(leaves, [](const Tensor& leaf) { return !impl(leaf).is_shared(); });
+  if (leaves.size() == leaves.capacity())
+    std::erase_if(leaves, [](const Tensor& leaf) { return !impl(leaf).is_shared(); });
   const auto is_it = [&](const Tensor& leaf) { return &impl(leaf) == &impl(t); };
   if (std::ranges::none_of(leaves, is_it)) leaves.push_back(handle_of(impl(t)));
 }
@@ -106,6 +107,16 @@ Tensor variable(const Tensor& t, Past past) {
   return remade(t, of_plain, past == Past::kept ? as_it_is : plain_detach);
 }
 
+Tensor call_differentiated(const std::function<Tensor(Tensor)>& f, const Tensor& x) {
+  struct Restore {
+    ~Restore() { thread_state.is_differentiated = before; }
+    bool before;
+  };
+  const Restore restore = {std::exchange(thread_state.is_differentiated, true)};
+  const OutsideScope outside;
+  return f(x);
+}
+
 void walk_graph(const Tensors& tensors, const std::function<bool(Node&)>& visit) {
   std::unordered_set<const Node*> seen;
   std::vector<Node*> open;
@@ -164,7 +175,8 @@ bool set_leaf_in_transform(const Tensor& t, bool wanted) {
 Tensors grad_of_proxies(const Tensors& outputs, const Tensors& inputs, const Tensors& output_gradients,
                         const GradOptions& options) {
   Backprop job = {outputs, {}, inputs, options};
-  for (size_t i = 0; i < outputs.size(); ++i) job.gradients.push_back(checked_gradient(outputs[i], output_gradients[i]));
+  for (size_t i = 0; i < outputs.size(); ++i)
+    job.gradients.push_back(checked_gradient(outputs[i], output_gradients[i]));
   for (size_t i = 0; i < inputs.size(); ++i) refuse_view(inputs[i], i);
   Tensors gradients = backpropagate(job);
   for (size_t i = 0; i < inputs.size(); ++i) {

@@ -24,6 +24,9 @@ Tensor batched_everywhere(const Tensor& t);
 enum class Past { dropped, kept };
 Tensor variable(const Tensor& t, Past past);
 
+// f(x), for a function whose derivatives will be taken.
+Tensor call_differentiated(const std::function<Tensor(Tensor)>& f, const Tensor& x);
+
 // The nodes that the tensors' values and tangents lead to. It does not look behind one for which `visit` gives false.
 void walk_graph(const Tensors& tensors, const std::function<bool(Node&)>& visit);
 

@@ -13,6 +13,8 @@ expect_example() {
 
 expect_example fill_gaps '*984.19*' "$root/examples/data/co2_weekly.npy" filled.npy
 
+if [[ -e $folder/private_descent.cpp ]]; then expect_example private_descent '*right: 9[0-9] percent'; fi
+
 # All that is left to guess is which of two lines comes next.
 printf 'ab\ncba\n' >text
 expect_example char_model '2 lines, 4 different*final loss 0.[12]*' text

@@ -197,6 +197,15 @@ TEST_CASE("jacobian: calls its function once, and takes as many passes as the sh
   CHECK(gradcheck([&](const Tensor& q) { return jacobian(curve, q, {.create_graph = true})[":4"]; }, {draw({2})}));
 }
 
+TEST_CASE("jacobian: nests in the transforms with no option") {
+  const Function slopes = [](const Tensor& x) { return jacobian([](const Tensor& t) { return t.pow(3); }, x).trace(); };
+  const Tensor x = doubles({1.0, 2.0});
+  CHECK_VALUES(grad(slopes)(x), {6, 12});
+  CHECK_VALUES(jvp(slopes, x, x).tangent, {30});
+  CHECK_VALUES(hessian(slopes, x), {6, 0, 0, 6});
+  CHECK(!slopes(x.clone().requires_grad_()).requires_grad());
+}
+
 TEST_CASE("jacobian: its batches need bounded memory") {
   const Tensor x = draw({400}), wide = draw({1000, 1});
   const Function f = [&](const Tensor& t) { return sin(wide * t).sum(0)[":100"]; };

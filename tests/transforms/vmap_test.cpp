@@ -1,5 +1,8 @@
 // vmap: masks, indices, buffers, random numbers, gradients and errors.
 #include <inlay/layers.h>
+#include <inlay/training.h>
+
+#include <thread>
 
 #include "oracles.h"
 
@@ -47,7 +50,8 @@ TEST_CASE("vmap: takes ops, several arguments, any axis, and no samples") {
   CHECK(found[1].shape() == Shape{1, 4});
   const Function masked = [](Tensor x) { return x[x > 0] += x[x > 0], histc(x, 5); };
   CHECK(vmap(masked)(draw({0, 3})).shape() == Shape{0, 5});
-  CHECK(vmap([](Tensor x) { return x[x > 0] *= x[x > 0], x.sum(); })(zeros({2, 3}, {.device = "meta"})).shape() == Shape{2});
+  CHECK(vmap([](Tensor x) { return x[x > 0] *= x[x > 0], x.sum(); })(zeros({2, 3}, {.device = "meta"})).shape() ==
+        Shape{2});
 }
 
 TEST_CASE("vmap: a sample with no axes promotes as it would alone") {
@@ -66,11 +70,21 @@ TEST_CASE("vmap: a read under a batched mask feeds reductions") {
           [](const Tensor& x) { return x[x > 0].max() + x[x > 0].amin() + x[x > 0].logsumexp(); },
           [](const Tensor& x) { return x[x > 0].var() + x[x > 0].std() + x[x > 0].norm() + x[x > 0].nanmean(); },
           [](const Tensor& x) { return x[x > 0].median() + x[x > 0].quantile(0.3) + x[x > 0].nanmedian(); },
-          [](const Tensor& x) { return stack({x[x > 0].argmin(), x[x > 0].max(0).indices, (x[x > 0] > 1).sum()}); },
-          [](const Tensor& x) { return stack({(x[x > 0] > 0).all(), (x[x > 0] < 0).any()}); },
-          [](const Tensor& x) { return x[x[{":", 0}] > 0].mean(0, true) + x[x[{":", 0}] > 0].amax(1).sum(); },
-          [](const Tensor& x) { return x.t()[{":", x[{":", 0}] > 0}].sum(0).var(); },
-          [](const Tensor& x) { return x.masked_select(x[{":", ":1"}] > 0).sum() + dot(x[x > 0], sin(x[x > 0])); },
+          [](const Tensor& x) {
+            return stack({x[x > 0].argmin(), x[x > 0].max(0).indices, (x[x > 0] > 1).sum()});
+          },
+          [](const Tensor& x) {
+            return stack({(x[x > 0] > 0).all(), (x[x > 0] < 0).any()});
+          },
+          [](const Tensor& x) {
+            return x[x[{":", 0}] > 0].mean(0, true) + x[x[{":", 0}] > 0].amax(1).sum();
+          },
+          [](const Tensor& x) {
+            return x.t()[{":", x[{":", 0}] > 0}].sum(0).var();
+          },
+          [](const Tensor& x) {
+            return x.masked_select(x[{":", ":1"}] > 0).sum() + dot(x[x > 0], sin(x[x > 0]));
+          },
           [](const Tensor& x) { return nn::mse_loss(x[x > 0], cos(x)[x > 0]); },
           [](const Tensor& x) { return (12 % (x * 3).to(int64)[x.abs() > 0.4]).sum(); },
       },
@@ -92,23 +106,40 @@ TEST_CASE("vmap: masks, indices and values may each be batched or not") {
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y[mask] *= fixed[mask]; }); },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y[x > 0] -= fixed[x > 0] * x[0][0]; }); },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y[x > 0] = softmax(x[x > 0]).cumsum(0); }); },
-          [&](const Tensor& x) { return changed(x, [&](Tensor y) { y[x > 0] = zeros_like(x[x > 0]) + x[x > 0].mean(); }); },
+          [&](const Tensor& x) {
+            return changed(x, [&](Tensor y) { y[x > 0] = zeros_like(x[x > 0]) + x[x > 0].mean(); });
+          },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y.index_put_(x > 0, sqrt(x[x > 0]), true); }); },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y.masked_scatter_(x > 0, x * fixed); }); },
           [&](const Tensor& x) {
             const Tensor routed = x[{":", 0}] > 0;
             return changed(x, [&](Tensor y) { y[routed] += layer_norm(relu(linear(x[routed], w)), {3}); });
           },
-          [&](const Tensor& x) { return fixed[x.argmax(0)] + x[rows] + x[{x.argmin(0), rows}]; },
-          [&](const Tensor& x) { return fixed[{":", x.argmax(1)}] * x[{":", x.argmax() % 3}]; },
-          [&](const Tensor& x) { return changed(fixed, [&](Tensor y) { y[{":", x.argmax(1)}] = x[{":", 1}]; }); },
-          [&](const Tensor& x) { return changed(fixed, [&](Tensor y) { y[{":", x.argmax(1)}] = fixed[{":", 1}]; }); },
+          [&](const Tensor& x) {
+            const Tensor routed = x[{":", 0}] > 0;
+            const Tensor gates = x[{":", 1}][routed].unsqueeze(1) + x[routed][{":", 2, None}];
+            return changed(x, [&](Tensor y) { y[routed] = gates * x[routed].t()["::-1"].t(); });
+          },
+          [&](const Tensor& x) {
+            return fixed[x.argmax(0)] + x[rows] + x[{x.argmin(0), rows}];
+          },
+          [&](const Tensor& x) {
+            return fixed[{":", x.argmax(1)}] * x[{":", x.argmax() % 3}];
+          },
+          [&](const Tensor& x) { return changed(fixed, [&](Tensor y) {
+                                   y[{":", x.argmax(1)}] = x[{":", 1}];
+                                 }); },
+          [&](const Tensor& x) { return changed(fixed, [&](Tensor y) {
+                                   y[{":", x.argmax(1)}] = fixed[{":", 1}];
+                                 }); },
           [&](const Tensor& x) { return changed(fixed, [&](Tensor y) { y[rows] += x[0]; }); },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y.index_put_(x.argmax(0), x[1], true); }); },
           // These masks select as many in every sample.
           [&](const Tensor& x) { return x[x >= x.flatten().topk(3).values[2]].sort().values; },
           [&](const Tensor& x) { return changed(x, [&](Tensor y) { y[x == x.amax(0)] = fixed[0]; }); },
-          [&](const Tensor& x) { return x[{x[{":", 0}] == x[{":", 0}].max(), rows}]; },
+          [&](const Tensor& x) {
+            return x[{x[{":", 0}] == x[{":", 0}].max(), rows}];
+          },
       },
       mixed_signs());
 }
@@ -194,16 +225,55 @@ TEST_CASE("vmap: runs a module, and the gradients of its parameters are those of
   CHECK_AGREE(grad(vmap(f)(xs).sum(), layer.weight), grad(looped(f, xs).sum(), layer.weight), 1e-5);
 }
 
+TEST_CASE("vmap: works within the other modes, and on several threads") {
+  const Tensor xs = draw({4, 3}), w = draw({3}).requires_grad_();
+  const Function f = [&](const Tensor& x) {
+    Tensor y = nn::softplus(x * w);
+    y[x > 0] += sqrt(x[x > 0]);
+    return y;
+  };
+  const Function loss = [&](const Tensor& x) { return f(x).prod(); };
+  const Function all = [&](const Tensor& x) {
+    return f(x) + grad(loss)(x) + jvp(f, x, x).tangent + hessian(loss, x)[0];
+  };
+  const Tensor expected = looped(all, xs);
+  {
+    const NoGrad no_grad;
+    CHECK_AGREE(vmap(all)(xs), expected);
+    CHECK(!vmap(all)(xs).requires_grad());
+  }
+  {
+    const DetectAnomaly guard;
+    CHECK_AGREE(vmap(all)(xs), expected);
+    CHECK_ERROR(vmap([](const Tensor& x) { return log(x - 9); })(xs), "log", "NaN");
+  }
+  const Function again = [&](const Tensor& t) { return nn::recompute(Function(vmap(f)), t); };
+  CHECK_AGREE(jacobian(again, xs), jacobian([&](const Tensor& t) { return looped(f, t); }, xs));
+
+  Tensor from_thread;
+  std::thread other([&] { from_thread = vmap(all)(xs); });
+  const Tensor from_here = vmap(all)(xs);
+  other.join();
+  CHECK_AGREE(stack({from_thread, from_here}), stack({expected, expected}));
+  CHECK(to_string(xs) == [&] {
+    std::string text;
+    vmap([&](const Tensor& x) { return text = to_string(x), x; })(xs);
+    return text;
+  }());
+}
+
 TEST_CASE("vmap: what has no meaning is an error, and changes nothing") {
   const Tensor xs = make({{1.0, -1.0}, {1.0, 1.0}}), outside = make({0.0, 0.0}), variance = make({1.0, 1.0});
   CHECK_ERROR(vmap([](const Tensor& x) { return x[x > 0]; })(xs), "vmap", "1 in one and 2", "where()", "vmap_test.cpp");
   CHECK_ERROR(vmap([](const Tensor& x) { return x * x[x > 0].numel(); })(xs), "vmap", "one shape");
   CHECK_ERROR(vmap([](const Tensor& x) { return x[x > 0] + x[x > -2]; })(xs), "vmap", "one shape");
+  CHECK_ERROR(vmap([](const Tensor& x) { return x[x > 0]["1:"].sum(); })(xs), "vmap", "one shape");
   CHECK_ERROR(vmap([](const Tensor& x) { return nonzero(x > 0); })(xs), "nonzero", "vmap", "[1, 1]", "[2, 1]");
   CHECK_ERROR(vmap([](const Tensor& x) { return x[x < 0].max(); })(xs), "vmap", "sample 1 selects nothing");
   CHECK_ERROR(vmap([](const Tensor& x) { return x * x[0].item(); })(xs), "vmap", "item", "where()");
   CHECK_ERROR(vmap([](const Tensor& x) { return x.data<const float>(), x; })(xs), "data", "vmap");
-  CHECK_ERROR(vmap([](const Tensor& a, const Tensor& b) { return a + b; })(xs, draw({3, 2})), "vmap", "2 samples", "has 3");
+  CHECK_ERROR(vmap([](const Tensor& a, const Tensor& b) { return a + b; })(xs, draw({3, 2})), "vmap", "2 samples",
+              "has 3");
   CHECK_ERROR(vmap(exp)(make(1.0)), "vmap", "no axis");
   CHECK_ERROR(vmap(exp, {.in_axis = 2})(xs), "vmap", "axis 2");
   CHECK_ERROR(vmap([](const Tensor& x) { return x.sum(1); })(xs), "sum", "axis 1");
@@ -216,7 +286,9 @@ TEST_CASE("vmap: what has no meaning is an error, and changes nothing") {
       [&](const Tensor& x) { return outside[x.argmax()] = 1, x; },
       [&](const Tensor& x) { return outside.detach()[0] = x[0], x; },
       [&](const Tensor& x) { return outside.copy_(rand({2})), x; },
-      [&](const Tensor& x) { return nn::batch_norm(stack({x, -x}), outside, variance, {.training = true}); },
+      [&](const Tensor& x) {
+        return nn::batch_norm(stack({x, -x}), outside, variance, {.training = true});
+      },
       [&](const Tensor& x) { return vmap([&](const Tensor& one) { return x.add_(one); })(x); },
   };
   for (const Function& f : writes) CHECK_ERROR(vmap(f)(xs), "vmap", "outside its function");
