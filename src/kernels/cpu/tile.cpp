@@ -3,6 +3,7 @@
 #include <cstring>
 #include <utility>
 
+#include "kernels/cpu/movement/short_rows.h"
 #include "kernels/cpu/walk.h"
 
 namespace inlay::kernels::cpu {
@@ -89,6 +90,8 @@ void move_elements(Tile to, Tile from, int64_t width, int64_t height) {
   }
 }
 
+Tile turned(const Tile& tile) { return {tile.data, tile.dtype, tile.row_step, tile.step}; }
+
 [[gnu::noinline]] void cast_tile(const Tile& to, const Tile& from, int64_t width, int64_t height) {
   TileBuffer before;
   TileBuffer after;
@@ -114,7 +117,7 @@ void move_tile(const Tile& to, const Tile& from, int64_t width, int64_t height) 
     cast_tile(to, from, width, height);
   } else if (packed && height > 1) {
     std::memmove(to.data, from.data, width * height * element_size(to.dtype));
-  } else {
+  } else if (!move_short_rows(to, from, width, height) && !move_short_rows(turned(to), turned(from), height, width)) {
     with_width(to.dtype, [&]<class T>(T) { move_elements<sizeof(T)>(to, from, width, height); });
   }
 }
