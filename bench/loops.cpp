@@ -89,8 +89,8 @@ class Grids {
                                                    a[{"1:-1", "2:"}] - 4 * u);
     };
     race("wave", wave, inside([](Row r, int64_t i) {
-           const float* a = r.a + i;
-           return 2 * a[0] - r.b[i] + r.c[i] * (a[-r.side] + a[r.side] + a[-1] + a[1] - 4 * a[0]);
+           const float* u = r.a + i;
+           return 2 * u[0] - r.b[i] + r.c[i] * (u[-r.side] + u[r.side] + u[-1] + u[1] - 4 * u[0]);
          }));
   }
 

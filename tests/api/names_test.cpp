@@ -94,9 +94,9 @@ TEST_CASE("options and results have types that a program can name") {
   CHECK_VALUES(determinant.sign, {-1});
   CHECK_VALUES(largest.indices, {0, 0});
   CHECK_VALUES(distinct.counts, {1, 2, 1});
-  CHECK_VALUES(counted.hist, {0.1, 0.3});
+  CHECK(allclose(counted.hist, make({0.1, 0.3})));
   CHECK_VALUES(a.var(0, VarOptions{.correction = 0}), {1, 2.25});
-  CHECK_VALUES(cross_entropy(a, make({0, 1}), CrossEntropyOptions{.ignore_index = 1}), {0.126928});
+  CHECK(allclose(cross_entropy(a, make({0, 1}), CrossEntropyOptions{.ignore_index = 1}), make(0.126928)));
 }
 
 TEST_CASE("EnableGrad undoes NoGrad, a generator's state can be put back, and an optimizer counts its groups") {
