@@ -22,7 +22,7 @@ script() {
 expect 0 'version:*SIMD:*threads:*BLAS:*' "$inlay" info
 mkdir other_module
 echo 'extern "C" const char* inlay_cuda_version() { return "9.9"; }' | "$2" -x c++ -shared -fPIC - -o other_module/libinlay_cuda.so
-LD_LIBRARY_PATH=other_module expect 0 '*GPUs:*none:*version 9.9*one build' "$inlay" info
+LD_LIBRARY_PATH=other_module expect 0 '*GPUs:*none:*version 9.9*one build*' "$inlay" info
 expect 0 'usage:*' "$inlay" --help
 expect 2 '*no command named frob*' "$inlay" frob
 expect 2 '*name a script*' "$inlay" run -O2

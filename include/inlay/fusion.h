@@ -9,7 +9,7 @@
 namespace inlay {
 
 /// An elementwise op is fused if its result has at least this many elements. A program starts with the value of the
-/// environment variable INLAY_FUSION_THRESHOLD, which is a number or "off", or else with 262,144.
+/// environment variable INLAY_FUSION_THRESHOLD, which is a number or "off", or else with 2,048.
 int64_t fusion_threshold(Caller = {});
 /// Sets it for all threads. INT64_MAX turns fusion off.
 void set_fusion_threshold(int64_t elements, Caller = {});

@@ -14,7 +14,7 @@ namespace {
 
 int64_t threshold_from_environment() {
   // Below this, the passes that fusion saves take no longer than its bookkeeping.
-  constexpr int64_t usual = 4096;
+  constexpr int64_t usual = 2048;
   const char* setting = std::getenv("INLAY_FUSION_THRESHOLD");
   const std::string_view text = setting != nullptr ? setting : "";
   if (text.empty()) return usual;

@@ -102,6 +102,7 @@ TEST_CASE("an assignment is one op, its route") {
   CHECK(route_of([&] { t[mask] += 1; }) == Names{"masked_add_"});
   CHECK(route_of([&] { t[mask] /= two; }) == Names{"index_put_"});
   CHECK(route_of([&] { (void)t[mask]; }).empty());
+  const NoFusion at_once;
   CHECK(route_of([&] { t[mask].sum(); }) == Names{"masked_select", "sum"});
 }
 

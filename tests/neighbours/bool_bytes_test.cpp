@@ -18,8 +18,10 @@ Tensor bytes_of(int64_t columns) {
   return bytes;
 }
 
+// An upload keeps the bytes as they are.
 Tensor as_bools(const Tensor& bytes) {
-  return from_blob(bytes.data<void>(), bytes.shape(), {.dtype = bool_, .device = device()});
+  const Tensor on_host = bytes.to("cpu");
+  return from_blob(on_host.data<void>(), bytes.shape(), {.dtype = bool_}).to(device());
 }
 
 using Use = std::function<Tensor(const Tensor& m, const Tensor& x)>;
