@@ -4,8 +4,9 @@
 
 #include "autograd/views.h"
 #include "inlay/creation.h"
+#include "ops/for_proxies.h"
 #include "ops/masked/packed.h"
-#include "tensor/proxy.h"
+#include "tensor/input.h"
 
 namespace inlay::core {
 namespace {
@@ -224,6 +225,7 @@ SliceRange resolve_slice(const Slice& slice, int64_t size) {
 // t[mask], t[ids] and t[i] are most subscripts, and need little of the planning.
 Subscript plan_subscript(const Tensor& t, const Key& key) {
   if (is_transforming()) {
+    if (const std::optional<DenseRead> pick = ragged_pick(t, key)) return {pick->values, pick->mask, {{}, {0, 1}}};
     settle(t);
     for (const Index& index : key) settle(Input::if_defined(Handle::tensor(index)));
   }

@@ -4,6 +4,7 @@
 
 #include <functional>
 
+#include "lazy/lazy.h"
 #include "ops/indexed/take_and_put.h"
 #include "ops/masked/packed.h"
 #include "tensor/proxy.h"
@@ -36,6 +37,8 @@ Tensor set_positions_of_proxy(const Tensor& mask);
 Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes);
 // t[key], if t is such a read, and the key is basic and takes all of its cells; else undefined.
 Tensor ragged_subscript(const Tensor& t, const Key& key);
+// If t is such a read, and the key is a mask that was computed from one: all of t's cells, and a mask for those.
+std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key);
 // view[mask] = value, if the value is such a read under an equal mask.
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value);
 

@@ -41,9 +41,10 @@ struct Proxy {
   Ref<Level> level;
   // The whole storage. Both are row-major but for the batch axis, which may have any stride.
   Tensor value;
-  Tensor tangent;
+  Tensor tangent = {};
   bool is_own = true;  // if not, they are copied before the first write
   bool is_written = false;
+  bool is_detached = false;  // from another proxy, which would not see a write to a copy
   // Of a read under a mask that differs between samples. See Note [Ragged reads].
   Tensor mask = {};
   int ragged_axis = 0;
@@ -63,6 +64,8 @@ template <class... Values>
 bool has_proxy(const Values&... values) {
   return is_transforming() && (... || (proxy_of(values) != nullptr));
 }
+
+inline bool is_ragged(const Tensor& t) { return proxy_of(t) != nullptr && proxy_of(t)->mask.defined(); }
 
 // The plain tensor under all of its levels, with their batch axes first.
 Tensor underlying(const Tensor& t);

@@ -188,6 +188,8 @@ void prepare_target(Level& level, const Tensor& target) {
   const EnableGrad with_its_history;
   if (!is_of(level, target)) make_proxy_of(level, t);
   Proxy& proxy = *t.storage->proxy();
+  if (!proxy.is_own && proxy.is_detached)
+    fail("within vmap, a write through this detach() would be lost; write to the tensor itself, under NoGrad");
   if (!proxy.is_own) {
     proxy.value = proxy.value.clone();
     if (proxy.tangent.defined()) proxy.tangent = proxy.tangent.clone();

@@ -29,7 +29,7 @@ struct Ragged {
 };
 
 Tensor as_ragged(const Tensor& cells, const Tensor& mask, int axis) {
-  return with_proxy({.level = proxy_of(mask)->level, .value = cells, .tangent = {}, .mask = mask, .ragged_axis = axis},
+  return with_proxy({.level = proxy_of(mask)->level, .value = cells, .mask = mask, .ragged_axis = axis},
                     cells.shape(), impl(cells));
 }
 
@@ -203,11 +203,6 @@ Tensors row_by_row(const Invocation& call, int last_axes) {
 
 }  // namespace
 
-bool is_ragged(const Tensor& t) {
-  const Proxy* proxy = proxy_of(t);
-  return proxy != nullptr && proxy->mask.defined();
-}
-
 void settle(Input input) {
   const Proxy* proxy = proxy_of(input);
   if (proxy == nullptr || !proxy->mask.defined()) return;
@@ -232,6 +227,15 @@ Tensor ragged_subscript(const Tensor& t, const Key& key) {
   if (!is_ragged(t) || std::ranges::any_of(key, is_advanced)) return {};
   const Ragged read(t);
   return ragged_view(read, read.cells[key]);
+}
+
+std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key) {
+  if (!is_ragged(t) || key.end() - key.begin() != 1 || !is_ragged(Handle::tensor(*key.begin()))) return std::nullopt;
+  const Ragged read(t);
+  const Ragged index(Handle::tensor(*key.begin()));
+  const bool is_a_mask = index.cells.dtype() == bool_ && index.cells.dim() == 1;
+  if (read.axis != 0 || !is_a_mask || !are_equal_masks(read.mask, index.mask)) return std::nullopt;
+  return DenseRead{read.cells, read.mask & index.cells};
 }
 
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value) {
@@ -262,6 +266,7 @@ Tensors by_ragged_rule(const Invocation& call) {
   if (name == "dot" && is_ragged(in[0]) && is_ragged(in[1]) && in[0].dim() == 1 && in[1].dim() == 1)
     return {(in[0] * in[1]).sum().to(in[0].dtype())};
   if (!is_ragged(in[0])) return {};
+  if (name == "flatten" && in[0].dim() == 1) return {in[0]};
   if (is_among(name, {"unsqueeze", "select", "transpose", "t", "permute", "movedim"})) {
     const Ragged read(in[0]);
     const Tensor view = ragged_view(read, call.first_result({read.cells}));

@@ -19,7 +19,6 @@ Tensors by_tangent_rule(const Invocation& call, Level& level);
 Tensors spectral_with_tangents(const Invocation& call, Level& level);
 // For a call that has a ragged read among its tensors.
 Tensors by_ragged_rule(const Invocation& call);
-bool is_ragged(const Tensor& t);
 
 // The general fallbacks, for a function that writes to none of its inputs. They run under the level.
 

@@ -144,12 +144,17 @@ bool has_tangent(const Tensor& t) {
 }
 
 Tensor detached_proxy(const Tensor& proxy) {
+  if (is_ragged(proxy)) {
+    Proxy parts = *proxy_of(proxy);
+    parts.value = parts.value.detach();
+    return with_proxy(std::move(parts), impl(proxy).shape(), impl(proxy));
+  }
   Level& level = *innermost_level({proxy});
   if (!level.is_vmap()) return value_of(level, proxy).detach();
   const Impl& t = impl(proxy);
   const Proxy& parts = *t.storage->proxy();
   Ref<Storage> storage = Storage::reserve(t.device(), t.storage->bytes());
-  storage->set_proxy({&level, parts.value.detach(), {}, parts.is_own});
+  storage->set_proxy({.level = &level, .value = parts.value.detach(), .is_own = parts.is_own, .is_detached = true});
   return wrap({std::move(storage), t.layout, t.dtype});
 }
 

@@ -85,6 +85,11 @@ TEST_CASE("vmap: a read under a batched mask feeds reductions") {
           [](const Tensor& x) {
             return x.masked_select(x[{":", ":1"}] > 0).sum() + dot(x[x > 0], sin(x[x > 0]));
           },
+          [](const Tensor& x) {
+            Tensor picked = x[x > 0];
+            picked[picked > 1] *= picked[picked > 1];
+            return picked[picked < 2].flatten().sum() * picked.detach().mean();
+          },
           [](const Tensor& x) { return nn::mse_loss(x[x > 0], cos(x)[x > 0]); },
           [](const Tensor& x) { return (12 % (x * 3).to(int64)[x.abs() > 0.4]).sum(); },
       },
@@ -165,6 +170,7 @@ TEST_CASE("vmap: a buffer gains the batch axis, with its views and its history")
 TEST_CASE("vmap: a write to an argument reaches it, unless something fails") {
   const Tensor xs = make({{1.0, -1.0}, {-2.0, 2.0}});
   CHECK_ERROR(vmap([](Tensor x) { return x[x < 0] = 0, x * x.item(); })(xs), "item");
+  CHECK_ERROR(vmap([](const Tensor& x) { return x.detach().zero_(); })(xs), "vmap", "detach", "lost");
   CHECK_VALUES(xs, {1, -1, -2, 2});
   vmap([](Tensor x) { return x[x < 0] = 0, x; }, {.in_axis = 1})(xs);
   CHECK_VALUES(xs, {1, 0, 0, 2});
