@@ -48,6 +48,7 @@ struct Proxy {
   // Of a read under a mask that differs between samples. See Note [Ragged reads].
   Tensor mask = {};
   int ragged_axis = 0;
+  bool is_settled = false;  // whether it has taken the place of such a read
 };
 
 // Thrown by whatever cannot work on a proxy.

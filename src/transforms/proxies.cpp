@@ -140,6 +140,8 @@ Tensor lined_up(const Level& level, const Tensor& t, int rank) {
 }
 
 Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like) {
+  // is_a_lazy_proxy looks into the value unchecked, so that must not be a handle to a read.
+  proxy.value = handle_of(impl(proxy.value));
   Ref<Storage> storage = Storage::reserve(like.device(), product(shape) * element_size(like.dtype));
   const DType dtype = like.dtype;
   storage->set_proxy(std::move(proxy));

@@ -40,9 +40,14 @@ void note_leaf(const Tensor& t) {
 
 // Its node would be that of one use of the view, since views of a proxy are made anew for each op.
 void refuse_view(const Tensor& input, size_t place) {
-  if (proxy_of(input) != nullptr && impl(input).history.base)
-    fail("within {}, input {} cannot be a view; clone() it, and compute the output from that",
-         proxy_of(input)->level->name(), place);
+  const Proxy* proxy = proxy_of(input);
+  if (proxy == nullptr) return;
+  if (impl(input).history.base)
+    fail("within {}, input {} cannot be a view; clone() it, and compute the output from that", proxy->level->name(),
+         place);
+  if (is_ragged(input) || proxy->is_settled)
+    fail("within {}, input {} cannot be a read under a mask; take the gradient by the whole tensor",
+         proxy->level->name(), place);
 }
 
 Tensor checked_gradient(const Tensor& output, const Tensor& gradient) {
@@ -144,7 +149,7 @@ bool has_tangent(const Tensor& t) {
 }
 
 Tensor detached_proxy(const Tensor& proxy) {
-  if (is_ragged(proxy)) {
+  if (is_ragged(proxy) && has_proxy(proxy_of(proxy)->mask)) {
     Proxy parts = *proxy_of(proxy);
     parts.value = parts.value.detach();
     return with_proxy(std::move(parts), impl(proxy).shape(), impl(proxy));

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lazy/lazy.h"
+#include "tensor/proxy.h"
 
 namespace inlay::core {
 
@@ -15,9 +16,15 @@ inline Impl* if_lazy(const Tensor& t) {
   return known->is_lazy() ? known : nullptr;
 }
 
+inline bool is_a_lazy_proxy(const Tensor& t) {
+  if (!is_transforming() || !t.defined()) return false;
+  const Proxy* proxy = static_cast<Impl*>(Handle::referent(t))->storage->proxy();
+  return proxy != nullptr && (if_lazy(proxy->value) != nullptr || is_a_lazy_proxy(proxy->value));
+}
+
 // Any other temporary lives as long as C++ says, since a lazy value that read it would then keep it alive alone.
 inline void drop_if_lazy(Tensor& temporary) noexcept {
-  if (is_a_read(temporary) || if_lazy(temporary) != nullptr) Handle::clear(temporary);
+  if (is_a_read(temporary) || if_lazy(temporary) != nullptr || is_a_lazy_proxy(temporary)) Handle::clear(temporary);
 }
 
 // Drops an argument when the op returns.
@@ -35,7 +42,7 @@ class Temporary {
 
 // For the value or the mask of a write, whose handle nothing will use afterwards. Within jvp, a write happens twice.
 inline void note_last_use(const Tensor& temporary) {
-  if (thread_state.level != nullptr) return;
+  if (is_transforming()) return;
   const Impl* t = if_lazy(temporary);
   if (t == nullptr || t->is_shared()) return;
   if (Lazy* lazy = t->storage->lazy()) lazy->note_last_use();
