@@ -131,12 +131,6 @@ Input value_for(const Tensor& view, const Operand& operand, Caller caller) {
   return operand;
 }
 
-Tensor combined(Arithmetic kind, const Tensor& a, const Tensor& b) {
-  if (kind == Arithmetic::add) return a + b;
-  if (kind == Arithmetic::sub) return a - b;
-  return kind == Arithmetic::mul ? a * b : a / b;
-}
-
 void accumulate_into(const Subscript& s, const Operand& value) {
   require_device(value, s.view.device());
   if (is_transforming() && !has_proxy(s.mask)) settle(value);
@@ -187,8 +181,7 @@ void modify(const Subscript& s, const Operand& value, const Change& change) {
 Tensor read(const Subscript& subscript, Caller caller) {
   const Scope scope(read_name(subscript), caller);
   if (!subscript.mask.defined()) return take(subscript.view, subscript.positions);
-  if (is_transforming() && needs_ragged_read(subscript.view, subscript.mask, subscript.axes()))
-    return ragged_read(subscript.view, subscript.mask, subscript.axes());
+  if (has_proxy(subscript.mask)) return ragged_read(subscript.view, subscript.mask, subscript.axes());
   return select_all(subscript.view, pack(subscript));
 }
 
@@ -207,7 +200,7 @@ void assign(const Subscript& subscript, const Operand& operand, Caller caller) {
     assign(subscript.view, operand, caller);
     return;
   }
-  if (is_transforming() && subscript.mask.defined()) {
+  if (has_proxy(subscript.mask)) {
     const Scope scope("assignment", caller, untraced);
     if (write_ragged(subscript.view, subscript.mask, subscript.axes(), operand)) return;
   }
@@ -228,11 +221,6 @@ void update(Arithmetic kind, const Subscript& subscript, const Operand& value, C
     return;
   }
   const Scope scope("index_put_", caller);
-  if (is_transforming() && subscript.mask.defined() && is_ragged(value.tensor())) {
-    update_type(kind, subscript.view, value);
-    assign(subscript, combined(kind, read(subscript, caller), value.tensor()), caller);  // which can be fused
-    return;
-  }
   modify(subscript, value, [&](const Tensor& cells) { update(kind, cells, value); });
 }
 

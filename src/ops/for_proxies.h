@@ -33,8 +33,7 @@ void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, 
 // It fails unless every sample has as many.
 Tensor set_positions_of_proxy(const Tensor& mask);
 
-// view[mask], for a mask that has the shape of those axes, if it should be read so. See Note [Ragged reads].
-bool needs_ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes);
+// view[mask], for a mask that is a proxy and has the shape of those axes. See Note [Ragged reads].
 Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes);
 // t[key], if t is such a read, and the key is basic and takes all of its cells; else undefined.
 Tensor ragged_subscript(const Tensor& t, const Key& key);

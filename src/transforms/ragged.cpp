@@ -2,17 +2,13 @@
 // the mask beside them. An op that treats the cells apart runs on all of them, a reduction first makes the others
 // neutral, and a write under an equal mask is a masked fill. That is done before any level is taken off, so no other
 // rule meets such a read. For anything else the read is settled: gathered, if every sample has as many cells.
-//
-// Within jvp a large read under a plain mask is kept in the same way, so that its statement can be fused.
 #include <cmath>
 
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
-#include "lazy/threshold.h"
 #include "ops/composing.h"
 #include "ops/for_proxies.h"
 #include "transforms/rules.h"
-#include "transforms/variables.h"
 
 namespace inlay::core {
 namespace {
@@ -33,13 +29,9 @@ struct Ragged {
 };
 
 Tensor as_ragged(const Tensor& cells, const Tensor& mask, int axis) {
-  const Proxy* under = proxy_of(mask) != nullptr ? proxy_of(mask) : proxy_of(cells);
-  if (under == nullptr) return select_all(cells, Packed(mask, mask.shape(), {axis, 1}, cells.device()));
-  return with_proxy({.level = under->level, .value = cells, .mask = mask, .ragged_axis = axis},
-                    cells.shape(), impl(cells));
+  return with_proxy({.level = proxy_of(mask)->level, .value = cells, .mask = mask, .ragged_axis = axis}, cells.shape(),
+                    impl(cells));
 }
-
-bool differs_in_length(const Tensor& t) { return is_ragged(t) && proxy_of(proxy_of(t)->mask) != nullptr; }
 
 Tensors all_as_ragged(Tensors results, const Tensor& mask, int axis) {
   for (Tensor& result : results) result = as_ragged(result, mask, axis);
@@ -215,46 +207,34 @@ void settle(Input input) {
   const Proxy* proxy = proxy_of(input);
   if (proxy == nullptr || !proxy->mask.defined()) return;
   const EnableGrad with_its_history;
-  const Ragged read(handle_of(*input.tensor));
-  const Tensor compact =
-      proxy_of(read.mask) != nullptr
-          ? take(read.cells, Positions{set_positions(read.mask), {read.axis, 1}})
-          : select_all(read.cells, Packed(read.mask, read.mask.shape(), {read.axis, 1}, read.cells.device()));
-  rebind(*input.tensor, compact);
-  if (Proxy* settled = proxy_of(compact)) settled->is_settled = true;
-}
-
-bool needs_ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes) {
-  if (has_proxy(mask)) return true;
-  if (!has_tangent(view) || axes.count != view.dim() || (thread_state.grad && has_history(view))) return false;
-  if (!should_be_lazy(view.shape(), view.dtype(), view.device(), {})) return false;
-  constexpr int64_t sparse = 16;  // below one cell in this many, gathering beats a pass over them all
-  return Packed(mask, mask.shape(), axes, view.device()).count() >= mask.numel() / sparse;
+  const Positions positions = {set_positions(proxy->mask), {proxy->ragged_axis, 1}};
+  rebind(*input.tensor, take(proxy->value, positions));
+  proxy_of(input)->is_settled = true;
 }
 
 // The cells that are left out hold 1, at which few functions are singular.
 Tensor ragged_read(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes) {
   const Tensor kept = mask.to(view.device()).clone().reshape({mask.numel()});
   const Tensor cells = view.reshape(splice(view.shape(), axes.first, axes.count, kept.shape()));
-  return as_ragged(cells.where(with_axes_after(kept, impl(cells).rank() - axes.first - 1), true), kept, axes.first);
+  const Tensor is_left_out = ~with_axes_after(kept, impl(cells).rank() - axes.first - 1);
+  return as_ragged(cells.masked_fill(is_left_out, 1), kept, axes.first);
 }
 
 Tensor ragged_subscript(const Tensor& t, const Key& key) {
   const auto is_advanced = [](const Index& index) {
     return Handle::kind(index) == Handle::IndexKind::tensor || Handle::kind(index) == Handle::IndexKind::boolean;
   };
-  if (!differs_in_length(t) || std::ranges::any_of(key, is_advanced)) return {};
+  if (!is_ragged(t) || std::ranges::any_of(key, is_advanced)) return {};
   const Ragged read(t);
   return ragged_view(read, read.cells[key]);
 }
 
 std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key) {
-  if (!differs_in_length(t) || key.end() - key.begin() != 1) return std::nullopt;
-  const Tensor& given = Handle::tensor(*key.begin());
-  if (!is_ragged(given) || given.dtype() != bool_ || given.dim() != 1) return std::nullopt;
+  if (!is_ragged(t) || key.end() - key.begin() != 1 || !is_ragged(Handle::tensor(*key.begin()))) return std::nullopt;
   const Ragged read(t);
-  const Ragged index(given);
-  if (read.axis != 0 || !are_equal_masks(read.mask, index.mask)) return std::nullopt;
+  const Ragged index(Handle::tensor(*key.begin()));
+  const bool is_a_mask = index.cells.dtype() == bool_ && index.cells.dim() == 1;
+  if (read.axis != 0 || !is_a_mask || !are_equal_masks(read.mask, index.mask)) return std::nullopt;
   return DenseRead{read.cells, read.mask & index.cells};
 }
 
@@ -265,10 +245,6 @@ bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes ax
   const Tensor kept = mask.to(view.device());
   if (read.from_end() != inner_rank + 1 || read.axis > axes.first) return false;
   if (!are_equal_masks(read.mask, kept.reshape({kept.numel()}))) return false;
-  if (view.is_contiguous()) {  // a view of lazy cells would complete them
-    view.reshape(splice(view.shape(), axes.first, axes.count, read.mask.shape())).masked_fill_(read.kept(), read.cells);
-    return true;
-  }
   view.masked_fill_(with_axes_after(kept, inner_rank),
                     read.cells.reshape(splice(read.cells.shape(), read.axis, 1, mask.shape())));
   return true;
@@ -277,10 +253,7 @@ bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes ax
 Tensors by_ragged_rule(const Invocation& call) {
   const std::string_view name = call.name();
   const Tensors& in = call.tensors();
-  if (call.op().kind == OpKind::elementwise || is_a_copy(call)) return cell_by_cell(call);
-  // A read under a plain mask can always be settled, and then gives the very numbers that it would outside jvp.
-  if (std::ranges::none_of(in, differs_in_length) && !is_among(name, {"sum", "mean"})) return {};
-  if (name == "dropout") return cell_by_cell(call);
+  if (call.op().kind == OpKind::elementwise || is_a_copy(call) || name == "dropout") return cell_by_cell(call);
   if (call.op().kind == OpKind::creation && name.ends_with("_like")) return cell_by_cell(call);
   if (is_among(name, {"contiguous", "real"}) && !is_complex(in[0].dtype())) return {in[0]};
   if (name == "index_put_" && !is_ragged(in[0])) return call.run_own_code();

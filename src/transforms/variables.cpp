@@ -46,7 +46,7 @@ void refuse_view(const Tensor& input, size_t place) {
     fail("within {}, input {} cannot be a view; clone() it, and compute the output from that", proxy->level->name(),
          place);
   if (is_ragged(input) || proxy->is_settled)
-    fail("within {}, input {} cannot be a read under a mask; take the gradient by the whole tensor",
+    fail("within {}, input {} cannot be a read under a batched mask; take the gradient by the whole tensor",
          proxy->level->name(), place);
 }
 
@@ -149,7 +149,7 @@ bool has_tangent(const Tensor& t) {
 }
 
 Tensor detached_proxy(const Tensor& proxy) {
-  if (is_ragged(proxy) && has_proxy(proxy_of(proxy)->mask)) {
+  if (is_ragged(proxy)) {
     Proxy parts = *proxy_of(proxy);
     parts.value = parts.value.detach();
     return with_proxy(std::move(parts), impl(proxy).shape(), impl(proxy));

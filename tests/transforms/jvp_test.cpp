@@ -1,5 +1,4 @@
 // jvp, grad(f), jacobian and hessian, and functions that users define.
-#include <inlay/fusion.h>
 #include <inlay/training.h>
 
 #include "oracles.h"
@@ -92,31 +91,6 @@ TEST_CASE("jvp: an infinite tangent is dropped only by what masks it out") {
   CHECK_VALUES(after_root([](Tensor t) { return t[t == 0] *= 0, t; }), {0, 0.25});
   CHECK_VALUES(after_root([](const Tensor& t) { return t.norm(); }).isfinite(), {0});
   CHECK_VALUES(after_root([](const Tensor& t) { return t * t; }).isfinite(), {0, 1});
-}
-
-TEST_CASE("jvp: large reads under a mask, which are not gathered, give what small ones do") {
-  const Tensor x = draw({64, 64}), dx = draw({64, 64}), fixed = draw({64, 64}), sparse = fixed > 2;
-  const std::vector<Function> functions = {
-      [](Tensor t) { return t[t > 0] += sqrt(t[t > 0]) * t[t > 0], t; },
-      [](Tensor t) { return t.t()[t > 0] = log(t[t > 0]), t; },
-      [&](Tensor t) { return t[t > 0] *= exp(t.mean() * fixed[t > 0]), t; },
-      [&](Tensor t) { return t[sparse] /= t[sparse] + 9, t; },
-      [](const Tensor& t) { return log(t[t > 0]).mean() + t[t > 0].amax() + (t[t > 0] > 1).sum(); },
-      [](const Tensor& t) { return manual_seed(0), dropout(t[t > 0]); },
-      [](const Tensor& t) {
-        const Tensor picked = t[t > 0], column = picked.unsqueeze(1);
-        picked[picked > 1] = 1;
-        t.zero_();
-        return column;
-      },
-  };
-  for (size_t i = 0; i < functions.size(); ++i) {
-    INFO(i);
-    const auto [y, dy] = jvp(functions[i], x, dx);
-    const NoFusion gathered;
-    CHECK_AGREE(y, functions[i](x.clone()));
-    CHECK_AGREE(dy, jvp(functions[i], x, dx).tangent);
-  }
 }
 
 TEST_CASE("jvp: a function may read its values, and update a norm's statistics") {

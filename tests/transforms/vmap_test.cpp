@@ -222,6 +222,14 @@ TEST_CASE("vmap: each sample has its own gradient, however that is asked for") {
   }
   CHECK_ERROR(vmap([&](const Tensor& x) { return loss(w, x).backward(), x; })(xs), "vmap", "grad(f)");
   CHECK(!w.grad().defined());
+  const auto by_part = [&](const Function& part) {
+    return vmap([&](const Tensor& x) {
+      const Tensor picked = part(x * w);
+      return grad(picked.sum(), picked);
+    })(xs);
+  };
+  CHECK_ERROR(by_part([](const Tensor& t) { return t[0]; }), "vmap", "view", "clone()");
+  CHECK_ERROR(by_part([](const Tensor& t) { return t[t > 0]; }), "vmap", "batched mask");
 }
 
 TEST_CASE("vmap: runs a module, and the gradients of its parameters are those of a loop") {
