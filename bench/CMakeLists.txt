@@ -1,4 +1,4 @@
-foreach(name cases models networks small_ops statements toolbox)
+foreach(name cases cuda_statements models networks small_ops statements toolbox)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE inlay::inlay nlohmann_json::nlohmann_json)
   target_compile_options(bench_${name} PRIVATE ${inlay_warnings} -O2)

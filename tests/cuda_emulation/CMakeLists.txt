@@ -1,7 +1,7 @@
 # The CUDA back end's own sources, compiled by GCC against a stand-in for CUDA. It shows nothing about a GPU's speed,
 # and is built only on request: see "The emulation" in docs/cuda.md.
 file(GLOB_RECURSE back_end CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cu)
-file(GLOB host_side CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cpp)
+file(GLOB_RECURSE host_side CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/kernels/cuda/*.cpp)
 set_source_files_properties(${host_side} PROPERTIES COMPILE_DEFINITIONS ${module_version})
 set(checks -fsanitize=kernel-address,alignment,bool,bounds,shift,signed-integer-overflow,integer-divide-by-zero
            -fno-sanitize-recover=all -fsanitize-recover=kernel-address --param=asan-stack=0 --param=asan-globals=0
@@ -11,6 +11,12 @@ set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
             driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
 set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
+include(${PROJECT_SOURCE_DIR}/src/kernels/cuda/fused/compiled/embed.cmake)
+target_sources(inlay_cuda_emulation PRIVATE device_code.cpp nvrtc.cpp)
+find_library(INLAY_NVRTC nvrtc PATHS /usr/local/cuda/lib64)
+set_property(SOURCE nvrtc.cpp PROPERTY COMPILE_DEFINITIONS INLAY_HOST_COMPILER="${CMAKE_CXX_COMPILER}"
+             INLAY_NVRTC_BUILTINS="${CMAKE_CURRENT_SOURCE_DIR}/nvrtc_builtins.h"
+             INLAY_REAL_NVRTC="$<$<BOOL:${INLAY_NVRTC}>:${INLAY_NVRTC}>")
 target_include_directories(inlay_cuda_emulation PRIVATE include)
 target_link_libraries(inlay_cuda_emulation PRIVATE inlay_headers)
 target_compile_features(inlay_cuda_emulation PRIVATE cxx_std_20)
@@ -29,9 +35,10 @@ if(TARGET inlay_mpi)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/kernels/cuda/nccl.cpp APPEND PROPERTY COMPILE_DEFINITIONS INLAY_HAS_NCCL)
 endif()
 
-# It is the driver, cuSOLVER and NCCL too.
+# It is the driver, NVRTC, cuSOLVER and NCCL too.
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnvrtc.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnccl.so.0)
 
@@ -47,6 +54,8 @@ add_custom_target(test_cuda_protocol VERBATIM USES_TERMINAL WORKING_DIRECTORY ${
                   COMMAND ${emulated} ${protocol} [second_gpu]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=old_driver ${protocol} [old_driver]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=no_pools ${protocol} [no_pools]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=other_nvrtc ${protocol} [other_nvrtc]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=failing_nvrtc ${protocol} [failing_nvrtc]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=one_gpu ${protocol} [one_gpu])
 add_dependencies(test_cuda_protocol inlay_cuda_emulation inlay_emulation_tests)
 

@@ -29,11 +29,14 @@ struct Counts {
   int64_t contexts[device_count];
   StreamWait last_stream_wait;
   int64_t finished_launches = 0;  // those that the host has waited for
+  int64_t compilations = 0;       // by NVRTC
+  int64_t compiled_launches = 0;  // of what it made
+  int64_t solver_calls = 0;       // of routines that factorise or solve
   int64_t unstaged_uploads = 0;   // asynchronous ones from ordinary memory, which CUDA need not read before it returns
 };
 
-// Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools", "one_gpu", or "own_gpus",
-// on which no two processes share a GPU.
+// Whether INLAY_EMULATION_PRETEND names this kind of machine: "old_driver", "no_pools", "one_gpu", "other_nvrtc",
+// "failing_nvrtc", "failing_jacobi", or "own_gpus", on which no two processes share a GPU.
 bool pretends(const char* kind);
 
 [[noreturn]] void fail(const char* what, const void* address = nullptr);
@@ -46,10 +49,17 @@ inline void (*finish_second_stream)() = nullptr;
 struct Index {
   unsigned x;
 };
+// A loaded file. Its zeroed data is where __shared__ variables are.
+struct Image {
+  const std::byte* start;
+  const std::byte* zeroed;
+  const std::byte* end;
+};
 struct Kernel {
   void (*run)(const void* arguments);
   const void* arguments;
   size_t argument_bytes;
+  const Image* image = nullptr;  // for one that is not in this module
 };
 void run_grid(unsigned blocks, unsigned threads, const Kernel& kernel);
 Index thread_in_block();
@@ -88,7 +98,9 @@ void map_to_devices(const void* host, size_t bytes);
 bool is_page_locked(const void* host);
 // Fails unless the range is allocated on the current device. A write marks it as initialised.
 void touch(const void* address, size_t bytes, bool write);
-// Likewise, where a destination becomes as initialised as its source.
+// The same for any access of the running kernel's, which may also be to shared memory or its arguments.
+void check_kernel_access(const std::byte* address, size_t bytes, bool write);
+// Checks both ranges. The destination becomes as initialised as its source.
 void copy_on_device(void* to, const void* from, size_t bytes);
 
 // While one exists, this thread is the GPU: it alone may use device memory.

@@ -72,8 +72,8 @@ Running kernel_state = {};
 
 size_t room_for(size_t bytes) { return std::bit_ceil(bytes + block_alignment); }  // always with a gap after the block
 
-void check_shared(const std::byte* address, bool write) {
-  SharedAccess& last = memory.shared[address - __bss_start];
+void check_shared(const Image& image, const std::byte* address, bool write) {
+  SharedAccess& last = memory.shared.at(address - image.zeroed);
   const unsigned thread = thread_in_block().x;
   const uint64_t phase = kernel_state.phase;
   const bool read_by_other = last.read_phase == phase && (last.several_readers || last.reader != thread);
@@ -94,13 +94,14 @@ void check_shared(const std::byte* address, bool write) {
 inline void check_access(const std::byte* address, size_t bytes, bool write) {
   if (within(address, kernel_state.stacks, kernel_state.stack_bytes) || !is_device) return;
   if (within(address, memory.data, device_count * address_range)) return touch(address, bytes, write);
-  if (within(address, __bss_start, _end - __bss_start)) {
-    for (size_t byte = 0; byte < bytes; ++byte) check_shared(address + byte, write);
+  const Kernel& kernel = *kernel_state.kernel;
+  const Image image = kernel.image != nullptr ? *kernel.image : Image{__ehdr_start, __bss_start, _end};
+  if (within(address, image.zeroed, image.end - image.zeroed)) {
+    for (size_t byte = 0; byte < bytes; ++byte) check_shared(image, address + byte, write);
     return;
   }
-  const Kernel& kernel = *kernel_state.kernel;
   if (!write && (within(address, kernel.arguments, kernel.argument_bytes) ||
-                 within(address, __ehdr_start, __bss_start - __ehdr_start)))
+                 within(address, image.start, image.zeroed - image.start)))
     return;
   for (const auto range : memory.mapped)
     if (within(address, range.data(), range.size())) return;
@@ -193,6 +194,8 @@ void touch(const void* address, size_t bytes, bool write) {
   if (!write && std::memchr(memory.state_of(address), fresh, bytes) != nullptr)
     fail("read memory that was never written", address);
 }
+
+void check_kernel_access(const std::byte* address, size_t bytes, bool write) { check_access(address, bytes, write); }
 
 void copy_on_device(void* to, const void* from, size_t bytes) {
   check_allocated(to, bytes);

@@ -114,8 +114,8 @@ class Assembler {
 }  // namespace
 
 std::optional<Assembled> assemble(const View& out, const Program& program, WhereClear where_clear) {
-  Assembled assembled = {};
-  const LoweredSteps steps = steps_of(program, where_clear);
+  Assembled assembled = {.steps = steps_of(program, where_clear)};
+  const LoweredSteps& steps = assembled.steps;
   if (!steps.is_valid()) return std::nullopt;
   for (int index = 0; index < steps.size(); ++index) {
     const bool is_rare = steps[index].kind == Step::Kind::map && facts_of(steps[index].op).is_rare;
@@ -123,7 +123,7 @@ std::optional<Assembled> assemble(const View& out, const Program& program, Where
     if (element_size(steps[index].dtype) == 8) assembled.needs_wide_words = true;
   }
   const bool fits = lay_out_operands(assembled.code, out, program) && Assembler(assembled.code, steps).add_all();
-  return fits ? std::optional(assembled) : std::nullopt;
+  return fits ? std::optional(std::move(assembled)) : std::nullopt;
 }
 
 }  // namespace inlay::kernels::cuda

@@ -62,6 +62,7 @@ struct Code {
 struct Assembled {
   Code code;
   bool needs_wide_words;
+  LoweredSteps steps;  // the last gives the values
 };
 
 // What the values are where the program's mask is clear.

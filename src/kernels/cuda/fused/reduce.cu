@@ -1,5 +1,6 @@
 // Reductions of a program's values. Each thread takes the elements that it would take from memory, in the same order,
 // so the bits are the same.
+#include "kernels/cuda/fused/compiled/layout.cuh"
 #include "kernels/cuda/fused/kernels.h"
 #include "kernels/cuda/fused/machine.cuh"
 #include "kernels/cuda/reduction/lines.cuh"
@@ -76,13 +77,7 @@ void launch_among(Gpu& gpu, const ReductionJob& job, const Code& code, const Opt
 }
 
 template <class Reducer>
-void reduce_program(Gpu& gpu, const View& out, const Program& program, const Assembled& assembled,
-                    const Reducer& reducer) {
-  View positions = program.values;
-  positions.dtype = uint8;
-  const ReductionJob job = ReductionJob::of(out, positions, Order::logical);
-  const Partials<Reducer> partials(gpu, job);
-  const Option<Reducer> chosen = {true, reducer, partials.data()};
+void interpret(Gpu& gpu, const ReductionJob& job, const Assembled& assembled, const Option<Reducer>& chosen) {
   if (assembled.needs_wide_words) {
     launch_among<uint64_t, Summer<float>, Summer<double>, Summer<int64_t>, Seeker<float>, Seeker<double>,
                  Seeker<int64_t>>(gpu, job, assembled.code, chosen);
@@ -90,6 +85,33 @@ void reduce_program(Gpu& gpu, const View& out, const Program& program, const Ass
     launch_among<uint32_t, Summer<float>, Summer<int64_t>, Seeker<float>, Seeker<int64_t>>(gpu, job, assembled.code,
                                                                                            chosen);
   }
+}
+
+template <class T>
+bool is_plain_sum(const Summer<T>& summer) {
+  return summer.count == nullptr && summer.divisor.high == 1;
+}
+template <class T>
+bool is_plain_sum(const Seeker<T>& /*seeker*/) {
+  return false;
+}
+
+template <class Reducer>
+void reduce_program(Gpu& gpu, compiled::Cache& cache, const View& out, const Program& program,
+                    const Assembled& assembled, const Reducer& reducer) {
+  View positions = program.values;
+  positions.dtype = uint8;
+  const ReductionJob job = ReductionJob::of(out, positions, Order::logical);
+  const Partials<Reducer> partials(gpu, job);
+  std::optional<compiled::Plan> plan = compiled::plan_reduction(out, program, assembled.steps, job.groups);
+  if (plan) {
+    static_assert(sizeof reducer <= sizeof plan->arguments.reducer);
+    memcpy(plan->arguments.reducer, &reducer, sizeof reducer);
+    plan->arguments.partials = partials.data();
+    plan->reducer = &typeid(Reducer);
+    plan->form.is_plain_sum = is_plain_sum(reducer);
+  }
+  if (!plan || !cache.launch(*plan)) interpret(gpu, job, assembled, Option<Reducer>{true, reducer, partials.data()});
   partials.join(gpu, job, reducer);
 }
 
@@ -100,10 +122,10 @@ void with_reduced_type(const Program& program, const F& f) {
 }
 
 // Of a sum that is divided by a number, or by a count in the GPU's memory.
-void sum_program(Gpu& gpu, const View& out, const Program& program, const Assembled& assembled, double divisor,
+void sum_program(Gpu& gpu, compiled::Cache& cache, const View& out, const Program& program, const Assembled& assembled, double divisor,
                  const int64_t* count) {
   with_reduced_type(program, [&]<class T>(T) {
-    reduce_program(gpu, out, program, assembled, Summer<T>{out.dtype, Total<T>::Divisor::of(divisor), count});
+    reduce_program(gpu, cache, out, program, assembled, Summer<T>{out.dtype, Total<T>::Divisor::of(divisor), count});
   });
 }
 
@@ -111,7 +133,7 @@ void sum_program(Gpu& gpu, const View& out, const Program& program, const Assemb
 
 bool CudaFused::sum(const View& out, const Program& program, double divisor) {
   const std::optional<Assembled> assembled = assemble(program.values, program, WhereClear::zero);
-  if (assembled) sum_program(gpu_, out, program, *assembled, divisor, nullptr);
+  if (assembled) sum_program(gpu_, compiled_, out, program, *assembled, divisor, nullptr);
   return assembled.has_value();
 }
 
@@ -119,7 +141,7 @@ bool CudaFused::find_extreme(Extreme extreme, const View& out, const Program& pr
   const std::optional<Assembled> assembled = assemble(program.values, program, WhereClear::zero);
   if (!assembled) return false;
   with_reduced_type(program, [&]<class T>(T) {
-    reduce_program(gpu_, out, program, *assembled,
+    reduce_program(gpu_, compiled_, out, program, *assembled,
                    Seeker<T>{out.dtype, seeks_largest(extreme), gives_position(extreme)});
   });
   return true;
@@ -138,8 +160,8 @@ bool CudaFused::masked_sum(const View& out, const Program& program, bool takes_m
   std::fill_n(ones, max_rank, 1);
   const Scratch<int64_t> count(gpu_, takes_mean ? 1 : 0);
   const View count_view{reinterpret_cast<std::byte*>(count.data()), int64, program.values.rank, ones, ones};
-  if (takes_mean) sum_program(gpu_, count_view, mask, *of_mask, 1, nullptr);
-  sum_program(gpu_, {out.data, out.dtype, program.values.rank, ones, ones}, program, *of_values, 1, count.data());
+  if (takes_mean) sum_program(gpu_, compiled_, count_view, mask, *of_mask, 1, nullptr);
+  sum_program(gpu_, compiled_, {out.data, out.dtype, program.values.rank, ones, ones}, program, *of_values, 1, count.data());
   return true;
 }
 

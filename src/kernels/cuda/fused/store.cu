@@ -1,4 +1,5 @@
 // Writes a program's values. Under a mask it writes every element, for the sake of Note [Whole sectors].
+#include "kernels/cuda/fused/compiled/layout.cuh"
 #include "kernels/cuda/fused/kernels.h"
 #include "kernels/cuda/fused/machine.cuh"
 
@@ -38,6 +39,8 @@ bool CudaFused::store(const View& out, const Program& program) {
   if (program.is_single_op()) return false;
   const std::optional<Assembled> assembled = assemble(out, program, WhereClear::output);
   if (!assembled) return false;
+  const std::optional<compiled::Plan> plan = compiled::plan_store(out, program, assembled->steps);
+  if (plan && compiled_.launch(*plan)) return true;
   if (assembled->needs_wide_words) {
     launch_store<uint64_t>(gpu_, assembled->code, out);
   } else {

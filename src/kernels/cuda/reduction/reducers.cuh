@@ -2,7 +2,6 @@
 #pragma once
 
 #include "kernels/cuda/reduction/total.cuh"
-#include "kernels/cuda/units.cuh"
 
 namespace inlay::kernels::cuda {
 
@@ -59,7 +58,7 @@ struct Seeker {
   }
   __device__ void store(const Result& best, std::byte* to) const {
     if (wants_position) {
-      at<int64_t>(to) = best.index;
+      *reinterpret_cast<int64_t*>(to) = best.index;
     } else {
       store_as(to, out_type, ordered(best.value));
     }
