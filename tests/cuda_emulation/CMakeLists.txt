@@ -45,6 +45,7 @@ add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PR
 add_executable(inlay_emulation_tests EXCLUDE_FROM_ALL protocol.cpp)
 target_link_libraries(inlay_emulation_tests PRIVATE inlay ${CMAKE_DL_LIBS} Threads::Threads
                       $<IF:$<VERSION_LESS:${Catch2_VERSION},3>,Catch2::Catch2,Catch2::Catch2WithMain>)
+target_include_directories(inlay_emulation_tests PRIVATE ..)
 target_compile_options(inlay_emulation_tests PRIVATE ${inlay_warnings} -O0)
 
 set(emulated ${CMAKE_COMMAND} -E env LD_LIBRARY_PATH=$<TARGET_FILE_DIR:inlay_cuda_emulation>)
@@ -56,6 +57,7 @@ add_custom_target(test_cuda_protocol VERBATIM USES_TERMINAL WORKING_DIRECTORY ${
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=no_pools ${protocol} [no_pools]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=other_nvrtc ${protocol} [other_nvrtc]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=failing_nvrtc ${protocol} [failing_nvrtc]
+                  COMMAND ${emulated} INLAY_EMULATION_PRETEND=failing_jacobi ${protocol} [failing_jacobi]
                   COMMAND ${emulated} INLAY_EMULATION_PRETEND=one_gpu ${protocol} [one_gpu])
 add_dependencies(test_cuda_protocol inlay_cuda_emulation inlay_emulation_tests)
 

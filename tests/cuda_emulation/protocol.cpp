@@ -14,7 +14,7 @@
 #include <map>
 #include <thread>
 
-#include "../testing.h"
+#include "../fused/fusing.h"
 #include "emulation.h"
 
 using namespace inlay;
@@ -90,6 +90,56 @@ TEST_CASE_METHOD(Operands, "emulated: a fused statement is one launch and no wai
   CHECK(of_mean.launches == 2);
   CHECK(of_mean.waits == 0);
   set_fusion_threshold(threshold);
+}
+
+TEST_CASE("emulated: a statement is compiled once it has done enough work, for all sizes and constants") {
+  const testing::Threshold threshold(0);
+  const testing::CompileAfter setting("5000");
+  const emulation::Counts before = counts();
+  const auto run = [&](int64_t size, double constant, const char* device = "cuda") {
+    const Tensor t = ones({size}, {.device = device});
+    t[t > -constant] *= constant;
+    CHECK(t.to("cpu").sum().item<double>() == static_cast<double>(size) * constant);
+    return std::pair(counts().compilations - before.compilations,
+                     counts().compiled_launches - before.compiled_launches);
+  };
+  using Totals = std::pair<int64_t, int64_t>;
+  CHECK(run(2048, 2) == Totals(0, 0));
+  CHECK(run(2048, 3) == Totals(0, 0));
+  CHECK(run(2048, 4) == Totals(1, 1));
+  CHECK(run(4096, 5) == Totals(1, 2));
+  CHECK(run(8192, 5, "cuda:1") == Totals(2, 3));
+
+  const Tensor a = ones({80, 80}, {.device = "cuda"});
+  CHECK(waits_in([&] { (a * a).sum(1); }) == 0);
+  CHECK(counts().compiled_launches - before.compiled_launches == 4);
+  {
+    const testing::CompileAfter off("off");
+    (a * a).amax(1);
+    CHECK(counts().compiled_launches - before.compiled_launches == 4);
+  }
+  const testing::CompileAfter wrong("soon");
+  CHECK_THROWS_AS((a * a).amax(1), Error);
+}
+
+TEST_CASE("emulated: a batch of small matrices takes as many calls as two of them") {
+  const std::pair<int64_t, std::function<void(const Tensor&)>> waits_and_ops[] = {{0, [](const Tensor& a) { linalg::solve(a, a); }},
+                                                                                  {0, [](const Tensor& a) { linalg::solve_triangular(a, a, true); }},
+                                                                                  {0, [](const Tensor& a) { linalg::cholesky(a); }},
+                                                                                  {0, [](const Tensor& a) { linalg::qr(a); }},
+                                                                                  {1, [](const Tensor& a) { linalg::eigh(a); }},
+                                                                                  {1, [](const Tensor& a) { linalg::svd(a); }}};
+  for (const auto& entry : waits_and_ops) {
+    CAPTURE(&entry - waits_and_ops);
+    const auto calls_for = [&](int64_t count) {
+      const Tensor a = eye(3, {.device = "cuda"}).repeat({count, 1, 1});
+      const int64_t before = counts().solver_calls;
+      CHECK(waits_in([&] { entry.second(a); }) == entry.first);
+      return counts().solver_calls - before;
+    };
+    CHECK(calls_for(2) > 0);
+    CHECK(calls_for(50) == calls_for(2));
+  }
 }
 
 TEST_CASE_METHOD(Operands, "emulated: writes through masks and indices never wait, nor do their gradients") {
@@ -344,6 +394,24 @@ TEST_CASE("emulated: a GPU on which no kernel runs is not available", "[.][old_d
   CHECK(!cuda_available());
   CHECK(build_info().find("none: the CUDA module has no code") != std::string::npos);
   CHECK_THROWS_AS(ones({1}, {.device = "cuda"}), Error);
+}
+
+TEST_CASE("emulated: statements are interpreted if NVRTC is of another release, or fails",
+          "[.][other_nvrtc][failing_nvrtc]") {
+  const testing::Threshold threshold(0);
+  const testing::CompileAfter setting("0");
+  const Tensor a = ones({100}, {.device = "cuda"});
+  CHECK((a * 2).sum().item<int>() == 200);
+  CHECK((a + 2).amax().item<int>() == 3);
+  CHECK(counts().compiled_launches == 0);
+  CHECK(counts().compilations == (std::getenv("INLAY_EMULATION_PRETEND") == std::string("failing_nvrtc") ? 1 : 0));
+}
+
+TEST_CASE("emulated: a batch on which Jacobi's method fails is factored a matrix at a time", "[.][failing_jacobi]") {
+  const Tensor a = tensor({{2., 1.}, {1., 2.}}, {.device = "cuda"}).repeat({3, 1, 1});
+  CHECK(allclose(linalg::eigh(a).eigenvalues.to("cpu"), tensor({1., 3.})));
+  CHECK(allclose(linalg::svdvals(a).to("cpu"), tensor({3., 1.})));
+  CHECK(counts().solver_calls == 2 * (2 + 3));  // each asks about working memory too
 }
 
 TEST_CASE("emulated: a GPU with no memory pools works", "[.][no_pools][one_gpu]") {

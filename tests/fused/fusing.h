@@ -3,6 +3,7 @@
 
 #include <inlay/fusion.h>
 
+#include <cstdlib>
 #include <cstring>
 
 #include "testing.h"
@@ -20,6 +21,22 @@ class Threshold {
 
  private:
   int64_t before_ = inlay::fusion_threshold();
+};
+
+// Sets the elements after which a GPU compiles a statement.
+class CompileAfter {
+ public:
+  explicit CompileAfter(const char* elements) {
+    if (const char* before = std::getenv(name)) before_ = before;
+    setenv(name, elements, 1);
+  }
+  CompileAfter(const CompileAfter&) = delete;
+  CompileAfter& operator=(const CompileAfter&) = delete;
+  ~CompileAfter() { setenv(name, before_.c_str(), 1); }
+
+ private:
+  static constexpr const char* name = "INLAY_CUDA_COMPILE_AFTER";
+  std::string before_;
 };
 
 // A tensor's dtype, shape and bits, with every NaN the same: which operand's payload it carries is the processor's

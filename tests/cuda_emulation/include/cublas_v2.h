@@ -24,6 +24,16 @@ const char* cublasGetStatusString(cublasStatus_t status);
 cublasStatus_t cublasStrsm_v2(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill,
                               cublasOperation_t form, cublasDiagType_t diagonal, int m, int n, const float* alpha,
                               const float* a, int lda, float* b, int ldb);
+cublasStatus_t cublasStrsmBatched(cublasHandle_t handle, cublasSideMode_t side, cublasFillMode_t fill,
+                                  cublasOperation_t form, cublasDiagType_t diagonal, int m, int n, const float* alpha,
+                                  const float* const* a, int lda, float* const* b, int ldb, int count);
+cublasStatus_t cublasSgetrfBatched(cublasHandle_t handle, int n, float* const* a, int lda, int* pivots, int* infos,
+                                   int count);
+cublasStatus_t cublasSgetrsBatched(cublasHandle_t handle, cublasOperation_t form, int n, int sides,
+                                   const float* const* a, int lda, const int* pivots, float* const* b, int ldb,
+                                   int* info, int count);
+cublasStatus_t cublasSgeqrfBatched(cublasHandle_t handle, int m, int n, float* const* a, int lda, float* const* scales,
+                                   int* info, int count);
 cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t a_form, cublasOperation_t b_form, int m, int n,
                             int k, const void* alpha, const void* a, cudaDataType a_type, int lda, const void* b,
                             cudaDataType b_type, int ldb, const void* beta, void* c, cudaDataType c_type, int ldc,

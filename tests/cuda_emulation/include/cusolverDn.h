@@ -14,6 +14,8 @@ enum cusolverStatus_t { CUSOLVER_STATUS_SUCCESS, CUSOLVER_STATUS_ALLOC_FAILED };
 enum cusolverEigMode_t { CUSOLVER_EIG_MODE_NOVECTOR, CUSOLVER_EIG_MODE_VECTOR };
 using cusolverDnHandle_t = struct cusolverDnContext*;
 using cusolverDnParams_t = struct cusolverDnParams*;
+using syevjInfo_t = struct syevjInfo*;
+using gesvdjInfo_t = struct gesvdjInfo*;
 
 extern "C" {
 cusolverStatus_t cusolverDnCreate(cusolverDnHandle_t* handle);
@@ -33,6 +35,22 @@ cusolverStatus_t cusolverDnSorgqr_bufferSize(cusolverDnHandle_t, int m, int n, i
                                              const float* scales, int* size);
 cusolverStatus_t cusolverDnSorgqr(cusolverDnHandle_t, int m, int n, int k, float* a, int lda, const float* scales,
                                   float* work, int size, int* info);
+
+cusolverStatus_t cusolverDnSpotrfBatched(cusolverDnHandle_t, cublasFillMode_t fill, int n, float** a, int lda,
+                                         int* infos, int count);
+cusolverStatus_t cusolverDnSsyevjBatched_bufferSize(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill,
+                                                    int n, const float* a, int lda, const float* values, int* size,
+                                                    syevjInfo_t, int count);
+cusolverStatus_t cusolverDnSsyevjBatched(cusolverDnHandle_t, cusolverEigMode_t job, cublasFillMode_t fill, int n,
+                                         float* a, int lda, float* values, float* work, int size, int* infos,
+                                         syevjInfo_t, int count);
+cusolverStatus_t cusolverDnSgesvdjBatched_bufferSize(cusolverDnHandle_t, cusolverEigMode_t job, int m, int n,
+                                                     const float* a, int lda, const float* values, const float* u,
+                                                     int ldu, const float* v, int ldv, int* size, gesvdjInfo_t,
+                                                     int count);
+cusolverStatus_t cusolverDnSgesvdjBatched(cusolverDnHandle_t, cusolverEigMode_t job, int m, int n, float* a, int lda,
+                                          float* values, float* u, int ldu, float* v, int ldv, float* work, int size,
+                                          int* infos, gesvdjInfo_t, int count);
 
 cusolverStatus_t cusolverDnCreateParams(cusolverDnParams_t* params);
 cusolverStatus_t cusolverDnXsyevd_bufferSize(cusolverDnHandle_t, cusolverDnParams_t, cusolverEigMode_t job,

@@ -122,8 +122,8 @@ void with_reduced_type(const Program& program, const F& f) {
 }
 
 // Of a sum that is divided by a number, or by a count in the GPU's memory.
-void sum_program(Gpu& gpu, compiled::Cache& cache, const View& out, const Program& program, const Assembled& assembled, double divisor,
-                 const int64_t* count) {
+void sum_program(Gpu& gpu, compiled::Cache& cache, const View& out, const Program& program, const Assembled& assembled,
+                 double divisor, const int64_t* count) {
   with_reduced_type(program, [&]<class T>(T) {
     reduce_program(gpu, cache, out, program, assembled, Summer<T>{out.dtype, Total<T>::Divisor::of(divisor), count});
   });
@@ -161,7 +161,8 @@ bool CudaFused::masked_sum(const View& out, const Program& program, bool takes_m
   const Scratch<int64_t> count(gpu_, takes_mean ? 1 : 0);
   const View count_view{reinterpret_cast<std::byte*>(count.data()), int64, program.values.rank, ones, ones};
   if (takes_mean) sum_program(gpu_, compiled_, count_view, mask, *of_mask, 1, nullptr);
-  sum_program(gpu_, compiled_, {out.data, out.dtype, program.values.rank, ones, ones}, program, *of_values, 1, count.data());
+  sum_program(gpu_, compiled_, {out.data, out.dtype, program.values.rank, ones, ones}, program, *of_values, 1,
+              count.data());
   return true;
 }
 

@@ -21,6 +21,16 @@ class CudaLinalg final : public LinalgKernels {
  private:
   class Turn;
 
+  // Each does the work and says so, if the matrices are small and many enough.
+  bool batched_lu(const Matrices& a, int* pivots);
+  bool batched_solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots);
+  bool batched_solve_triangular(const Matrices& b, const Matrices& a, Triangle triangle);
+  bool batched_cholesky(const Matrices& a, int* failures);
+  bool batched_householder(const Matrices& a, std::byte* scales);
+  bool batched_form_q(const Matrices& q, const std::byte* scales, int reflectors);
+  bool batched_eigh(const Matrices& a, std::byte* values, bool wants_vectors, int* failures);
+  bool batched_svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures);
+
   Gpu& gpu_;
   std::mutex mutex_;
   void* solver_handle_ = nullptr;

@@ -11,7 +11,8 @@
 namespace inlay::kernels::cuda::compiled {
 namespace {
 
-// No kernel is ever unloaded: that would have to wait for the GPU, and a long loop could compile the same ones for ever.
+// No kernel is ever unloaded: that would have to wait for the GPU, and a long loop could compile the same ones for
+// ever.
 constexpr size_t most_kernels = 1024;
 constexpr size_t most_counted = 8192;
 
@@ -102,7 +103,8 @@ Cache::Function Cache::compile(const Plan& plan) {
     check(loader().get_function(&function, module, kernel_name), "load a compiled kernel");
     return function;
   } catch (const std::exception& error) {
-    std::fprintf(stderr, "inlay: new fused statements will be interpreted, which is slower, because %s\n", error.what());
+    std::fprintf(stderr, "inlay: new fused statements will be interpreted, which is slower, because %s\n",
+                 error.what());
     return nullptr;
   }
 }

@@ -23,7 +23,8 @@ Operands operands_of(const View& out, const Program& program, const LoweredSteps
   operands[0] = &out;
   for (int index = 0; index < steps.size(); ++index) {
     const Step& step = steps[index];
-    if (step.kind == Step::Kind::input && operand_of(step) > 0) operands[operand_of(step)] = &program.inputs[step.input];
+    if (step.kind == Step::Kind::input && operand_of(step) > 0)
+      operands[operand_of(step)] = &program.inputs[step.input];
   }
   return operands;
 }
@@ -68,7 +69,8 @@ int vector_for(const Plan& plan, const Loop<max_operands>& loop, const Operands&
   if (loop.size[0] % vector != 0 || plan.form.spacing[0] != Spacing::dense) return 1;
   for (int k = 0; k < max_operands; ++k) {
     if (plan.form.spacing[k] == Spacing::repeated) continue;
-    const bool is_whole = is_aligned(plan.arguments.data[k], vector * operands[k]->width()) && steps_by(loop, k, vector, 1);
+    const bool is_whole =
+        is_aligned(plan.arguments.data[k], vector * operands[k]->width()) && steps_by(loop, k, vector, 1);
     if (plan.form.spacing[k] != Spacing::dense || !is_whole) return 1;
   }
   return vector;
