@@ -64,8 +64,8 @@ inline unsigned __umulhi(unsigned a, unsigned b) { return static_cast<unsigned l
 CHECKS(1, (void* at), 1) CHECKS(2, (void* at), 2) CHECKS(4, (void* at), 4) CHECKS(8, (void* at), 8)
 CHECKS(16, (void* at), 16) CHECKS(N, (void* at, long bytes), bytes)
 
-#define UNARY(f) extern "C" double f(double) noexcept; inline float f(float x) { return __builtin_##f##f(x); }
-#define BINARY(f) extern "C" double f(double, double) noexcept; inline float f(float x, float y) { return __builtin_##f##f(x, y); }
+#define UNARY(name) extern "C" double name(double) noexcept; inline float name(float x) { return __builtin_##name##f(x); }
+#define BINARY(name) extern "C" double name(double, double) noexcept; inline float name(float x, float y) { return __builtin_##name##f(x, y); }
 UNARY(ceil) UNARY(cos) UNARY(cosh) UNARY(erf) UNARY(erfc) UNARY(exp) UNARY(fabs) UNARY(floor) UNARY(log) UNARY(log1p)
 UNARY(nearbyint) UNARY(sin) UNARY(sinh) UNARY(sqrt) UNARY(tanh) UNARY(trunc)
 BINARY(atan2) BINARY(copysign) BINARY(fmax) BINARY(hypot) BINARY(pow)

@@ -65,6 +65,13 @@ TEST_CASE("compiled statements: functions", "[.][gpu]") {
                    sign(a) * minimum(a, b) + (isinf(a / 0) & isfinite(b) & (a != b)) + lerp(a, b, a));
 }
 
+TEST_CASE("compiled statements: gradient rules", "[.][gpu]") {
+  const CompileAfter at_once("0");
+  const auto loss = [](const Tensor& x) { return gelu(tanh(sigmoid(relu(x) / pow(x * x, 0.5))), "tanh"); };
+  const Tensor a = drawn({301});
+  CHECK_SAME_FUSED(slope(loss, a));
+}
+
 TEST_CASE("compiled statements: sums are taken in the order of the unfused ones", "[.][gpu]") {
   const CompileAfter at_once("0");
   // Threads that stand for one, two and four; a line in parts; and threads across lines, with parts and without.

@@ -60,7 +60,7 @@ TEST_CASE("a batch of small matrices is factored, whatever their shape and scale
   CHECK(error_in((u * sizes).matmul(vh), a) < 100);
   CHECK(error_in(linalg::svdvals(a[2]), sizes[{2, 0}]) < 100);
   CHECK(error_in(linalg::svdvals(a), sizes.squeeze(-2)) < 100);
-  check_orthonormal(linalg::svd(a, true).U);
+  check_orthonormal(linalg::svd(a, true).u);
 
   const Tensor hermitian = a.adjoint().matmul(a);
   const auto [values, vectors] = linalg::eigh(hermitian * scales);

@@ -36,6 +36,7 @@ struct Form {
   bool is_plain_sum;  // one that is not divided
   DType out_type;
   Spacing spacing[max_operands];
+  uint8_t width[max_operands];
 };
 
 // As Divider, for dividends below 2^31.
@@ -48,7 +49,7 @@ struct Division {
 // The innermost comes first.
 struct Axes {
   Division size[max_axes - 1];
-  int32_t stride[max_operands][max_axes];  // in bytes
+  int32_t stride[max_operands][max_axes];  // in elements
 };
 
 struct Arguments {

@@ -1,7 +1,7 @@
 // The kernels that NVRTC compiles, around a generated Statement. See Note [Compiling on a GPU]. A Statement has:
 //
 //   form                              its Form
-//   Inputs load(place)                a unit of each input
+//   Inputs load(place, ahead)         a unit of each input
 //   value(inputs, lane, arguments)    the value for one element of those units
 #pragma once
 
@@ -36,44 +36,71 @@ __device__ inline uint32_t split_off(const Division& by, uint32_t& n) {
 }
 
 template <int Rank>
-__device__ std::byte* advanced(std::byte* address, const Axes& axes, int operand, uint32_t position) {
+__device__ int32_t offset_of(const Axes& axes, int operand, uint32_t position) {
+  int32_t offset = 0;
 #pragma unroll
   for (int axis = 0; axis < Rank; ++axis) {
     const uint32_t index = axis + 1 < Rank ? split_off(axes.size[axis], position) : position;
-    address += int64_t{static_cast<int32_t>(index)} * axes.stride[operand][axis];
+    offset += static_cast<int32_t>(index) * axes.stride[operand][axis];
   }
+  return offset;
+}
+
+// Hides how an address was made. Else the compiler regroups the sum of it and a constant, and does it all anew for
+// each.
+__device__ inline std::byte* opaque(std::byte* address) {
+#ifdef __CUDA_ARCH__
+  asm("" : "+l"(address));
+  __builtin_assume(__isGlobal(address));
+#endif
   return address;
 }
 
-// Element `first + ahead` of a line. The second term is known to the compiler, so it costs a dense operand nothing.
+// One element of a line, in every operand. It reaches those that are `ahead` of it by a number that the compiler knows,
+// which costs a dense operand nothing.
 template <class Statement>
-struct Place {
+class Place {
+ public:
   static constexpr int vector = Statement::form.vector;
 
-  template <int Operand, class T>
-  __device__ std::byte* address() const {
-    constexpr Spacing spacing = Statement::form.spacing[Operand];
-    std::byte* start = advanced<Statement::form.across_rank>(arguments.data[Operand], arguments.across, Operand, line);
-    if (spacing == Spacing::repeated) return start;
-    if (spacing == Spacing::dense) return start + first * sizeof(T) + ahead * sizeof(T);
-    return advanced<Statement::form.along_rank>(start, arguments.along, Operand, first + ahead);
+  __device__ Place(const Arguments& arguments, uint32_t line, uint32_t index) : along_(arguments.along), index_(index) {
+    find_starts<0>(arguments, line);
   }
 
   template <int Operand, class T>
-  __device__ Unit<T, vector> load() const {
+  __device__ std::byte* address(uint32_t ahead) const {
+    constexpr Spacing spacing = Statement::form.spacing[Operand];
+    if (spacing == Spacing::repeated) return starts_[Operand];
+    if (spacing == Spacing::dense) return starts_[Operand] + ahead * sizeof(T);
+    return starts_[Operand] +
+           offset_of<Statement::form.along_rank>(along_, Operand, index_ + ahead) * int64_t{sizeof(T)};
+  }
+
+  template <int Operand, class T>
+  __device__ Unit<T, vector> load(uint32_t ahead) const {
+    const std::byte* from = address<Operand, T>(ahead);
     if constexpr (Statement::form.spacing[Operand] == Spacing::repeated) {
       Unit<T, vector> unit;
-      for (Stored<T>& element : unit.element) element = *reinterpret_cast<const Stored<T>*>(address<Operand, T>());
+      for (Stored<T>& element : unit.element) element = *reinterpret_cast<const Stored<T>*>(from);
       return unit;
     } else {
-      return *reinterpret_cast<const Unit<T, vector>*>(address<Operand, T>());
+      return *reinterpret_cast<const Unit<T, vector>*>(from);
     }
   }
 
-  const Arguments& arguments;
-  uint32_t line;
-  uint32_t first;
-  uint32_t ahead;
+ private:
+  template <int Operand>
+  __device__ void find_starts(const Arguments& arguments, uint32_t line) {
+    constexpr bool is_dense = Statement::form.spacing[Operand] == Spacing::dense;
+    constexpr int64_t width = Statement::form.width[Operand];
+    const int32_t offset = offset_of<Statement::form.across_rank>(arguments.across, Operand, line);
+    starts_[Operand] = opaque(arguments.data[Operand] + (offset + static_cast<int32_t>(is_dense ? index_ : 0)) * width);
+    if constexpr (Operand + 1 < max_operands) find_starts<Operand + 1>(arguments, line);
+  }
+
+  const Axes& along_;
+  uint32_t index_;
+  std::byte* starts_[max_operands];  // of the element if the operand is dense, and else of the line
 };
 
 // Every load comes before the first store, since the compiler must assume that the output is an input.
@@ -96,10 +123,12 @@ __device__ void store_values(const Arguments& arguments) {
   if (line >= arguments.lines || first >= arguments.length) return;
   const uint32_t left = arguments.length - first;
 
+  const Place<Statement> place(arguments, line, first);
   typename Statement::Inputs inputs[units];
 #pragma unroll
   for (int k = 0; k < units; ++k) {
-    if (k == 0 || k * step < left) inputs[k] = Statement::load({arguments, line, first, k * step});
+    if (k > 0 && k * step >= left) break;
+    inputs[k] = Statement::load(place, k * step);
   }
 #pragma unroll
   for (int k = 0; k < units; ++k) {
@@ -108,8 +137,7 @@ __device__ void store_values(const Arguments& arguments) {
 #pragma unroll
     for (int lane = 0; lane < vector; ++lane)
       unit.element[lane] = convert<Out>(Statement::value(inputs[k], lane, arguments));
-    const Place<Statement> place = {arguments, line, first, k * step};
-    *reinterpret_cast<Unit<Out, vector>*>(place.template address<0, Out>()) = unit;
+    *reinterpret_cast<Unit<Out, vector>*>(place.template address<0, Out>(k * step)) = unit;
   }
 }
 
@@ -135,9 +163,10 @@ class Share {
     while (index + (batch - 1) * step < end && add_batch(index)) index += batch * step;
 #pragma unroll 1
     for (; index < end; index += members * step) {
+      const Place<Statement> place(arguments_, line_, index);
 #pragma unroll
       for (int k = 0; k < members; ++k)
-        if (index + k * step < end) reducer_.add(results_[k], value(index, k), index + k * step);
+        if (index + k * step < end) reducer_.add(results_[k], value(place, k), index + k * step);
     }
 #pragma unroll
     for (int half = members / 2; half > 0; half /= 2) {
@@ -148,15 +177,16 @@ class Share {
   }
 
  private:
-  __device__ Value value(uint32_t index, int k) const {
-    return convert<Value>(Statement::value(Statement::load({arguments_, line_, index, k * step}), 0, arguments_));
+  __device__ Value value(const Place<Statement>& place, int k) const {
+    return convert<Value>(Statement::value(Statement::load(place, k * step), 0, arguments_));
   }
 
   // Adds nothing if one of the values is huge. That spares a sum of floats a choice at each element.
   __device__ bool add_batch(uint32_t index) {
+    const Place<Statement> place(arguments_, line_, index);
     Value values[batch];
 #pragma unroll
-    for (int k = 0; k < batch; ++k) values[k] = value(index, k);
+    for (int k = 0; k < batch; ++k) values[k] = value(place, k);
     if constexpr (std::is_same_v<Result, Total<Value>> && std::is_floating_point_v<Value>) {
       bool are_ordinary = true;
 #pragma unroll
@@ -221,7 +251,9 @@ __device__ void reduce_values(const Arguments& arguments) {
   if constexpr (has_parts) {
     static_cast<Result*>(arguments.partials)[line * arguments.parts.divisor + part] = result;
   } else {
-    reducer.store(result, advanced<Statement::form.across_rank>(arguments.data[0], arguments.across, 0, line));
+    constexpr int64_t width = Statement::form.width[0];
+    reducer.store(result,
+                  arguments.data[0] + offset_of<Statement::form.across_rank>(arguments.across, 0, line) * width);
   }
 }
 

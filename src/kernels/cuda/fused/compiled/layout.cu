@@ -29,27 +29,35 @@ Operands operands_of(const View& out, const Program& program, const LoweredSteps
   return operands;
 }
 
-// Takes the loop's axes from `first` up to `last`, and says whether they fit.
-bool take_axes(Axes& axes, uint8_t& rank, const Loop<max_operands>& loop, int first, int last, const Operands& of) {
+bool has_short_offsets(const View* operand) {
+  int64_t farthest = 0;
+  for (int axis = 0; axis < operand->rank; ++axis)
+    farthest += (operand->shape[axis] - 1) * std::abs(operand->strides[axis]);
+  return farthest <= INT32_MAX;
+}
+
+bool fits_32_bits(const Program& program, const Operands& operands) {
+  return program.values.numel() <= INT32_MAX && std::ranges::all_of(operands, has_short_offsets);
+}
+
+// Takes the loop's axes from `first` up to `last`, unless they are too many.
+bool take_axes(Axes& axes, uint8_t& rank, const Loop<max_operands>& loop, int first, int last) {
   if (last - first > max_axes) return false;
   rank = static_cast<uint8_t>(last - first);
   for (int axis = 0; axis < rank; ++axis) {
     if (axis + 1 < rank) axes.size[axis] = division_by(loop.size[first + axis]);
-    for (int k = 0; k < max_operands; ++k) {
-      const int64_t bytes = loop.stride[first + axis][k] * of[k]->width();
-      if (std::abs(bytes) > INT32_MAX) return false;
-      axes.stride[k][axis] = static_cast<int32_t>(bytes);
-    }
+    for (int k = 0; k < max_operands; ++k) axes.stride[k][axis] = static_cast<int32_t>(loop.stride[first + axis][k]);
   }
   return true;
 }
 
-void find_spacings(Plan& plan, const Operands& operands) {
+void describe_operands(Plan& plan, const Operands& operands) {
   for (int k = 0; k < max_operands; ++k) {
     const int32_t* strides = plan.arguments.along.stride[k];
-    const bool is_dense = plan.form.along_rank == 1 && strides[0] == operands[k]->width();
+    const bool is_dense = plan.form.along_rank == 1 && strides[0] == 1;
     const bool repeats = std::all_of(strides, strides + max_axes, [](int32_t stride) { return stride == 0; });
     plan.form.spacing[k] = repeats ? Spacing::repeated : (is_dense ? Spacing::dense : Spacing::strided);
+    plan.form.width[k] = static_cast<uint8_t>(operands[k]->width());
   }
 }
 
@@ -86,17 +94,17 @@ int elements_per_thread(const Operands& operands) {
 }  // namespace
 
 std::optional<Plan> plan_store(const View& out, const Program& program, const LoweredSteps& steps) {
-  if (out.numel() > INT32_MAX) return std::nullopt;
   const Operands operands = operands_of(out, program, steps);
+  if (!fits_32_bits(program, operands)) return std::nullopt;
   const auto loop = plan_loop<max_operands>(operands, Order::memory);
   Plan plan = plan_of(steps, out.dtype);
   Form& form = plan.form;
   Arguments& arguments = plan.arguments;
-  if (!take_axes(arguments.along, form.along_rank, loop, 0, 1, operands) ||
-      !take_axes(arguments.across, form.across_rank, loop, 1, loop.rank, operands))
+  if (!take_axes(arguments.along, form.along_rank, loop, 0, 1) ||
+      !take_axes(arguments.across, form.across_rank, loop, 1, loop.rank))
     return std::nullopt;
   for (int k = 0; k < max_operands; ++k) arguments.data[k] = operands[k]->data + loop.start[k] * operands[k]->width();
-  find_spacings(plan, operands);
+  describe_operands(plan, operands);
 
   const int vector = vector_for(plan, loop, operands);
   const int64_t units = loop.size[0] / vector;
@@ -116,8 +124,8 @@ std::optional<Plan> plan_store(const View& out, const Program& program, const Lo
 
 std::optional<Plan> plan_reduction(const View& out, const Program& program, const LoweredSteps& steps,
                                    const ThreadGroups& groups) {
-  if (program.values.numel() > INT32_MAX) return std::nullopt;
   Operands operands = operands_of(out, program, steps);
+  if (!fits_32_bits(program, operands)) return std::nullopt;
   const auto across = plan_loop<max_operands>(operands, Order::logical);
 
   int64_t reduced_shape[max_rank];
@@ -131,11 +139,11 @@ std::optional<Plan> plan_reduction(const View& out, const Program& program, cons
   Plan plan = plan_of(steps, out.dtype);
   Form& form = plan.form;
   Arguments& arguments = plan.arguments;
-  if (!take_axes(arguments.along, form.along_rank, along, 0, along.rank, operands) ||
-      !take_axes(arguments.across, form.across_rank, across, 0, across.count == 1 ? 0 : across.rank, operands))
+  if (!take_axes(arguments.along, form.along_rank, along, 0, along.rank) ||
+      !take_axes(arguments.across, form.across_rank, across, 0, across.count == 1 ? 0 : across.rank))
     return std::nullopt;
   for (int k = 0; k < max_operands; ++k) arguments.data[k] = operands[k]->data;
-  find_spacings(plan, operands);
+  describe_operands(plan, operands);
 
   // A thread with few elements would spend most of its time on joining the results, so it does the work of two or
   // four. A group stays wide enough to read whole sectors.

@@ -1,4 +1,4 @@
-// How the threads of a compiled kernel are laid over a statement's operands. Its sizes and strides take 32 bits, so a
+// How the threads of a compiled kernel are laid over a statement's operands. Its sizes and offsets take 32 bits, so a
 // statement that needs more has no plan.
 #pragma once
 

@@ -38,6 +38,8 @@ std::string text_of(const Form& form) {
   for (const bool field : {form.is_along, form.has_parts, form.is_plain_sum}) text += field ? "true, " : "false, ";
   text += "DType{" + to_string(static_cast<int>(form.out_type)) + "}, {";
   for (const Spacing spacing : form.spacing) text += "Spacing{" + to_string(static_cast<int>(spacing)) + "}, ";
+  text += "}, {";
+  for (const int width : form.width) text += to_string(width) + ", ";
   return text + "}}";
 }
 
@@ -56,7 +58,8 @@ class Members {
 
   std::string text() const {
     return "  struct Inputs {\n" + inputs_ + "  };\n" +
-           "  __device__ static Inputs load(const Place<Statement>& place) {\n    return {" + loads_ + "};\n  }\n" +
+           "  __device__ static Inputs load(const Place<Statement>& place, uint32_t ahead) {\n    return {" + loads_ +
+           "};\n  }\n" +
            "  __device__ static auto value(const Inputs& inputs, int lane, const Arguments& arguments) {\n" + body_ +
            "  }\n";
   }
@@ -66,7 +69,7 @@ class Members {
     if (step.kind == Step::Kind::constant) return "constant<" + type + ">(arguments, " + to_string(constants_++) + ")";
     if (step.kind == Step::Kind::input) {
       inputs_ += "    Unit<" + type + ", form.vector> " + name + ";\n";
-      loads_ += "place.load<" + to_string(operand_of(step)) + ", " + type + ">(), ";
+      loads_ += "place.load<" + to_string(operand_of(step)) + ", " + type + ">(ahead), ";
       return "inputs." + name + "[lane]";
     }
     std::string operands;

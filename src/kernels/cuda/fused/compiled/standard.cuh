@@ -14,7 +14,7 @@ using uint64_t = unsigned long;
 #define INT64_MAX 0x7fffffffffffffffL
 #define INT64_MIN (-INT64_MAX - 1)
 #define UINT64_MAX 0xffffffffffffffffUL
-#define INFINITY __builtin_huge_valf()
+#define INFINITY ::inlay::kernels::bit_cast<float>(0x7f800000U)
 
 namespace std {
 
