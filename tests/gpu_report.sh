@@ -78,7 +78,7 @@ start_step() {
 # One bad access ends a process's use of the GPU, so each file of tests has its own.
 run_tests() {
   local file files tool kernels
-  local -A sanitized=([device]='[device]' [fused]='fused kernels*' [sorting]='[#sorting_test]' [linalg]='[#hard_matrices_test]')
+  local -A sanitized=([device]='[device]' [fused]='fused kernels*,compiled statements*' [sorting]='[#sorting_test]' [linalg]='[#hard_matrices_test]')
   mapfile -t files < <("${tests[@]}" --list-tags "~[.]$filter,[gpu]$filter,[large]$filter" | grep -o '\[#[^]]*\]' | tr -d '#[]')
   ((${#files[@]})) || note tests 'FAILED: none was found'
   for file in "${files[@]}"; do

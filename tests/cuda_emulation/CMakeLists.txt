@@ -39,6 +39,7 @@ endif()
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnvrtc.so.0
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnvrtc-builtins.so.0.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnccl.so.0)
 

@@ -29,6 +29,8 @@ struct Nvrtc {
   }
 
   SharedLibrary library = {"nvrtc", toolkit_major};
+  // NVRTC would look for this on the system's path alone, and not in the toolkit's folder.
+  SharedLibrary builtins{"libnvrtc-builtins.so." + std::to_string(toolkit_major) + "." + std::to_string(toolkit_minor)};
   int (*get_version)(int*, int*) = library.find<int(int*, int*)>("nvrtcVersion");
   Create* create = library.find<Create>("nvrtcCreateProgram");
   Compile* compile = library.find<Compile>("nvrtcCompileProgram");

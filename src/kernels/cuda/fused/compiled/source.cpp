@@ -31,6 +31,8 @@ std::string name_of(Op op) {
   return name;
 }
 
+std::string variable_of(int step) { return "step" + to_string(step); }
+
 std::string text_of(const Form& form) {
   std::string text = "{";
   for (const int field : {form.along_rank, form.across_rank, form.shift, form.vector, form.units})
@@ -43,17 +45,17 @@ std::string text_of(const Form& form) {
   return text + "}}";
 }
 
-// The members of a Statement, as kernels.cuh has them. Step n gives the variable vn.
+// The members of a Statement, as kernels.cuh has them.
 class Members {
  public:
   explicit Members(const LoweredSteps& steps) {
     for (int index = 0; index < steps.size(); ++index) {
       const std::string type = name_of(steps[index].dtype);
-      const std::string name = "v" + to_string(index);
+      const std::string name = variable_of(index);
       body_.append("    const auto ").append(name).append(" = convert<").append(type).append(">(");
       body_.append(expression(steps[index], type, name)).append(");\n");
     }
-    body_ += "    return v" + to_string(steps.size() - 1) + ";\n";
+    body_ += "    return " + variable_of(steps.size() - 1) + ";\n";
   }
 
   std::string text() const {
@@ -73,7 +75,7 @@ class Members {
       return "inputs." + name + "[lane]";
     }
     std::string operands;
-    for (const uint8_t operand : step.operands()) operands += (operands.empty() ? "v" : ", v") + to_string(operand);
+    for (const uint8_t operand : step.operands()) operands += (operands.empty() ? "" : ", ") + variable_of(operand);
     return step.kind == Step::Kind::cast ? operands : name_of(step.op) + "::apply(" + operands + ")";
   }
 
