@@ -37,6 +37,10 @@ TEST_CASE("a batch of small systems is solved") {
   CHECK(error_in(dominant.triu().matmul(linalg::solve_triangular(dominant, b, true)), b) < 50);
   CHECK(error_in(dominant[1].tril().matmul(linalg::solve_triangular(dominant[1], b, false)), b) < 50);
 
+  const Tensor singular = a.clone();
+  singular[{1, ":", 0}] = 0;
+  CHECK_VALUES(abs(linalg::slogdet(singular).sign), {1, 0, 1}, 1e-5);
+
   const Tensor positive = a.matmul(a.adjoint());
   const Tensor factor = linalg::cholesky(positive);
   CHECK(error_in(factor.matmul(factor.adjoint()), positive) < 50);
