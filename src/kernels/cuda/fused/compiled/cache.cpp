@@ -64,7 +64,7 @@ int architecture() {
 }  // namespace
 
 bool Cache::launch(const Plan& plan) {
-  const Function function = find_or_compile(plan);
+  Function function = find_or_compile(plan);
   if (function == nullptr) return false;
   const void* parameters[] = {&plan.arguments};
   const auto blocks = static_cast<unsigned>(plan.blocks);
@@ -85,7 +85,7 @@ Cache::Function Cache::find_or_compile(const Plan& plan) {
   if (elements < elements_to_compile()) return nullptr;
   interpreted_elements_.erase(key);
 
-  const Function function = compile(plan);
+  Function function = compile(plan);
   has_given_up_ = function == nullptr;
   if (!has_given_up_) kernels_.emplace(key, function);
   return function;
