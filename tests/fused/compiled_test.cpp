@@ -75,9 +75,11 @@ TEST_CASE("compiled statements: gradient rules", "[.][gpu]") {
 TEST_CASE("compiled statements: sums are taken in the order of the unfused ones", "[.][gpu]") {
   const CompileAfter at_once("0");
   // Threads that stand for one, two and four; a line in parts; and threads across lines, with parts and without.
-  const auto [shape, axis] =
+  const auto shape_and_axis =
       GENERATE(std::pair{Shape{40, 30}, 1}, std::pair{Shape{3, 4096}, 1}, std::pair{Shape{11, 1000}, 1},
                std::pair{Shape{2, 20'000}, 1}, std::pair{Shape{700, 37}, 0}, std::pair{Shape{20, 300}, 0});
+  const Shape& shape = shape_and_axis.first;
+  const int axis = shape_and_axis.second;
   CAPTURE(shape, axis);
   // A sum of float64 shows any change of order. A huge element leaves the usual loop.
   const Tensor a = drawn(shape, float64), b = drawn(shape, float64);
