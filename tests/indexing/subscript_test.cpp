@@ -1,4 +1,6 @@
 // Where C++ and Python differ, a subscript means what it means in Python, or is refused.
+#include <inlay/fusion.h>
+
 #include <algorithm>
 #include <future>
 #include <limits>
