@@ -10,7 +10,7 @@ set(inlay_generated_dir ${PROJECT_BINARY_DIR}/generated)
 set(generated_headers operators.h tensor/methods.h tensor/names.h tensor/structs.h dist/sharded/functions.h
                       dist/sharded/methods.h dist/sharded/operators.h)
 set(table)
-foreach(subject constants random elementwise reductions movement indexed sorting products linalg nn functional)
+foreach(subject constants random elementwise reductions movement indexed sorting products linalg signals fft nn functional)
   list(APPEND table ${PROJECT_SOURCE_DIR}/src/table/${subject}.ops)
   list(APPEND generated_headers ${subject}.h)
 endforeach()

@@ -1,4 +1,4 @@
-// The ops on arrays, but for those of neural networks and of namespace linalg.
+// The ops on arrays, but for those of neural networks and of namespaces linalg and fft.
 #pragma once
 
 #include "inlay/creation.h"
@@ -8,4 +8,5 @@
 #include "inlay/products.h"
 #include "inlay/random.h"
 #include "inlay/reductions.h"
+#include "inlay/signals.h"
 #include "inlay/sorting.h"

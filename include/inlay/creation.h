@@ -23,7 +23,7 @@ struct StrideList {
 };
 }  // namespace detail
 
-/// From a number or nested braces: bool, int64, float32 or complex64, by the widest kind of number in them.
+/// From a number or nested braces: bool, int64, or the default floating or complex dtype, by the widest kind of number.
 Tensor tensor(const Literal& values, const Options& options = {}, Caller = {});
 /// A 1-D copy of a vector, in T's dtype.
 template <detail::Number T>

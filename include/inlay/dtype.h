@@ -96,6 +96,12 @@ constexpr const char* dtype_name(DType type) { return detail::facts_of(type).nam
 /// The dtype in which an op on tensors of these two dtypes gives its result, by PyTorch's rules.
 DType promote_types(DType a, DType b);
 
+/// The dtype of new floating tensors and layers, and of a fraction or a quotient of integers: at first float32. Complex
+/// ones have its precision.
+DType get_default_dtype();
+/// Makes it float32 or float64, for every thread. Tensors that exist keep theirs.
+void set_default_dtype(DType dtype);
+
 namespace detail {
 
 // std::complex is known by its shape, since <complex> would add half to the time that these headers take to compile.

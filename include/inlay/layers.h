@@ -1,4 +1,5 @@
-// The usual modules. Their members have PyTorch's names, and start from its distributions, in float32 on the CPU.
+// The usual modules. Their members have PyTorch's names, and start from its distributions, in the default dtype on
+// the CPU.
 #pragma once
 
 #include "inlay/functional.h"
@@ -144,6 +145,76 @@ struct GELU : Module {
 };
 struct SiLU : Module {
   Tensor operator()(const Tensor& x, Caller caller = {}) const { return silu(x, caller); }
+};
+
+struct Tanh : Module {
+  Tensor operator()(const Tensor& x, Caller caller = {}) const { return tanh(x, caller); }
+};
+struct Sigmoid : Module {
+  Tensor operator()(const Tensor& x, Caller caller = {}) const { return sigmoid(x, caller); }
+};
+
+struct RecurrentOptions {
+  int64_t num_layers = 1;
+  bool bias = true;
+  bool batch_first = false;  ///< whether inputs are [batch, length, width], rather than [length, batch, width]
+  double dropout = 0;        ///< between layers
+  bool bidirectional = false;
+  int64_t proj_size = 0;  ///< only for an LSTM: the width to which its output is projected
+};
+
+/// A step that the lengths or the mask leave out keeps the state, gives zeros, and may hold anything, even NaN.
+struct RecurrentInputs {
+  Tensor h0 = {};       ///< [layers * directions, batch, width]; zeros by default
+  Tensor c0 = {};       ///< only for an LSTM
+  Tensor lengths = {};  ///< [batch] integers: how many steps of each sequence count
+  Tensor mask = {};     ///< bool, in the input's shape without the width: set where a step counts
+};
+
+/// What LSTM and GRU share. An input may lack the batch.
+class Recurrent : public Module {
+ public:
+  /// Those of one layer in one direction.
+  struct Weights {
+    Tensor weight_ih, weight_hh, bias_ih, bias_hh, weight_hr;
+  };
+
+  void members(Members& members) override;
+  std::string label() const override;
+
+  std::vector<Weights> weights;  ///< by layer, and then by direction
+
+ protected:
+  Recurrent(bool is_lstm, int64_t input_size, int64_t hidden_size, const RecurrentOptions& options, Caller caller);
+  // The output, the last h, and for an LSTM the last c.
+  std::vector<Tensor> run(const Tensor& x, const RecurrentInputs& inputs, Caller caller) const;
+
+ private:
+  const char* name() const { return is_lstm_ ? "LSTM" : "GRU"; }
+
+  bool is_lstm_;
+  int64_t input_size_, hidden_size_;
+  RecurrentOptions options_;
+};
+
+struct LSTM : Recurrent {
+  struct Result {
+    Tensor output, h_n, c_n;
+  };
+  LSTM(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {}, Caller caller = {})
+      : Recurrent(true, input_size, hidden_size, options, caller) {}
+  /// The last layer's output at every step, and every layer's state after the last step that counts.
+  Result operator()(const Tensor& x, const RecurrentInputs& inputs = {}, Caller = {}) const;
+};
+
+struct GRU : Recurrent {
+  struct Result {
+    Tensor output, h_n;
+  };
+  GRU(int64_t input_size, int64_t hidden_size, const RecurrentOptions& options = {}, Caller caller = {})
+      : Recurrent(false, input_size, hidden_size, options, caller) {}
+  /// The last layer's output at every step, and every layer's state after the last step that counts.
+  Result operator()(const Tensor& x, const RecurrentInputs& inputs = {}, Caller = {}) const;
 };
 
 struct AttentionOptions {

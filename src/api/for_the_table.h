@@ -8,6 +8,7 @@
 #include "ops/elementwise/complex_forms.h"
 #include "ops/elementwise/derivatives.h"
 #include "ops/elementwise/slopes.h"
+#include "ops/fourier/arguments.h"
 #include "ops/windows/windows.h"
 
 namespace inlay::core {

@@ -239,7 +239,9 @@ std::string to_string(const Tensor& tensor, const PrintOptions& options, Caller 
 
   Words notes;
   if (shown != shape || (!has_elements && shape != Shape{0})) notes.push_back("shape=" + to_string(shape));
-  const bool evident = dtype == float32 || (has_elements && (dtype == bool_ || dtype == int64 || dtype == complex64));
+  const DType usual = get_default_dtype();
+  const bool shows_in_elements = dtype == bool_ || dtype == int64 || dtype == promote_types(usual, complex64);
+  const bool evident = dtype == usual || (has_elements && shows_in_elements);
   if (!evident) notes.push_back("dtype=" + to_string(dtype));
   if (tensor.device() != Device()) notes.push_back("device=" + to_string(tensor.device()));
   if (tensor.requires_grad()) notes.push_back(tensor.is_leaf() ? "requires_grad=True" : "grad_fn=" + tensor.grad_fn());

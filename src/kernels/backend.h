@@ -23,6 +23,7 @@
 #include "kernels/attention.h"
 #include "kernels/creation.h"
 #include "kernels/elementwise.h"
+#include "kernels/fourier.h"
 #include "kernels/fused.h"
 #include "kernels/indexed.h"
 #include "kernels/linalg.h"
@@ -41,6 +42,7 @@ namespace inlay::kernels {
 // The families whose kernels are all optional. By default they decline everything.
 struct OptionalFamilies {
   std::unique_ptr<AttentionKernels> attention = std::make_unique<AttentionKernels>();
+  std::unique_ptr<FourierKernels> fourier = std::make_unique<FourierKernels>();
   std::unique_ptr<FusedKernels> fused = std::make_unique<FusedKernels>();
   std::unique_ptr<MaskedKernels> masked = std::make_unique<MaskedKernels>();
   std::unique_ptr<RowwiseKernels> rowwise = std::make_unique<RowwiseKernels>();
@@ -100,6 +102,7 @@ class Backend : public Allocator {
   AttentionKernels& attention() const { return *families_.optional.attention; }
   CreationKernels& creation() const { return *families_.creation; }
   ElementwiseKernels& elementwise() const { return *families_.elementwise; }
+  FourierKernels& fourier() const { return *families_.optional.fourier; }
   FusedKernels& fused() const { return *families_.optional.fused; }
   IndexedKernels& indexed() const { return *families_.indexed; }
   LinalgKernels& linalg() const { return *families_.linalg; }

@@ -39,7 +39,7 @@ class LinalgKernels {
  public:
   virtual ~LinalgKernels() = default;
 
-  // getrf and getrs, for square matrices. A singular one leaves a zero on the diagonal.
+  // getrf, with as many pivots as the shorter side; and getrs. A singular matrix leaves a zero on the diagonal.
   virtual void lu(const Matrices& a, int* pivots) = 0;
   virtual void solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) = 0;
   // Optional. Whether each of the factors that `lu` left is singular, as Lu::is_singular has it.
@@ -53,6 +53,11 @@ class LinalgKernels {
   virtual void form_q(const Matrices& q, const std::byte* scales, int reflectors) = 0;
   // syevd, of the lower triangle. The values are real.
   virtual void eigh(const Matrices& a, std::byte* values, bool wants_vectors, int* failures) = 0;
+  // Optional, and where it is declined the CPU does the work. geev, which destroys the matrices. The values and the
+  // vectors are complex, and each vector has length 1 and a largest element that is real.
+  virtual bool eig(const Matrices& /*a*/, std::byte* /*values*/, const Matrices* /*vectors*/, int* /*failures*/) {
+    return false;
+  }
   // For matrices that are not wide, which it destroys. `u` has as many columns as they have, or else is square. Both
   // kinds of vector are wanted, or neither.
   virtual void svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures) = 0;

@@ -31,12 +31,14 @@ struct AdamWStep {
   double beta1;
   double beta2;
   double eps;
-  double decay;         // 1 - lr * weight_decay
+  double decay;         // AdamW's: 1 - lr * weight_decay
+  double penalty;       // Adam's weight decay, which joins the gradient
   double step_size;     // lr / (1 - beta1^t)
   double second_scale;  // 1 / sqrt(1 - beta2^t)
 
   template <class T>
   INLAY_HD void apply(T& value, T grad, T& first, T& second) const {
+    if (penalty != 0) grad += value * static_cast<T>(penalty);
     first += static_cast<T>(1 - beta1) * (grad - first);
     second = static_cast<T>(beta2) * second + static_cast<T>(1 - beta2) * grad * grad;
     const T scale = std::sqrt(second) * static_cast<T>(second_scale) + static_cast<T>(eps);

@@ -82,7 +82,7 @@ struct StagedLinalg final : Staged<LinalgKernels, &Backend::linalg> {
   static int64_t real_bytes(const Matrices& a) { return a.count * element_size(real_dtype(a.dtype)); }
 
   void lu(const Matrices& a, int* pivots) override {
-    run([&](Stage& s) { host().lu(s.output(a), s.copy(pivots, a.count * a.rows)); });
+    run([&](Stage& s) { host().lu(s.output(a), s.copy(pivots, a.count * a.shorter_side())); });
   }
   void solve_by_lu(const Matrices& b, const Matrices& lu, const int* pivots) override {
     run([&](Stage& s) { host().solve_by_lu(s.output(b), s.input(lu), s.copy(pivots, b.count * b.rows)); });

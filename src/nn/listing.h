@@ -36,6 +36,6 @@ struct Listing {
 std::string some_of(const std::vector<std::string>& names);
 
 // The options for a new layer's tensors.
-Options for_new_layer(DType dtype = float32);
+Options for_new_layer(DType dtype = get_default_dtype());
 
 }  // namespace inlay::nn

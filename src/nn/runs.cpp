@@ -1,6 +1,7 @@
 // A training run in one file. docs/training.md has the format.
 #include <set>
 #include <unordered_map>
+#include <variant>
 
 #include "inlay/creation.h"
 #include "inlay/io.h"
@@ -24,7 +25,49 @@ constexpr const char* complete_key = "inlay.run.complete";
 constexpr std::string_view version = "1";
 constexpr std::string_view of_model = "model.";
 
-const char* method_of(Optimizer& optimizer) { return dynamic_cast<SGD*>(&optimizer) != nullptr ? "SGD" : "AdamW"; }
+// Calls visit(the optimizer as its own class, the name of that).
+template <class Visit>
+void with_method(Optimizer& optimizer, const Visit& visit) {
+  if (auto* sgd = dynamic_cast<SGD*>(&optimizer)) return visit(*sgd, "SGD");
+  if (auto* adam = dynamic_cast<Adam*>(&optimizer)) return visit(*adam, "Adam");
+  if (auto* adamw = dynamic_cast<AdamW*>(&optimizer)) return visit(*adamw, "AdamW");
+  if (auto* lbfgs = dynamic_cast<LBFGS*>(&optimizer)) return visit(*lbfgs, "LBFGS");
+  fail("a run's optimizer must be SGD, Adam, AdamW or LBFGS");
+}
+
+const char* method_of(Optimizer& optimizer) {
+  const char* found = nullptr;
+  with_method(optimizer, [&](const Optimizer& /*method*/, const char* name) { found = name; });
+  return found;
+}
+
+using GroupOptions = std::variant<SGDOptions, AdamOptions, AdamWOptions, LBFGSOptions>;
+
+// Calls visit(name, number) for each option, which it may change.
+template <class Options, class Visit>
+void for_each_option(Options& options, const Visit& visit) {
+  visit("lr", options.lr);
+  if constexpr (std::same_as<Options, SGDOptions>) {
+    visit("momentum", options.momentum);
+    visit("dampening", options.dampening);
+    visit("weight_decay", options.weight_decay);
+    visit("nesterov", options.nesterov);
+  } else if constexpr (std::same_as<Options, LBFGSOptions>) {
+    visit("max_iter", options.max_iter);
+    visit("max_eval", options.max_eval);
+    visit("tolerance_grad", options.tolerance_grad);
+    visit("tolerance_change", options.tolerance_change);
+    visit("history_size", options.history_size);
+    bool searches = options.line_search_fn != "none";
+    visit("strong_wolfe", searches);
+    options.line_search_fn = searches ? "strong_wolfe" : "none";
+  } else {
+    visit("beta1", options.beta1);
+    visit("beta2", options.beta2);
+    visit("eps", options.eps);
+    visit("weight_decay", options.weight_decay);
+  }
+}
 
 // A file that is not marked as complete may rightly lack two things: SGD's moment, if momentum was turned on after the
 // last step, and the first rate of a group that was added after the schedule was made.
@@ -49,6 +92,8 @@ class RunEntries {
   explicit RunEntries(const Run& run) : run_(run), parameters_(OptimizerAccess::parameters(run.optimizer)) {
     if (is_dry_run()) fail("infer_shape has no values to save, and may not load any");
     copy_groups();
+    if (lbfgs_ != nullptr) history_ = OptimizerAccess::history(*lbfgs_);
+    history_size_ = std::ssize(history_);
     generators_.push_back(random_state());
     for (size_t i = 0; i < run.generators.size(); ++i) {
       if (run.generators[i] == nullptr) fail("generator {} is null", i);
@@ -68,6 +113,9 @@ class RunEntries {
       for (const auto& [name, moment] : moments_of(index)) {
         if (moment->defined()) state[name] = moment_for(parameter.value, *moment);
       }
+    }
+    for (size_t index = 0; index < history_.size(); ++index) {
+      for (const auto& [name, vector] : vectors_of(index)) state[name] = vector->to(flat_form_of(parameters_).dtype);
     }
     const auto write = [&]<class T>(const std::string& name, const T& number, Kind /*kind*/) {
       state[name] = full({}, number, {detail::dtype_of<T>()});
@@ -89,6 +137,7 @@ class RunEntries {
     };
     for_each_number(read);
     for (size_t index = 0; index < parameters_.size(); ++index) take_moments(state, index);
+    take_history(state);
     if (run_.schedule != nullptr) factor_ = run_.schedule->factor_at(schedule_steps_);
   }
 
@@ -96,9 +145,11 @@ class RunEntries {
   int64_t restore() {
     set_random_state(generators_[0]);
     for (size_t i = 0; i < run_.generators.size(); ++i) *run_.generators[i] = generators_[i + 1];
-    for (size_t group = 0; group < sgd_.size(); ++group) static_cast<SGD&>(run_.optimizer).options(group) = sgd_[group];
-    for (size_t group = 0; group < adamw_.size(); ++group)
-      static_cast<AdamW&>(run_.optimizer).options(group) = adamw_[group];
+    with_method(run_.optimizer, [&](auto& method, const char* /*name*/) {
+      using Options = std::remove_reference_t<decltype(method.options())>;
+      for (size_t group = 0; group < groups_.size(); ++group) method.options(group) = std::get<Options>(groups_[group]);
+    });
+    if (lbfgs_ != nullptr) OptimizerAccess::history(*lbfgs_) = std::move(history_);
     OptimizerAccess::parameters(run_.optimizer) = std::move(parameters_);
     OptimizerAccess::note_schedule(run_.optimizer, factor_);
     if (run_.schedule != nullptr) {
@@ -140,11 +191,11 @@ class RunEntries {
     }
     for (size_t group = 0; group < optimizer.group_count(); ++group) {
       const double factor = OptimizerAccess::factor_due(optimizer, group);
-      if (auto* sgd = dynamic_cast<SGD*>(&optimizer)) {
-        sgd_.emplace_back(sgd->options(group)).lr *= factor;
-      } else {
-        adamw_.emplace_back(dynamic_cast<AdamW&>(optimizer).options(group)).lr *= factor;
-      }
+      with_method(optimizer, [&](auto& method, const char* /*name*/) {
+        auto options = method.options(group);
+        options.lr *= factor;
+        groups_.emplace_back(options);
+      });
     }
   }
 
@@ -160,13 +211,36 @@ class RunEntries {
   }
 
   bool has_momentum(const detail::OptimizedParameter& parameter) const {
-    return sgd_.empty() || sgd_[parameter.group].momentum != 0;
+    const auto* sgd = std::get_if<SGDOptions>(&groups_[parameter.group]);
+    return sgd != nullptr ? sgd->momentum != 0 : lbfgs_ == nullptr;
   }
 
   std::vector<NamedMoment> moments_of(size_t index) {
+    if (lbfgs_ != nullptr) return {};
     std::vector<NamedMoment> moments = {{prefixes_[index] + "first_moment", &parameters_[index].first_moment}};
-    if (!adamw_.empty()) moments.emplace_back(prefixes_[index] + "second_moment", &parameters_[index].second_moment);
+    if (!std::holds_alternative<SGDOptions>(groups_[0]))
+      moments.emplace_back(prefixes_[index] + "second_moment", &parameters_[index].second_moment);
     return moments;
+  }
+
+  std::vector<NamedMoment> vectors_of(size_t index) {
+    const std::string prefix = fmt::format("optimizer.history.{}.", index);
+    return {{prefix + "move", &history_[index].move}, {prefix + "gradient_change", &history_[index].gradient_change}};
+  }
+
+  void take_history(State& state) {
+    history_.clear();
+    const FlatForm form = flat_form_of(parameters_);
+    while (std::ssize(history_) < history_size_) {
+      history_.emplace_back();
+      for (const auto& [name, vector] : vectors_of(history_.size() - 1)) {
+        *vector = take(state, name, {form.length}, form.dtype);
+        if (!vector->defined()) fail(R"(the file lacks "{}", though its history has {} entries)", name, history_size_);
+      }
+      const auto product = (history_.back().move.to(float64) * history_.back().gradient_change).sum().item<double>();
+      if (!(product > 0 && std::isfinite(product)))
+        fail(R"("optimizer.history.{}" has a curvature of {}, which must be positive)", history_.size() - 1, product);
+    }
   }
 
   void take_moments(State& state, size_t index) {
@@ -206,20 +280,9 @@ class RunEntries {
       const auto option = [&](const char* name, auto& number) {
         visit(fmt::format("optimizer.groups.{}.{}", group, name), number, Kind::any);
       };
-      if (adamw_.empty()) {
-        option("lr", sgd_[group].lr);
-        option("momentum", sgd_[group].momentum);
-        option("dampening", sgd_[group].dampening);
-        option("weight_decay", sgd_[group].weight_decay);
-        option("nesterov", sgd_[group].nesterov);
-      } else {
-        option("lr", adamw_[group].lr);
-        option("beta1", adamw_[group].beta1);
-        option("beta2", adamw_[group].beta2);
-        option("eps", adamw_[group].eps);
-        option("weight_decay", adamw_[group].weight_decay);
-      }
+      std::visit([&](auto& options) { for_each_option(options, option); }, groups_[group]);
     }
+    if (lbfgs_ != nullptr) visit("optimizer.history.size", history_size_, Kind::count);
     for (size_t index = 0; index < parameters_.size(); ++index) {
       fixed(prefixes_[index] + "group", parameters_[index].group);
       visit(prefixes_[index] + "steps", parameters_[index].steps, Kind::count);
@@ -240,8 +303,10 @@ class RunEntries {
   const Run& run_;
   int64_t step_ = 0;
   std::vector<Generator> generators_;  // the thread's, and then the run's
-  std::vector<SGDOptions> sgd_;        // by group; one of these two is empty
-  std::vector<AdamWOptions> adamw_;
+  std::vector<GroupOptions> groups_;
+  LBFGS* lbfgs_ = dynamic_cast<LBFGS*>(&run_.optimizer);
+  std::vector<detail::Secant> history_;
+  int64_t history_size_ = 0;
   std::vector<detail::OptimizedParameter> parameters_;
   std::vector<std::string> prefixes_;  // of their entries
   int64_t schedule_steps_ = 0;

@@ -31,10 +31,11 @@ struct Constant {
 
 inline void require_fit(const Scalar& number, DType dtype) { Constant::of(number, dtype); }
 
-// bool, int64, float32 or complex64: the dtype of a tensor made from this number alone.
+// bool, int64, or the default floating or complex one: the dtype of a tensor made from this number alone.
 inline DType default_dtype(const Scalar& number) {
-  if (number.dtype() == float64) return float32;
-  return number.dtype() == complex128 ? complex64 : number.dtype();
+  if (number.dtype() != float64 && number.dtype() != complex128) return number.dtype();
+  if (get_default_dtype() == float64) return number.dtype();
+  return number.dtype() == float64 ? float32 : complex64;
 }
 
 }  // namespace inlay::core

@@ -1,6 +1,7 @@
 #include "tensor/dtypes.h"
 
 #include <algorithm>
+#include <atomic>
 #include <utility>
 
 namespace inlay {
@@ -8,6 +9,8 @@ namespace inlay {
 using namespace core;
 
 namespace {
+
+std::atomic<DType> chosen_dtype = float32;
 
 // The first dtype of a kind that has a sign and at least so many digits, or else the widest.
 DType signed_dtype_with(DTypeKind kind, int digits) {
@@ -26,6 +29,15 @@ DType signed_dtype_with(DTypeKind kind, int digits) {
 IntegerRange core::range_of(DType dtype) {
   const int64_t high = INT64_MAX >> std::max(63 - digits_of(dtype), 0);
   return {detail::facts_of(dtype).is_signed ? -high - 1 : 0, high};
+}
+
+DType get_default_dtype() { return chosen_dtype.load(std::memory_order_relaxed); }
+
+void set_default_dtype(DType dtype) {
+  const Scope scope("set_default_dtype", {{}, nullptr, 0}, untraced);
+  if (dtype != float32 && dtype != float64)
+    fail("it must be float32 or float64, not {}; for another, name it in the options or use to()", dtype);
+  chosen_dtype = dtype;
 }
 
 DType promote_types(DType a, DType b) {

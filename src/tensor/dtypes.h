@@ -20,8 +20,10 @@ inline int digits_of(DType dtype) { return detail::facts_of(dtype).digits; }
 inline bool is_differentiable(DType dtype) { return is_floating_point(dtype) || is_complex(dtype); }
 // float16 or bfloat16, whose arithmetic is done in float32.
 inline bool is_half(DType dtype) { return is_floating_point(dtype) && computed(dtype) != dtype; }
-// For ops whose result is not whole: bools and integers give float32.
-inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : float32; }
+// For ops whose result is not whole: bools and integers give the default dtype.
+inline DType inexact_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : get_default_dtype(); }
+// The complex dtype that holds a floating one.
+inline DType complex_dtype(DType dtype) { return promote_types(dtype, complex64); }
 
 // Refuses a dtype that has no arithmetic.
 inline void require_computable(DType dtype) {

@@ -63,8 +63,8 @@ std::string test_row(const Op& op) {
 void add_reference(Files& files, const Table& table) {
   std::string text = R"(# Ops
 
-Generated from the op table in `src/table`. Each op is a function, and outside `nn::` and `linalg::` also a method of its
-first tensor. The parameters after a semicolon may be given by position, or by name in one struct:
+Generated from the op table in `src/table`. Each op is a function, and outside `nn::`, `linalg::` and `fft::` also a method
+of its first tensor. The parameters after a semicolon may be given by position, or by name in one struct:
 `x.sum(1, {.keepdim = true})`. The last column gives the op's operator, its in-place form, and whether a
 [`Sharded`](distributed.md) has it.
 )";

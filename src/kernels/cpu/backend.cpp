@@ -9,6 +9,7 @@
 #include "kernels/cpu/attention/kernels.h"
 #include "kernels/cpu/creation/kernels.h"
 #include "kernels/cpu/elementwise/kernels.h"
+#include "kernels/cpu/fourier/kernels.h"
 #include "kernels/cpu/fused/kernels.h"
 #include "kernels/cpu/indexed/kernels.h"
 #include "kernels/cpu/linalg/kernels.h"
@@ -48,6 +49,7 @@ class CpuBackend final : public Backend {
                   .products = std::make_unique<CpuProducts>(),
                   .reduction = std::make_unique<CpuReduction>(),
                   .optional = {.attention = std::make_unique<CpuAttention>(),
+                               .fourier = std::make_unique<CpuFourier>(),
                                .fused = std::make_unique<CpuFused>(),
                                .masked = std::make_unique<CpuMasked>(),
                                .rowwise = std::make_unique<CpuRowwise>(),

@@ -5,6 +5,7 @@
 
 #include "kernels/cuda/creation/kernels.h"
 #include "kernels/cuda/elementwise/kernels.h"
+#include "kernels/cuda/fourier/kernels.h"
 #include "kernels/cuda/fused/kernels.h"
 #include "kernels/cuda/indexed/kernels.h"
 #include "kernels/cuda/linalg/kernels.h"
@@ -61,7 +62,8 @@ Gpu::Gpu(int index, const std::atomic<bool>& blocking)
                 .packed = std::make_unique<CudaPacked>(*this),
                 .products = std::make_unique<CudaProducts>(*this),
                 .reduction = std::make_unique<CudaReduction>(*this),
-                .optional = {.fused = std::make_unique<CudaFused>(*this),
+                .optional = {.fourier = std::make_unique<CudaFourier>(*this),
+                             .fused = std::make_unique<CudaFused>(*this),
                              .masked = std::make_unique<CudaMasked>(*this),
                              .rowwise = std::make_unique<CudaRowwise>(*this)}});
   const InContext here(context_);

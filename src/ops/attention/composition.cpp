@@ -48,7 +48,8 @@ Tensor attend(const Tensors& inputs, const AttentionOptions& options, int64_t le
   const Tensor is_spoilt = ((bad_queries | bad_keys.transpose()) & ~forbidden).any(-1, true);
   const Tensor shares =
       masked_softmax(scores_of(query.masked_fill(bad_queries, 0), key.masked_fill(bad_keys, 0)), forbidden);
-  return matmul(dropout(shares, options.dropout), value.masked_fill(bad_keys, 0)) * where(is_spoilt, NAN, 1);
+  const Tensor spoiling = where(is_spoilt, NAN, 1).to(value.dtype());
+  return matmul(dropout(shares, options.dropout), value.masked_fill(bad_keys, 0)) * spoiling;
 }
 
 // For each range of queries, the keys from the first that the mask lets any of them see to the last. A GPU waits once.

@@ -62,13 +62,13 @@ Tensor integer_range(int64_t start, int64_t stop, int64_t step, const Options& o
 
 Tensor core::op_empty(const Shape& shape, const Options& options) {
   // Not every byte is a bool or an int4, and kernels rely on that.
-  if (options.dtype == bool_ || options.dtype == DType::int4) return filled(shape, 0, float32, options);
-  return finished(allocate(shape, options.dtype.value_or(float32), device_in(options)), options);
+  if (options.dtype == bool_ || options.dtype == DType::int4) return filled(shape, 0, get_default_dtype(), options);
+  return finished(allocate(shape, options.dtype.value_or(get_default_dtype()), device_in(options)), options);
 }
 
-Tensor core::op_zeros(const Shape& shape, const Options& options) { return filled(shape, 0, float32, options); }
+Tensor core::op_zeros(const Shape& shape, const Options& options) { return filled(shape, 0, get_default_dtype(), options); }
 
-Tensor core::op_ones(const Shape& shape, const Options& options) { return filled(shape, 1, float32, options); }
+Tensor core::op_ones(const Shape& shape, const Options& options) { return filled(shape, 1, get_default_dtype(), options); }
 
 Tensor core::op_full(const Shape& shape, const Scalar& value, const Options& options) {
   return filled(shape, value, default_dtype(value), options);
@@ -84,16 +84,16 @@ Tensor core::op_arange(const Operand& start, const Operand& stop, const Operand&
   if (from.fits_int64() && to.fits_int64() && by.fits_int64())
     return integer_range(from.integer(), to.integer(), by.integer(), options);
   const auto count = static_cast<int64_t>(std::clamp(length, 0.0, static_cast<double>(max_bytes)));
-  if (count > 0) require_in_range(from, from.real() + (length - 1) * by.real(), options.dtype.value_or(float32));
-  return generate({count}, {.kind = Sequence::Kind::real_range, .start = from.real(), .step = by.real()}, float32,
+  if (count > 0) require_in_range(from, from.real() + (length - 1) * by.real(), options.dtype.value_or(get_default_dtype()));
+  return generate({count}, {.kind = Sequence::Kind::real_range, .start = from.real(), .step = by.real()}, get_default_dtype(),
                   options);
 }
 
 Tensor core::op_linspace(double start, double stop, int64_t count, const Options& options) {
   if (count < 0) fail("the count cannot be negative, but is {}", count);
-  require_in_range(start, stop, options.dtype.value_or(float32));
+  require_in_range(start, stop, options.dtype.value_or(get_default_dtype()));
   const Sequence range{.kind = Sequence::Kind::evenly_spaced, .count = count, .start = start, .stop = stop};
-  return generate({count}, range, float32, options);
+  return generate({count}, range, get_default_dtype(), options);
 }
 
 Tensor core::op_eye(int64_t rows, int64_t columns, const Options& options) {

@@ -48,7 +48,7 @@ Tensor tensor(const Literal& values, const Options& options, Caller caller) {
   }
   std::vector<Scalar> numbers;
   flatten(values, shape, 0, numbers);
-  DType dtype = numbers.empty() ? float32 : bool_;
+  DType dtype = numbers.empty() ? get_default_dtype() : bool_;
   for (const Scalar& number : numbers) dtype = promote_types(dtype, default_dtype(number));
   return store_all(shape, options.dtype.value_or(dtype), options, [&](int64_t i) { return numbers[i]; });
 }

@@ -31,7 +31,7 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
 }
 
 Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options) {
-  const DType dtype = options.dtype.value_or(float32);
+  const DType dtype = options.dtype.value_or(get_default_dtype());
   if (!is_differentiable(dtype)) fail("the dtype must be floating or complex, not {}; for integers use randint", dtype);
   return draw({.kind = kind, .count = digits_of(real_dtype(dtype))}, shape, dtype, options);
 }

@@ -50,15 +50,17 @@ Tensor Lu::sign_of_exchanges() const {
   return (1 - 2 * (count & 1)).to(factors_.view().dtype());
 }
 
-Tensor Lu::is_singular() const {
-  Tensor found = allocate(batch_of(factors_.view()), bool_, exchanges_.device());
-  if (!factors_.is_empty() && factors_.kernels().find_singular(view_of(found).as<bool>(), factors_)) return found;
+Tensor has_lost_pivot(const Tensor& factors) {
+  const Unrecorded unrecorded;
+  const ColumnMajor columns = ColumnMajor::borrowed(factors);
+  Tensor found = allocate(batch_of(factors), bool_, factors.device());
+  if (!columns.is_empty() && columns.kernels().find_singular(view_of(found).as<bool>(), columns)) return found;
 
-  const Unjudged unjudged;
-  const Tensor factors = factors_.view().transpose();
-  const Tensor places = counting(factors.size(-1), factors);
-  const Tensor subtracted = (factors * factors.transpose()).abs().where(places < places.unsqueeze(1), 0).sum(-1);
-  return ((pivots().abs() <= subtracted * epsilon_of(factors.dtype())) & subtracted.isfinite()).any(-1);
+  const Tensor turned = factors.transpose();
+  const Tensor places = counting(turned.size(-1), turned);
+  const Tensor subtracted = (turned * factors).abs().where(places < places.unsqueeze(1), 0).sum(-1);
+  const Tensor pivots = factors.diagonal(0, -2, -1).abs();
+  return ((pivots <= subtracted * epsilon_of(factors.dtype())) & subtracted.isfinite()).any(-1);
 }
 
 }  // namespace inlay::core

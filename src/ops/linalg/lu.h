@@ -5,6 +5,10 @@
 
 namespace inlay::core {
 
+// Whether a pivot of these factors is no larger than the rounding error of the subtractions that gave it. No scaling
+// changes that.
+Tensor has_lost_pivot(const Tensor& factors);
+
 class Lu {
  public:
   explicit Lu(const Tensor& a);
@@ -15,8 +19,7 @@ class Lu {
   Tensor factors_of_determinant() const;
   // 1 or -1, by the number of rows that were exchanged.
   Tensor sign_of_exchanges() const;
-  // Whether a pivot is no larger than the rounding error of the subtractions that gave it. No scaling changes that.
-  Tensor is_singular() const;
+  Tensor is_singular() const { return has_lost_pivot(factors_.view()); }
 
  private:
   // Those of U.

@@ -62,6 +62,14 @@ Tensor only_finite(const Tensor& a) {
   return traits_of(a).runs_at_once ? a : a.where(is_sound, 0);
 }
 
+void require_mirror_or_zero(const Tensor& a, DType given, const char* message) {
+  const Unrecorded unrecorded;
+  // Wide enough for what rounding does to an inverse, and for the probes of gradcheck.
+  const Tensor allowed = largest_part(a, {-2, -1}) * std::max(2e-3, 4 * epsilon_of(given));
+  const Tensor is_unlike = largest_part(a - a.adjoint(), {-2, -1}) > allowed;
+  if (!is_known_clear(is_unlike)) require_none(is_unlike & (largest_part(a.triu(1), {-2, -1}) > allowed), message);
+}
+
 // syevd takes 2n^2 + 6n + 1 numbers.
 void require_room_for_eigenvectors(const Tensor& a) { require_side_at_most(a, 32766); }
 
@@ -76,7 +84,7 @@ void require_room_for_singular_vectors(const Tensor& a, int64_t longer_side) {
   }
 }
 
-Tensor unknown_where(const Tensor& x, const Tensor& mask) { return x * where(mask, NAN, 1.0); }
+Tensor unknown_where(const Tensor& x, const Tensor& mask) { return x * where(mask, NAN, 1.0).to(real_dtype(x.dtype())); }
 
 Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask) {
   if (!x.requires_grad()) return x;

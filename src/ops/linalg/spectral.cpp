@@ -16,7 +16,6 @@ constexpr const char* unconverged = "the iteration did not converge for matrix {
 // Of the lower triangle.
 std::array<Tensor, 2> eigen_values(const Tensor& a, bool wants_vectors) {
   const Unrecorded unrecorded;
-  if (wants_vectors) require_room_for_eigenvectors(a);
   const ColumnMajor vectors(only_finite(a.tril()));
   const Tensor values = list_for(a, a.size(-1), real_dtype(a.dtype()));
   const Tensor failures = list_for(a, 1, int32);
@@ -38,11 +37,16 @@ void eigh_rule(Backward& b, const Tensor& values, const Tensor& v) {
   b.give(0, ties.judged(v.matmul(middle).matmul(v.adjoint())));
 }
 
-linalg::Eigenpairs eigenpairs(const Tensor& given, std::string_view triangle, bool wants_vectors) {
-  if (triangle != "L" && triangle != "U") fail(R"(the triangle must be "L" or "U", not "{}")", triangle);
-  const Tensor a = triangle == "L" ? checked_square(given) : checked_square(given).adjoint();
-  if (!wants_vectors && !(thread_state.grad && a.requires_grad()))
-    return {narrowed(eigen_values(a, false)[0], given), {}};
+linalg::Eigenpairs eigenpairs(const Tensor& given, std::optional<std::string_view> triangle, bool wants_vectors) {
+  if (triangle && triangle != "L" && triangle != "U") fail(R"(the triangle must be "L" or "U", not "{}")", *triangle);
+  const Tensor a = triangle == "U" ? checked_square(given).adjoint() : checked_square(given);
+  const bool needs_vectors = wants_vectors || (thread_state.grad && a.requires_grad());
+  if (needs_vectors) require_room_for_eigenvectors(a);
+  if (!triangle) {
+    require_mirror_or_zero(a, given.dtype(),
+                           R"(matrix {} is not symmetric or Hermitian; use eig, or name the triangle, "L" or "U")");
+  }
+  if (!needs_vectors) return {narrowed(eigen_values(a, false)[0], given), {}};
 
   const std::array<Tensor, 2> out = eigen_values(a, true);
   if (JointRecord record{out, std::array{Input(a)}}) {
@@ -125,11 +129,11 @@ linalg::SVD decomposed(const Tensor& a, Vectors vectors) {
 
 }  // namespace
 
-linalg::Eigenpairs core::op_linalg_eigh(const Tensor& a, std::string_view triangle) {
+linalg::Eigenpairs core::op_linalg_eigh(const Tensor& a, const std::optional<std::string_view>& triangle) {
   return eigenpairs(a, triangle, true);
 }
 
-Tensor core::op_linalg_eigvalsh(const Tensor& a, std::string_view triangle) {
+Tensor core::op_linalg_eigvalsh(const Tensor& a, const std::optional<std::string_view>& triangle) {
   return eigenpairs(a, triangle, false).eigenvalues;
 }
 

@@ -110,9 +110,13 @@ void qr_rule(Backward& b, const Tensor& q, const Tensor& r) {
 
 }  // namespace
 
-Tensor core::op_cholesky(const Tensor& a, bool upper) {
+Tensor core::op_cholesky(const Tensor& a, const std::optional<bool>& upper) {
   const Tensor square = checked_square(a);
-  return narrowed(upper ? lower_factor(square.adjoint()).adjoint().contiguous() : lower_factor(square), a);
+  if (!upper.has_value()) {
+    require_mirror_or_zero(square, a.dtype(),
+                           "matrix {} is not symmetric or Hermitian; to read one triangle, say whether it is `upper`");
+  }
+  return narrowed(upper == true ? lower_factor(square.adjoint()).adjoint().contiguous() : lower_factor(square), a);
 }
 
 linalg::QR core::op_linalg_qr(const Tensor& a, std::string_view mode) {

@@ -1,4 +1,4 @@
-// SGD and AdamW.
+// SGD, Adam and AdamW.
 #include "inlay/optim.h"
 
 #include <cmath>
@@ -16,11 +16,20 @@ namespace inlay {
 using namespace core;
 using kernels::View;
 
-namespace {
-
-void require_range(const char* name, double value, double below = INFINITY) {
+void core::require_range(const char* name, double value, double below) {
   if (!(value >= 0 && value < below)) fail("{} must be at least 0 and below {}, not {}", name, below, value);
 }
+
+void core::require_group(const Optimizer& optimizer, size_t group, Caller caller) {
+  const Scope scope("options", caller, untraced);
+  if (group >= optimizer.group_count())
+    fail<IndexError>("there is no group {}; the optimizer has {}", group, optimizer.group_count());
+}
+
+namespace {
+
+template <class Options>
+concept OfAdam = std::same_as<Options, AdamOptions> || std::same_as<Options, AdamWOptions>;
 
 void require_valid(const SGDOptions& options) {
   require_range("lr", options.lr);
@@ -31,7 +40,7 @@ void require_valid(const SGDOptions& options) {
     fail("nesterov needs a momentum and no dampening; got {} and {}", options.momentum, options.dampening);
 }
 
-void require_valid(const AdamWOptions& options) {
+void require_valid(const OfAdam auto& options) {
   require_range("lr", options.lr);
   require_range("beta1", options.beta1, 1);
   require_range("beta2", options.beta2, 1);
@@ -84,12 +93,15 @@ class Update {
     });
   }
 
-  void run(const AdamWOptions& options) {
+  template <OfAdam Options>
+  void run(const Options& options) {
+    constexpr bool is_decoupled = std::same_as<Options, AdamWOptions>;
     const auto steps = static_cast<double>(parameter_.steps + 1);
     const kernels::AdamWStep step{.beta1 = options.beta1,
                                   .beta2 = options.beta2,
                                   .eps = options.eps,
-                                  .decay = 1 - options.lr * options.weight_decay,
+                                  .decay = is_decoupled ? 1 - options.lr * options.weight_decay : 1,
+                                  .penalty = is_decoupled ? 0 : options.weight_decay,
                                   .step_size = options.lr / (1 - std::pow(options.beta1, steps)),
                                   .second_scale = 1 / std::sqrt(1 - std::pow(options.beta2, steps))};
     write([&](kernels::OptimizerKernels& kernels, const View& value, const View& grad) {
@@ -121,7 +133,7 @@ class Update {
 };
 
 int moments_for(const SGDOptions& options) { return options.momentum == 0 ? 0 : 1; }
-int moments_for(const AdamWOptions& /*options*/) { return 2; }
+int moments_for(const OfAdam auto& /*options*/) { return 2; }
 
 template <class Method>
 void take_step(Method& optimizer, std::vector<detail::OptimizedParameter>& parameters) {
@@ -141,12 +153,6 @@ void take_step(Method& optimizer, std::vector<detail::OptimizedParameter>& param
     update.run(options);
   }
   detail::OptimizerAccess::note_schedule(optimizer, 1);
-}
-
-void require_group(const Optimizer& optimizer, size_t group, Caller caller) {
-  const Scope scope("options", caller, untraced);
-  if (group >= optimizer.group_count())
-    fail<IndexError>("there is no group {}; the optimizer has {}", group, optimizer.group_count());
 }
 
 }  // namespace
@@ -201,6 +207,29 @@ SGDOptions& SGD::options(size_t group, Caller caller) {
 
 void SGD::step(Caller caller) {
   const Scope scope("SGD::step", caller);
+  take_step(*this, parameters_);
+}
+
+Adam::Adam(const std::vector<Tensor>& parameters, const AdamOptions& options, Caller caller)
+    : Optimizer("Adam", parameters, caller), options_(options) {
+  const Scope scope("Adam", caller, untraced);
+  require_valid(options_);
+}
+
+void Adam::add_group(const std::vector<Tensor>& parameters, const AdamOptions& options, Caller caller) {
+  const Scope scope("Adam::add_group", caller, untraced);
+  require_valid(options);
+  add_parameters(parameters);
+  later_options_.push_back(options);
+}
+
+AdamOptions& Adam::options(size_t group, Caller caller) {
+  require_group(*this, group, caller);
+  return actual_state(group == 0 ? options_ : later_options_[group - 1]);
+}
+
+void Adam::step(Caller caller) {
+  const Scope scope("Adam::step", caller);
   take_step(*this, parameters_);
 }
 

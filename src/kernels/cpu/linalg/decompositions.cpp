@@ -4,6 +4,25 @@
 #include "kernels/cpu/linalg/panels.h"
 
 namespace inlay::kernels::cpu {
+namespace {
+
+// A real matrix's vectors come as real columns, of which two in a row are the parts of a conjugate pair.
+template <class T>
+void unpack_vectors(Complex<T>* vectors, const T* columns, const T* imaginary_values, int64_t side) {
+  for (int64_t k = 0; k < side; ++k) {
+    const T* own = columns + k * side;
+    Complex<T>* vector = vectors + k * side;
+    if (imaginary_values[k] > 0) {
+      for (int64_t i = 0; i < side; ++i) vector[i] = {own[i], own[i + side]};
+    } else if (imaginary_values[k] < 0) {
+      for (int64_t i = 0; i < side; ++i) vector[i] = {own[i - side], -own[i]};
+    } else {
+      for (int64_t i = 0; i < side; ++i) vector[i] = {own[i], 0};
+    }
+  }
+}
+
+}  // namespace
 
 void CpuLinalg::householder(const Matrices& a, std::byte* scales) {
   if (suits_panels(a)) {
@@ -50,6 +69,34 @@ void CpuLinalg::eigh(const Matrices& a, std::byte* values, bool wants_vectors, i
       }
     });
   });
+}
+
+bool CpuLinalg::eig(const Matrices& a, std::byte* values, const Matrices* vectors, int* failures) {
+  const int64_t side = a.rows;
+  const char job = vectors != nullptr ? 'V' : 'N';
+  with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
+    using Number = Complex<RealOf<T>>;
+    const int64_t packed_elements = vectors != nullptr && !is_complex_v<T> ? side * side : 0;
+    for_each_matrix<T>(a, {.reals = 2 * side + packed_elements}, [&](int64_t index, const Workspace<T>& space) {
+      Number* own_values = reinterpret_cast<Number*>(values) + index * side;
+      Number* own_vectors = vectors != nullptr ? element<Number>(*vectors, index) : nullptr;
+      if constexpr (is_complex_v<T>) {
+        lapack.geev('N', job, a.rows, element<T>(a, index), a.rows, own_values, nullptr, 1, own_vectors, a.rows,
+                    space.work, space.elements, space.real_work, failures[index], 1, 1);
+      } else {
+        const bool is_query = space.elements < 0;  // which has no room, and uses none
+        T* real = space.real_work;
+        T* imaginary = is_query ? nullptr : real + side;
+        T* packed = is_query ? nullptr : imaginary + side;
+        lapack.geev('N', job, a.rows, element<T>(a, index), a.rows, real, imaginary, nullptr, 1, packed, a.rows,
+                    space.work, space.elements, failures[index], 1, 1);
+        if (is_query || failures[index] != 0) return;
+        for (int64_t k = 0; k < side; ++k) own_values[k] = {real[k], imaginary[k]};
+        if (vectors != nullptr) unpack_vectors(own_vectors, packed, imaginary, side);
+      }
+    });
+  });
+  return true;
 }
 
 void CpuLinalg::svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures) {

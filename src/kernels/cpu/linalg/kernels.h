@@ -15,6 +15,7 @@ class CpuLinalg final : public LinalgKernels {
   void householder(const Matrices& a, std::byte* scales) override;
   void form_q(const Matrices& q, const std::byte* scales, int reflectors) override;
   void eigh(const Matrices& a, std::byte* values, bool wants_vectors, int* failures) override;
+  bool eig(const Matrices& a, std::byte* values, const Matrices* vectors, int* failures) override;
   void svd(const Matrices& a, std::byte* values, const Matrices* u, const Matrices* vh, int* failures) override;
 };
 

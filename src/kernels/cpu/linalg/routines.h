@@ -54,6 +54,11 @@ struct Lapack {
                          Int lwork, int* iwork, int& info, Length);
   using ComplexGesdd = void(Letter jobz, Int m, Int n, T* a, Int lda, Real* s, T* u, Int ldu, T* vt, Int ldvt, T* work,
                             Int lwork, Real* rwork, int* iwork, int& info, Length);
+  using RealGeev = void(Letter jobvl, Letter jobvr, Int n, T* a, Int lda, T* wr, T* wi, T* vl, Int ldvl, T* vr,
+                        Int ldvr, T* work, Int lwork, int& info, Length, Length);
+  using ComplexGeev = void(Letter jobvl, Letter jobvr, Int n, T* a, Int lda, T* w, T* vl, Int ldvl, T* vr, Int ldvr,
+                           T* work, Int lwork, Real* rwork, int& info, Length, Length);
+  using Geev = std::conditional_t<is_complex_v<T>, ComplexGeev, RealGeev>;
   using Evd = std::conditional_t<is_complex_v<T>, Heevd, Syevd>;
   using Gesdd = std::conditional_t<is_complex_v<T>, ComplexGesdd, RealGesdd>;
 
@@ -83,6 +88,7 @@ struct Lapack {
   Larft* larft = find<Larft>("larft");
   Larfb* larfb = find<Larfb>("larfb");
   Evd* evd = find<Evd>(is_complex_v<T> ? "heevd" : "syevd");
+  Geev* geev = find<Geev>("geev");
   Gesdd* gesdd = find<Gesdd>("gesdd");
 };
 

@@ -43,18 +43,19 @@ bool has_lost_pivot(const T* lu, int64_t side) {
 }  // namespace
 
 void CpuLinalg::lu(const Matrices& a, int* pivots) {
-  if (is_small(a)) {
+  const bool is_square = a.rows == a.columns;
+  if (is_square && is_small(a)) {
     small_lu(a, pivots);
     return;
   }
-  if (suits_panels(a)) {
+  if (is_square && suits_panels(a)) {
     lu_by_panels(a, pivots);
     return;
   }
   with_lapack(a.dtype, [&]<class T>(const Lapack<T>& lapack) {
     for_each_task<T>(a.count, cube_of_side(a), {}, [&](int64_t index, const Workspace<T>& /*space*/) {
       int first_zero = 0;
-      lapack.getrf(a.rows, a.rows, element<T>(a, index), a.rows, pivots + index * a.rows, first_zero);
+      lapack.getrf(a.rows, a.columns, element<T>(a, index), a.rows, pivots + index * a.shorter_side(), first_zero);
     });
   });
 }

@@ -148,11 +148,11 @@ void CudaLinalg::lu(const Matrices& a, int* pivots) {
   const auto size_of = routine<decltype(cusolverDnSgetrf_bufferSize)>(a.dtype, "getrf_bufferSize");
   const auto getrf = routine<decltype(cusolverDnSgetrf)>(a.dtype, "getrf");
   int size = 0;
-  check_solver(size_of(turn.solver(), a.rows, a.rows, floats(a.data), a.rows, &size));
+  check_solver(size_of(turn.solver(), a.rows, a.columns, floats(a.data), a.rows, &size));
   const Workspace space(gpu_, a.dtype, size);
   turn.for_each(a, [&](int64_t index) {
-    check_solver(getrf(turn.solver(), a.rows, a.rows, floats(a.at(index)), a.rows, space.work(),
-                       pivots + index * a.rows, space.info()));
+    check_solver(getrf(turn.solver(), a.rows, a.columns, floats(a.at(index)), a.rows, space.work(),
+                       pivots + index * a.shorter_side(), space.info()));
   });
 }
 
