@@ -1,10 +1,11 @@
-foreach(name cases models networks small_ops statements toolbox)
+foreach(name cases fft models networks small_ops statements toolbox)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE inlay::inlay nlohmann_json::nlohmann_json)
   target_compile_options(bench_${name} PRIVATE ${inlay_warnings} -O2)
 endforeach()
 add_custom_target(bench)
-add_dependencies(bench bench_cases bench_models bench_networks bench_small_ops bench_statements bench_toolbox inlay_command)
+add_dependencies(bench bench_cases bench_fft bench_models bench_networks bench_small_ops bench_statements bench_toolbox
+                 inlay_command)
 
 if(TARGET inlay_mpi)
   add_executable(bench_ranks EXCLUDE_FROM_ALL ranks.cpp)

@@ -15,7 +15,7 @@ from statistics import median
 from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
-SUITES = ["statements", "main", "sweep", "toolbox", "networks", "small", "models"]
+SUITES = ["statements", "main", "sweep", "toolbox", "fft", "networks", "small", "models"]
 # By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
 TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
 Command = list[str | Path]
@@ -76,6 +76,9 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
         peers = [peer for peer in peers if peer in ("torch", "numpy")]
         theirs = {peer: [sys.executable, BENCH / "toolbox.py", peer, device, choice[0]] for peer in peers}
         return {"inlay": [build / "bench/bench_toolbox", device, choice[0]], **theirs}
+    if suite == "fft":
+        theirs = {"torch": [sys.executable, BENCH / "fft_torch.py", device, choice[0]]} if "torch" in peers else {}
+        return {"inlay": [build / "bench/bench_fft", device, choice[0]], **theirs}
     if suite == "statements":
         peers = [peer for peer in peers if peer in ("torch", "torch.compile", "jax")]
         theirs = {peer: [sys.executable, BENCH / "statements.py", peer, device, *choice] for peer in peers}
@@ -120,7 +123,7 @@ def main() -> None:
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
-    parser.add_argument("--only", default="", help="of the first five suites, run the cases whose name holds this")
+    parser.add_argument("--only", default="", help="of the first six suites, run the cases whose name holds this")
     parser.add_argument("--elements", help="the size of the cases in the first three, a multiple of 2^20")
     parser.add_argument("--rounds", type=int, default=1, help="report the median of this many runs of each library")
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")

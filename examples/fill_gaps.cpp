@@ -1,8 +1,8 @@
 // Fills the gaps of a series with the smoothest values that fit: those with the least sum of squared second
 // differences.
-//   usage: fill_gaps [IN.npy OUT.npy]
+//   usage: fill_gaps [IN.npy OUT.npy [PLOT.svg]]
 // IN is 1-D, with NaN for each missing value. With no arguments it fills the weekly Mauna Loa CO2 record (see
-// data/README.md for its credit) and writes co2_filled.npy.
+// data/README.md for its credit) and writes co2_filled.npy and co2_filled.svg.
 #include <inlay/inlay.h>
 
 #include <cstdio>
@@ -70,9 +70,10 @@ Tensor fill_gaps(const Tensor& series) {
 }
 
 int main(int argc, char** argv) try {
-  if (argc != 1 && argc != 3) throw Error("usage: fill_gaps [IN.npy OUT.npy]");
+  if (argc == 2 || argc > 4) throw Error("usage: fill_gaps [IN.npy OUT.npy [PLOT.svg]]");
   const std::string sample = std::filesystem::path(__FILE__).replace_filename("data/co2_weekly.npy");
-  const std::string in = argc == 3 ? argv[1] : sample, out = argc == 3 ? argv[2] : "co2_filled.npy";
+  const bool is_sample = argc == 1;
+  const std::string in = is_sample ? sample : argv[1], out = is_sample ? "co2_filled.npy" : argv[2];
 
   const auto series = load_npy(in);
   if (series.dim() != 1) throw Error(in + " must be 1-D, but has shape " + to_string(series.shape()));
@@ -80,6 +81,15 @@ int main(int argc, char** argv) try {
   const auto filled = fill_gaps(series.to(float64));
   save_npy(out, is_floating_point(series.dtype()) ? filled.to(series.dtype()) : series);
   print("saved", out);
+  if (argc == 3) return 0;
+
+  const std::string plot = is_sample ? "co2_filled.svg" : argv[3];
+  const PlotOptions labels = {.title = "Carbon dioxide at Mauna Loa, by week", .xlabel = "year", .ylabel = "ppm"};
+  const auto places = arange(series.numel(), float64), times = is_sample ? 1958.24 + places * 7 / 365.25 : places;
+  const auto missing = isnan(series);
+  save_plot(plot, {{times, series, "measured"}, {times[missing], filled[missing], "filled in", true}},
+            is_sample ? labels : PlotOptions());
+  print("saved", std::filesystem::absolute(plot).string());
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
   return 1;

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compositions.h"
+#include "default_dtype.h"
 
 using namespace inlay;
 using namespace testing;
@@ -148,6 +149,16 @@ TEST_CASE("op table: a back end that declines its optional kernels gives the sam
       const Tensors by_kernel = result_and_gradients(row, inputs_of(row.inputs, dtype), plain);
       const OnlyCompositions declined;
       check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), plain), by_kernel, tolerance);
+    }
+  });
+}
+
+TEST_CASE("op table: the default dtype does not change what an op gives for floating inputs") {
+  for_each_row([](const OpCase& row) {
+    for (const DType dtype : {float32, float16}) {
+      const Tensors want = result_and_gradients(row, inputs_of(row.inputs, dtype), plain);
+      const InFloat64 by_default;
+      check_all_close(result_and_gradients(row, inputs_of(row.inputs, dtype), plain), want, 1e-6);
     }
   });
 }

@@ -38,7 +38,7 @@ Archive open_archive(const std::string& path) {
 }
 
 // It can only be unpacked from its start, so the part that may be a header is kept.
-class Member : public Source {
+class Member : public io::Source {
  public:
   Member(zip_t* archive, const zip_stat_t& facts) : file_(zip_.fopen_index(archive, facts.index, 0), zip_.fclose) {
     if (!file_) refuse("it cannot be unpacked: {}", zip_.strerror(archive));

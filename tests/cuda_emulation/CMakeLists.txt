@@ -9,7 +9,7 @@ set(checks -fsanitize=kernel-address,alignment,bool,bounds,shift,signed-integer-
 set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;${checks}")
 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
-            driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
+            driver.cpp fourier.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
 set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
 target_include_directories(inlay_cuda_emulation PRIVATE include)
 target_link_libraries(inlay_cuda_emulation PRIVATE inlay_headers)
@@ -29,9 +29,10 @@ if(TARGET inlay_mpi)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/kernels/cuda/nccl.cpp APPEND PROPERTY COMPILE_DEFINITIONS INLAY_HAS_NCCL)
 endif()
 
-# It is the driver, cuSOLVER and NCCL too.
+# It is the driver, cuFFT, cuSOLVER and NCCL too.
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcufft.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnccl.so.0)
 

@@ -13,6 +13,12 @@ expect_example() {
 
 expect_example fill_gaps '*984.19*' "$root/examples/data/co2_weekly.npy" filled.npy
 
+if [[ -e $folder/hidden_obstacle.cpp ]]; then # the examples of an older release draw nothing
+  expect_example fill_gaps '*saved*filled.svg*' "$root/examples/data/co2_weekly.npy" filled.npy filled.svg
+  grep -q '>filled in</text>' filled.svg || fail "the plot of fill_gaps has no legend"
+  expect_example hidden_obstacle '*wrongly judged: [0-9]'$'\n''saved waves.png*' waves.png
+fi
+
 # All that is left to guess is which of two lines comes next.
 printf 'ab\ncba\n' >text
 expect_example char_model '2 lines, 4 different*final loss 0.[12]*' text

@@ -1,8 +1,7 @@
 // Fourier transforms through cuFFT, which is loaded at the first one. It is given rows, so other lines are turned first.
 #include "kernels/cuda/fourier/kernels.h"
 
-#if __has_include(<cufft.h>)
-#include <cufft.h>
+#if __has_include(<cufftXt.h>)
 #include <cufftXt.h>
 
 #include "kernels/functors.h"
