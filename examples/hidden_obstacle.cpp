@@ -4,6 +4,7 @@
 // The picture has the true speed of the waves, the one that was found, and a wave on its way. Walls are magenta.
 #include <inlay/all.h>
 
+#include <cmath>
 #include <cstdio>
 #include <numbers>
 

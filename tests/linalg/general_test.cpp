@@ -90,7 +90,7 @@ TEST_CASE("lu_solve and cholesky_solve: every form solves its system") {
     CHECK(relative_error(matmul(linalg::lu_solve(lu[0], pivots[0], b[0], false, adjoint), matrix[0]), b[0]) < 1e-12);
   }
   CHECK(relative_error(linalg::lu_solve(lu, pivots, b[0]), linalg::solve(a, b[0])) < 1e-12);
-  CHECK_ERROR(linalg::lu_solve(lu, pivots - 1, b), "lu_solve", "from 1 to 9");
+  CHECK_ERROR(linalg::lu_solve(lu, pivots * 0, b), "lu_solve", "from 1 to 9");
   CHECK_ERROR(linalg::lu_solve(lu, pivots[0], b), "[2, 9, 9]", "[9]");
   const Tensor nearly = make({{1., 1.}, {1., 1 + 0x1p-52}}, float64);
   const auto lost = linalg::lu_factor(nearly);

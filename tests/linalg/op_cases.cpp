@@ -42,7 +42,7 @@ const OpRows rows = {
      .inputs = {pair}, .expected = {{{2.06155, 0.}, {-0.121268, 1.51585}}, {{2.23607, 0.}, {0.111803, 1.45344}}},
      .when_empty = {{0, 2, 2}}, .takes_complex = true},
     {.name = "cholesky_solve", .run = [](X x) { return linalg::cholesky_solve(x[1], x[0]); },
-     .inputs = {square, three}, .expected = {0.194963, -0.228684, 0.0422454}, .when_empty = {{0}},
+     .inputs = {square, three}, .expected = {0.194963, -0.228684, 0.0422454}, .when_empty = refused,
      .takes_complex = true},
     {.name = "lu_factor", .run = [](X x) { return linalg::lu_factor(x[0]).lu; },
      .inputs = {pair}, .expected = {{{2., 0.5}, {0.125, -1.5625}}, {{-1.25, 0.75}, {-0.8, 2.6}}},
