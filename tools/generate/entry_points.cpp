@@ -111,8 +111,8 @@ void add_entry_points(Files& files, const Table& table) {
       "{}#include \"api/call.h\"\n#include \"indexing/operators.h\"\n#include \"ops/composing.h\"\n\n"
       "using namespace inlay;\nusing namespace inlay::core;\nusing Role = Handle::Role;\n\n"
       "namespace {{\n{}}}  // namespace\n\n{}\n{}",
-      banner("Every form of an op calls one entry point, which runs the op's own code within a Call."), entries, forms,
-      exported(friends, "detail"));
+      banner("Every form of an op calls one entry point, which runs the op's own code within a Call."), entries,
+      visible(forms), exported(friends, "detail"));
 }
 
 }  // namespace generate

@@ -36,13 +36,14 @@ std::string role_of_operator(const Op& op);
 inline std::string banner(const std::string& about) {
   return paragraph("//", about) + "// Generated from the op table.\n";
 }
+// The instances of a function template take their visibility from its definition, and not from its declaration.
+inline std::string visible(const std::string& text) {
+  return "#pragma GCC visibility push(default)\n" + text + "#pragma GCC visibility pop\n";
+}
 // The text in namespace inlay, and exported.
 inline std::string exported(const std::string& text, const std::string& space = {}) {
   const std::string name = space.empty() ? "inlay" : "inlay::" + space;
-  return fmt::format(
-      "#pragma GCC visibility push(default)\nnamespace {0} {{\n{1}\n}}  // namespace {0}\n"
-      "#pragma GCC visibility pop\n",
-      name, text);
+  return visible(fmt::format("namespace {0} {{\n{1}\n}}  // namespace {0}\n", name, text));
 }
 
 }  // namespace generate

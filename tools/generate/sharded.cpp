@@ -192,7 +192,7 @@ void add_sharded(Files& files, const Table& table) {
   files["src/api/sharded.cpp"] = fmt::format(
       "{}#include \"dist/declarations.h\"\n#include \"dist/elementwise.h\"\n#include \"dist/temporaries.h\"\n\n"
       "using namespace inlay;\nusing namespace inlay::dist;\n\n{}\n{}",
-      banner("The entry points of Sharded."), texts.definitions, exported(texts.operators, "detail"));
+      banner("The entry points of Sharded."), visible(texts.definitions), exported(texts.operators, "detail"));
 }
 
 }  // namespace generate
