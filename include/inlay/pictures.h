@@ -22,8 +22,8 @@ struct ImageOptions {
 /// uint8, uint16, bool, or floating numbers from 0 to 1. [height, width] is grey in the first three of those; in any
 /// other dtype it is a field, which gets a colour map, with magenta for NaN.
 void save_image(const std::string& path, const Tensor& image, const ImageOptions& options = {}, Caller = {});
-/// Reads a PNG or a JPEG as [height, width] if it is grey, and else as [height, width, channels]. It is uint8, or uint16
-/// from a file of 16 bits. A palette gives RGB or RGBA.
+/// Reads a PNG or a JPEG as [height, width] if it is grey, and else as [height, width, channels]. It is uint8, or
+/// uint16 from a file of 16 bits. A palette gives RGB or RGBA.
 Tensor load_image(const std::string& path, Device device = {}, Caller = {});
 
 /// One line of a plot. A point that is not finite leaves a gap.

@@ -97,9 +97,9 @@ std::string jpeg_bytes(const Tensor& pixels, int quality) {
   TurboJpeg::Bytes size = lib.most_bytes(width, height, sampling);
   const auto room = std::make_unique_for_overwrite<char[]>(size);
   char* start = room.get();
-  const int status =
-      lib.write(handle.get(), pixels.data<const void>(), width, 0, height, is_grey ? TurboJpeg::as_grey : TurboJpeg::as_rgb,
-                &start, &size, sampling, quality, TurboJpeg::no_reallocation | TurboJpeg::accurate);
+  const int status = lib.write(handle.get(), pixels.data<const void>(), width, 0, height,
+                               is_grey ? TurboJpeg::as_grey : TurboJpeg::as_rgb, &start, &size, sampling, quality,
+                               TurboJpeg::no_reallocation | TurboJpeg::accurate);
   if (status != 0) refuse("TurboJPEG failed: {}", lib.error_text(handle.get()));
   return {start, size};
 }

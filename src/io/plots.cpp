@@ -182,8 +182,9 @@ class Plot {
     text += text_at(across(0.5), 26, R"(text-anchor="middle" font-size="16")", options_.title);
     text += text_at(across(0.5), plot_height - 13, centred, options_.xlabel);
     text += text_at(-down(0.5), 20, R"x(text-anchor="middle" transform="rotate(-90)")x", options_.ylabel);
-    return fmt::format("<path d=\"{}\" stroke=\"#e4e4e4\"/>\n<path d=\"M{} {}H{}V{}H{}z\" fill=\"none\" stroke=\"#444\"/>\n{}",
-                       grid, left_, frame_top, frame_right, frame_bottom, left_, text);
+    return fmt::format(
+        "<path d=\"{}\" stroke=\"#e4e4e4\"/>\n<path d=\"M{} {}H{}V{}H{}z\" fill=\"none\" stroke=\"#444\"/>\n{}", grid,
+        left_, frame_top, frame_right, frame_bottom, left_, text);
   }
 
   // In the upper corner where it hides fewer points.
@@ -233,7 +234,8 @@ void save_plot(const std::string& path, const std::vector<PlotSeries>& series, c
                Caller caller) {
   with_file("save_plot", path, caller, [&] {
     const std::string ending = std::filesystem::path(path).extension();
-    if (!ending.empty() && ending != ".svg" && ending != ".SVG") refuse("a plot is an SVG, so its name must end in .svg");
+    if (!ending.empty() && ending != ".svg" && ending != ".SVG")
+      refuse("a plot is an SVG, so its name must end in .svg");
     std::vector<PlotLine> lines;
     for (const PlotSeries& one : series) add_lines(lines, one, one.points || options.points);
     const std::string text = Plot(std::move(lines), options).svg();

@@ -40,7 +40,8 @@ class DormandPrinceStep {
 // Takes the longest steps that meet the tolerances.
 class AdaptiveStepper {
  public:
-  AdaptiveStepper(const Derivative& f, const OdeOptions& options, double span) : f_(f), options_(options), span_(span) {}
+  AdaptiveStepper(const Derivative& f, const OdeOptions& options, double span)
+      : f_(f), options_(options), span_(span) {}
 
   // One step, which does not pass the goal.
   OdePoint advance(const OdePoint& from, double goal);

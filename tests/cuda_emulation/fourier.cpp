@@ -100,7 +100,8 @@ cufftResult cufftXtExec(cufftHandle handle, void* in, void* out, int direction) 
     for (int64_t k = 0; k < in_terms; ++k)
       line[k] = load_as<Complex<double>>(from + k * element_size(plan.in), plan.in);
     if (!is_complex(plan.out)) {
-      if (line[0].im != 0 || (plan.length % 2 == 0 && line[plan.length / 2].im != 0)) fail("a spectrum is not Hermitian");
+      if (line[0].im != 0 || (plan.length % 2 == 0 && line[plan.length / 2].im != 0))
+        fail("a spectrum is not Hermitian");
       for (int64_t k = in_terms; k < plan.length; ++k) line[k] = {line[plan.length - k].re, -line[plan.length - k].im};
       std::memset(from, 0xff, in_terms * element_size(plan.in));  // the real one may destroy it
     }

@@ -23,9 +23,9 @@ TEST_CASE("fft: every transform gives what NumPy and SciPy do") {
   const OnlyCompositions declined(GENERATE(false, true));
   auto want = oracle("fourier");
   const Tensor x = want["x"], z = want["z"];
-#define CHECK_TRANSFORM(name, given)                                                     \
-  CHECK(relative_error(fft::name(given), want[#name]) < 1e-14);                          \
-  CHECK(relative_error(fft::name(given, 7, 1, "ortho"), want[#name " n"]) < 1e-14);      \
+#define CHECK_TRANSFORM(name, given)                                                        \
+  CHECK(relative_error(fft::name(given), want[#name]) < 1e-14);                             \
+  CHECK(relative_error(fft::name(given, 7, 1, "ortho"), want[#name " n"]) < 1e-14);         \
   CHECK(relative_error(fft::name##2(given, {.norm = "forward"}), want[#name "2"]) < 1e-14); \
   CHECK(relative_error(fft::name##n(given, {4, 3}, {2, 0}), want[#name "n"]) < 1e-14)
   CHECK_TRANSFORM(fft, z);
@@ -156,7 +156,9 @@ TEST_CASE("fft: threads share plans, and their number changes no bit", "[threads
 TEST_CASE("fft: the cache of plans is bounded, and keeps those in use") {
   using Cache = kernels::PlanCache<int, int>;
   Cache cache;
-  const auto find = [&](int key, int64_t size) { return cache.find(key, size, [] { return std::make_shared<int>(); }); };
+  const auto find = [&](int key, int64_t size) {
+    return cache.find(key, size, [] { return std::make_shared<int>(); });
+  };
   const std::weak_ptr<int> used = find(-1, 1), unused = find(-2, 1);
   for (int key = 0; key < static_cast<int>(Cache::most_plans); ++key) {
     find(key, 1);

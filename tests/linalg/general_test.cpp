@@ -56,6 +56,8 @@ TEST_CASE("matrix_exp: as SciPy, at any norm") {
   CHECK_VALUES(matrix_exp(zeros({2, 2}, on())), {1, 0, 0, 1});
   CHECK_VALUES(matrix_exp(make({{1., 1e8}, {0., -1.}}, float64)), {std::exp(1), 1e8 * std::sinh(1), 0, std::exp(-1)},
                1e-14);
+  CHECK_VALUES(matrix_exp(make({{-1e20, 0.}, {0., 1.}}, float64)), {0, 0, 0, std::exp(1)}, 1e-14);
+  CHECK_VALUES(matrix_exp(make({{-50.}}, float64)), {std::exp(-50)}, 1e-12);
   CHECK_VALUES(matrix_exp(make({{-1e300}}, float64)), {0});
   CHECK_VALUES(matrix_exp(make({{{NAN}}, {{0.}}, {{INFINITY}}})).isnan(), {1, 0, 1});
   const Tensor mixed = leaf({{{0, 9}, {-9, 0.5}}, {{0, 0}, {0, 0}}});
@@ -67,7 +69,8 @@ TEST_CASE("lu_factor: as PyTorch, in any shape") {
   auto want = oracle("matrices");
   for (const std::string kind : {"real", "complex"}) {
     const Tensor a = want[kind];
-    for (const auto& [shape, part] : {std::pair{" square", a}, {" tall", a[{Ellipsis, ":4"}]}, {" wide", a[{":", ":3"}]}}) {
+    for (const auto& [shape, part] :
+         {std::pair{" square", a}, {" tall", a[{Ellipsis, ":4"}]}, {" wide", a[{":", ":3"}]}}) {
       const auto [lu, pivots] = linalg::lu_factor(part);
       CHECK(relative_error(lu, want[kind + shape + " lu"]) < 1e-13);
       CHECK(equal(pivots, want[kind + shape + " pivots"]));

@@ -22,7 +22,8 @@ Tensor rosenbrock(const Tensor& x) { return (100 * square(x["1:"] - square(x[":-
 
 template <class Method>
 struct SmallFit {
-  explicit SmallFit(int seed) : model((manual_seed(seed), nn::Sequential{nn::Linear(1, 4), nn::Tanh(), nn::Linear(4, 1)})) {
+  explicit SmallFit(int seed)
+      : model((manual_seed(seed), nn::Sequential{nn::Linear(1, 4), nn::Tanh(), nn::Linear(4, 1)})) {
     model.to(device());
   }
   void step() {

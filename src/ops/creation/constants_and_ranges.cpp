@@ -66,9 +66,13 @@ Tensor core::op_empty(const Shape& shape, const Options& options) {
   return finished(allocate(shape, options.dtype.value_or(get_default_dtype()), device_in(options)), options);
 }
 
-Tensor core::op_zeros(const Shape& shape, const Options& options) { return filled(shape, 0, get_default_dtype(), options); }
+Tensor core::op_zeros(const Shape& shape, const Options& options) {
+  return filled(shape, 0, get_default_dtype(), options);
+}
 
-Tensor core::op_ones(const Shape& shape, const Options& options) { return filled(shape, 1, get_default_dtype(), options); }
+Tensor core::op_ones(const Shape& shape, const Options& options) {
+  return filled(shape, 1, get_default_dtype(), options);
+}
 
 Tensor core::op_full(const Shape& shape, const Scalar& value, const Options& options) {
   return filled(shape, value, default_dtype(value), options);
@@ -84,9 +88,10 @@ Tensor core::op_arange(const Operand& start, const Operand& stop, const Operand&
   if (from.fits_int64() && to.fits_int64() && by.fits_int64())
     return integer_range(from.integer(), to.integer(), by.integer(), options);
   const auto count = static_cast<int64_t>(std::clamp(length, 0.0, static_cast<double>(max_bytes)));
-  if (count > 0) require_in_range(from, from.real() + (length - 1) * by.real(), options.dtype.value_or(get_default_dtype()));
-  return generate({count}, {.kind = Sequence::Kind::real_range, .start = from.real(), .step = by.real()}, get_default_dtype(),
-                  options);
+  if (count > 0)
+    require_in_range(from, from.real() + (length - 1) * by.real(), options.dtype.value_or(get_default_dtype()));
+  return generate({count}, {.kind = Sequence::Kind::real_range, .start = from.real(), .step = by.real()},
+                  get_default_dtype(), options);
 }
 
 Tensor core::op_linspace(double start, double stop, int64_t count, const Options& options) {

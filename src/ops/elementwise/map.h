@@ -29,8 +29,8 @@ Tensor map(Inputs inputs, DType dtype) {
   return map(op_of<Functor>, inputs, dtype, dtype);
 }
 
-// In what an op of the table computes: the promoted dtype of its operands; that or, for bools and integers, the default; or
-// that of a floating tensor, while one of integers is only copied.
+// In what an op of the table computes: the promoted dtype of its operands; that or, for bools and integers, the
+// default; or that of a floating tensor, while one of integers is only copied.
 enum class Dtypes { promoted, inexact, rounding };
 Tensor map(Op op, Inputs inputs, Dtypes dtypes);
 

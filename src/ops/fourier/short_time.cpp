@@ -47,8 +47,9 @@ Tensor op_stft(const Tensor& x, int64_t n_fft, std::optional<int64_t> hop_length
   if (x.dim() == 0) fail("a 0-d tensor has no axis of time");
   const int64_t margin = center ? n_fft / 2 : 0;
   if (x.size(-1) + 2 * margin < n_fft || (margin > 0 && pad_mode == "reflect" && margin >= x.size(-1)))
-    fail(R"(a signal of {} is too short for frames of {}; use a smaller n_fft, or center it with the pad_mode "constant")",
-         x.size(-1), n_fft);
+    fail(
+        R"(a signal of {} is too short for frames of {}; use a smaller n_fft, or center it with the pad_mode "constant")",
+        x.size(-1), n_fft);
   const Tensor weights = framed_window(window, win_length, n_fft, x);
   const Tensor frames = (center ? nn::pad(x, {margin, margin}, pad_mode) : x).unfold(-1, n_fft, hop) * weights;
   const bool is_real = !is_complex(frames.dtype());

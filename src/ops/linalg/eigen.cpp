@@ -60,7 +60,8 @@ void eig_rule(Backward& b, const Tensor& values, const Tensor& v) {
     const Tensor pulls = through_phases(b.grad(1), v);
     const Tensor across = pulls - v * (v.conj() * pulls).sum(-2, true).real();  // the length stays 1
     const Tensor is_left_out = is_tied | is_diagonal;
-    middle = middle + (v.adjoint().matmul(across) / gaps.conj().masked_fill(is_left_out, 1)).masked_fill(is_left_out, 0);
+    middle =
+        middle + (v.adjoint().matmul(across) / gaps.conj().masked_fill(is_left_out, 1)).masked_fill(is_left_out, 0);
   }
   const Tensor pulled = finite_if_masked(duals, middle, -1).adjoint().matmul(middle).matmul(v.adjoint());
   const Tensor gradient = unknown_where(pulled, is_unknown.any({-2, -1}, true));

@@ -22,7 +22,8 @@ Tensor halvings_for(const Tensor& a) {
   return (norm.fmin(roots) / pade_reach).log2().ceil().clamp_min(0).nan_to_num(0, 0);
 }
 
-Tensor pade_approximant(const Tensor& a) {
+// The approximant, less the identity.
+Tensor pade_excess(const Tensor& a) {
   std::array<double, pade_degree + 1> c = {1};
   for (int k = 1; k <= pade_degree; ++k) c[k] = c[k - 1] * (pade_degree + 1 - k) / (k * (2 * pade_degree + 1 - k));
   const Tensor a2 = a.matmul(a);
@@ -35,7 +36,23 @@ Tensor pade_approximant(const Tensor& a) {
   };
   const Tensor even = every_other(0);
   const Tensor odd = a.matmul(every_other(1));
-  return solved(even - odd, even + odd);
+  return solved(even - odd, 2 * odd);
+}
+
+// The square of identity + excess, so many times over. A slow mode beside a fast one changes its element of the
+// diagonal by less than the last digit of 1. So each 1 is kept apart, until its element has moved away from it.
+Tensor squared_up(Tensor excess, const Tensor& times) {
+  const auto fewest = times.amin().item<int>();
+  const auto most = times.amax().item<int>();
+  Tensor ones_apart = ones_like(excess.diagonal(0, -2, -1).real());
+  for (int done = 0; done < most; ++done) {
+    const Tensor joining = ones_apart * (excess.detach().diagonal(0, -2, -1).abs() > 0.5);
+    excess = excess + joining.diag_embed();
+    ones_apart = ones_apart - joining;
+    const Tensor next = excess.matmul(excess) + excess * (ones_apart.unsqueeze(-1) + ones_apart.unsqueeze(-2));
+    excess = done < fewest ? next : next.where(times > done, excess);
+  }
+  return excess + ones_apart.diag_embed();
 }
 
 }  // namespace
@@ -46,11 +63,7 @@ Tensor op_matrix_exp(const Tensor& given) {
   const Tensor is_sound = square.isfinite().all({-2, -1}, true);
   const Tensor a = in_double(square).where(is_sound, 0);
   const Tensor halvings = halvings_for(a);
-  Tensor power = pade_approximant(a * (-halvings).exp2());
-  const auto fewest = halvings.amin().item<int>();
-  const auto most = halvings.amax().item<int>();
-  for (int done = 0; done < most; ++done)
-    power = done < fewest ? power.matmul(power) : power.matmul(power).where(halvings > done, power);
+  const Tensor power = squared_up(pade_excess(a * (-halvings).exp2()), halvings);
   if (is_known_clear(~is_sound)) return power.to(given.dtype());
   return (power + unknown_where(square.where(~is_sound, 0), ~is_sound)).to(given.dtype());
 }

@@ -79,6 +79,9 @@ std::array<Tensor, 2> lu_values(const Tensor& a) {
 
 // With a batch of the matrices' rank, no right sides but a single one can be taken for vectors.
 RightSides sides_as_matrices(const Tensor& a, const Tensor& b) {
+  if (b.dim() > 1 && b.size(-2) != a.size(-2))
+    fail("factors of shape {} do not fit right sides of shape {}; for a batch of vectors, use unsqueeze(-1)", a.shape(),
+         b.shape());
   return {a, b.dim() > 1 && b.dim() < a.dim() ? b.reshape(padded_to(b.shape(), impl(a).rank())) : b};
 }
 

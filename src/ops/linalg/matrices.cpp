@@ -84,7 +84,9 @@ void require_room_for_singular_vectors(const Tensor& a, int64_t longer_side) {
   }
 }
 
-Tensor unknown_where(const Tensor& x, const Tensor& mask) { return x * where(mask, NAN, 1.0).to(real_dtype(x.dtype())); }
+Tensor unknown_where(const Tensor& x, const Tensor& mask) {
+  return x * where(mask, NAN, 1.0).to(real_dtype(x.dtype()));
+}
 
 Tensor with_unknown_slope_where(const Tensor& x, const Tensor& mask) {
   if (!x.requires_grad()) return x;

@@ -53,8 +53,8 @@ Tensor list_for(const Tensor& a, int64_t length, DType dtype);
 // LAPACK may never finish on a NaN or an infinity, so those are an error. A GPU, which throws it later, gets zeros.
 Tensor only_finite(const Tensor& a);
 
-// For an op that reads the lower triangle though its caller named none: refuses, with that message, a matrix whose upper
-// triangle is plainly neither the mirror of that nor zero. `given` is the dtype in which it was rounded.
+// For an op that reads the lower triangle though its caller named none: refuses, with that message, a matrix whose
+// upper triangle is plainly neither the mirror of that nor zero. `given` is the dtype in which it was rounded.
 void require_mirror_or_zero(const Tensor& a, DType given, const char* message);
 
 // LAPACK counts its working memory in 32 bits. These refuse matrices whose vectors would need more, and need no memory.

@@ -86,7 +86,8 @@ Tensor op_trapezoid(const Tensor& given, const Tensor& x, int64_t axis) {
   const int along = from_end(axis, y);
   const Tensor places = as_places(x.dim() <= 1 ? x.reshape(joined({x.numel()}, repeated(1, -along - 1))) : x);
   if (places.dim() < -along || places.size(along) != y.size(along) || !can_broadcast(places.shape(), y.shape()))
-    fail("x must have a place for each sample along axis {} of {}, but its shape is {}", axis, given.shape(), x.shape());
+    fail("x must have a place for each sample along axis {} of {}, but its shape is {}", axis, given.shape(),
+         x.shape());
   return (midpoints(y, along) * places.diff(1, along).to(y.dtype())).sum(along).to(dtype);
 }
 

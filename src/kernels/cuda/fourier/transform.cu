@@ -1,4 +1,5 @@
-// Fourier transforms through cuFFT, which is loaded at the first one. It is given rows, so other lines are turned first.
+// Fourier transforms through cuFFT, which is loaded at the first one. It is given rows, so other lines are turned
+// first.
 #include "kernels/cuda/fourier/kernels.h"
 
 #if __has_include(<cufftXt.h>)
