@@ -1,6 +1,7 @@
 // Between tensors and the pixels of an image file.
 #include <cmath>
 
+#include "inlay/creation.h"
 #include "inlay/pictures.h"
 #include "io/codecs.h"
 #include "io/elements.h"

@@ -31,6 +31,18 @@ constexpr size_t work_size = 256;
 std::mutex plans_mutex;
 std::map<cufftHandle, FourierPlan> plans;
 
+void read_device(void* to, const void* from, size_t bytes) {
+  const emulation::AsDevice device;
+  touch(from, bytes, false);
+  std::memcpy(to, from, bytes);
+}
+
+void write_device(void* to, const void* from, size_t bytes) {
+  const emulation::AsDevice device;
+  touch(to, bytes, true);
+  std::memcpy(to, from, bytes);
+}
+
 // In long double, which the CPU's kernel does not load, so that the two share no planner.
 void transform(Line& line, int sign) {
   static const SharedLibrary fftw("fftw3l", 3);
@@ -89,13 +101,12 @@ cufftResult cufftXtExec(cufftHandle handle, void* in, void* out, int direction) 
     if (reinterpret_cast<uintptr_t>(data) % (2 * element_size(real_dtype(plan.in))) != 0) fail("misaligned", data);
   const int64_t in_terms = is_complex(plan.out) ? plan.length : plan.length / 2 + 1;
   const int64_t out_terms = is_complex(plan.in) ? plan.length : plan.length / 2 + 1;
-  const emulation::AsDevice device;
-  touch(plan.work, work_size, true);
+  std::vector<std::byte> given(plan.rows * in_terms * element_size(plan.in));
+  std::vector<std::byte> found(plan.rows * out_terms * element_size(plan.out));
+  read_device(given.data(), in, given.size());
   for (int64_t row = 0; row < plan.rows; ++row) {
-    std::byte* from = static_cast<std::byte*>(in) + row * in_terms * element_size(plan.in);
-    std::byte* to = static_cast<std::byte*>(out) + row * out_terms * element_size(plan.out);
-    touch(from, in_terms * element_size(plan.in), false);
-    touch(to, out_terms * element_size(plan.out), true);
+    std::byte* from = given.data() + row * in_terms * element_size(plan.in);
+    std::byte* to = found.data() + row * out_terms * element_size(plan.out);
     Line line(plan.length);
     for (int64_t k = 0; k < in_terms; ++k)
       line[k] = load_as<Complex<double>>(from + k * element_size(plan.in), plan.in);
@@ -108,5 +119,9 @@ cufftResult cufftXtExec(cufftHandle handle, void* in, void* out, int direction) 
     transform(line, direction);
     for (int64_t k = 0; k < out_terms; ++k) store_as(to + k * element_size(plan.out), plan.out, line[k]);
   }
+  if (!is_complex(plan.out)) write_device(in, given.data(), given.size());
+  write_device(out, found.data(), found.size());
+  const std::byte rubbish[work_size] = {};
+  write_device(plan.work, rubbish, work_size);
   return CUFFT_SUCCESS;
 }
