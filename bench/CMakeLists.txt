@@ -1,11 +1,13 @@
-foreach(name cases fft models networks small_ops statements toolbox)
+add_custom_target(bench)
+add_dependencies(bench inlay_command)
+foreach(name cases fft loops models networks ops small_ops statements toolbox whole_programs)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE inlay::inlay nlohmann_json::nlohmann_json)
   target_compile_options(bench_${name} PRIVATE ${inlay_warnings} -O2)
+  add_dependencies(bench bench_${name})
 endforeach()
-add_custom_target(bench)
-add_dependencies(bench bench_cases bench_fft bench_models bench_networks bench_small_ops bench_statements bench_toolbox
-                 inlay_command)
+target_compile_options(bench_loops PRIVATE -O3 -march=native)
+target_link_libraries(bench_loops PRIVATE OpenMP::OpenMP_CXX)
 
 if(TARGET inlay_mpi)
   add_executable(bench_ranks EXCLUDE_FROM_ALL ranks.cpp)

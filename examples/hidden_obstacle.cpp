@@ -77,7 +77,7 @@ int main(int argc, char** argv) try {
     return speed.clamp(0.1, 0.7);
   };
   const auto misfit = [&, &heard = heard] {
-    const Tensor loss = pow(simulate(room, guess()).sound - heard, 2).sum();
+    Tensor loss = pow(simulate(room, guess()).sound - heard, 2).sum();
     loss.backward();
     return loss;
   };

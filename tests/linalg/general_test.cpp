@@ -85,7 +85,8 @@ TEST_CASE("lu_factor: as PyTorch, in any shape") {
 
 TEST_CASE("lu_solve and cholesky_solve: every form solves its system") {
   const Tensor a = oracle("matrices")["complex"], b = randn({9, 9}, on(complex128)), both = b.expand({2, 9, 9});
-  const auto [lu, pivots] = linalg::lu_factor(a);
+  const linalg::LUFactors factors = linalg::lu_factor(a);
+  const Tensor lu = factors.lu, pivots = factors.pivots;
   for (const bool adjoint : {false, true}) {
     const Tensor matrix = adjoint ? a.adjoint() : a;
     CHECK(relative_error(matmul(matrix, linalg::lu_solve(lu, pivots, b, true, adjoint)), both) < 1e-12);
@@ -95,6 +96,7 @@ TEST_CASE("lu_solve and cholesky_solve: every form solves its system") {
   CHECK(relative_error(linalg::lu_solve(lu, pivots, b[0]), linalg::solve(a, b[0])) < 1e-12);
   CHECK_ERROR(linalg::lu_solve(lu, pivots * 0, b), "lu_solve", "from 1 to 9");
   CHECK_ERROR(linalg::lu_solve(lu, pivots[0], b), "[2, 9, 9]", "[9]");
+  CHECK_ERROR(linalg::lu_solve(lu, pivots, b[":2"]), "[2, 9]", "unsqueeze");
   const Tensor nearly = make({{1., 1.}, {1., 1 + 0x1p-52}}, float64);
   const auto lost = linalg::lu_factor(nearly);
   CHECK_ERROR(linalg::lu_solve(lost.lu, lost.pivots, nearly), "singular");

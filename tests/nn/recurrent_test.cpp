@@ -40,7 +40,7 @@ TEST_CASE("GRU: PyTorch's weights give its results, in each layout") {
   auto want = oracle("recurrent");
   const auto gru = with_weights_of_pytorch(nn::GRU(2, 3, {.num_layers = 2, .bidirectional = true}), "gru.");
   const Tensor x = want["x"].transpose(0, 1);
-  const auto [output, h_n] = gru(x);
+  const Tensor output = gru(x).output, h_n = gru(x).h_n;
   CHECK(relative_error(output.transpose(0, 1), want["gru output"]) < 1e-14);
   CHECK(relative_error(h_n, want["gru h_n"]) < 1e-14);
   CHECK(relative_error(gru(want["x"][1]).output, want["gru output"][1]) < 1e-14);
