@@ -16,7 +16,7 @@ namespace inlay {
 /// An argument of the function: {"[batch, seq, 4 * width]", int64}.
 struct NamedInput {
   std::string shape;  ///< each size is made of names, integers, + - * /, parentheses, min and max; / rounds down
-  DType dtype = float32;
+  DType dtype = get_default_dtype();
 };
 
 class NamedShapes;
