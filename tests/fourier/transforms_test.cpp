@@ -141,6 +141,7 @@ TEST_CASE("fft: threads share plans, and their number changes no bit", "[threads
 
   std::vector<double> errors(3);
   std::vector<std::thread> threads;
+  threads.reserve(errors.size());
   for (double& worst : errors) {
     threads.emplace_back([&] {
       for (int64_t length = 1; length < 100; ++length) {  // more plans than the cache holds
