@@ -38,10 +38,10 @@ class PlanKey {
   char bytes_[8 * (1 + max_steps)];
 };
 
-class PlanCache {
+class KnownPlans {
  public:
-  static PlanCache& get() {
-    static auto* const cache = new PlanCache;
+  static KnownPlans& get() {
+    static auto* const cache = new KnownPlans;
     return *cache;
   }
 
@@ -63,7 +63,7 @@ class PlanCache {
     using is_transparent = void;  // NOLINT(readability-identifier-naming)
   };
 
-  PlanCache() {
+  KnownPlans() {
     pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().mutex_.unlock(); });
   }
 
@@ -76,10 +76,10 @@ class PlanCache {
 std::shared_ptr<const Plan> Plan::of(const Program& program, const Goal& goal) {
   const InstructionSet set = instruction_set();
   const PlanKey key(program, goal, set);
-  std::shared_ptr<const Plan> plan = PlanCache::get().find(key.text());
+  std::shared_ptr<const Plan> plan = KnownPlans::get().find(key.text());
   if (plan) return plan;
   plan = std::make_shared<const Plan>(make_plan(program, goal, set));
-  PlanCache::get().add(key.text(), plan);
+  KnownPlans::get().add(key.text(), plan);
   return plan;
 }
 
