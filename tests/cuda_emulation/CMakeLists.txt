@@ -9,7 +9,7 @@ set(checks -fsanitize=kernel-address,alignment,bool,bounds,shift,signed-integer-
 set_source_files_properties(${back_end} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-O1;${checks}")
 
 add_library(inlay_cuda_emulation MODULE EXCLUDE_FROM_ALL ${back_end} ${host_side}
-            driver.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
+            driver.cpp fourier.cpp libraries.cpp memory.cpp runtime.cpp solver.cpp threads.cpp unfinished.cpp)
 set_property(SOURCE solver.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS="${INLAY_OPENBLAS}")
 include(${PROJECT_SOURCE_DIR}/src/kernels/cuda/fused/compiled/embed.cmake)
 target_sources(inlay_cuda_emulation PRIVATE device_code.cpp nvrtc.cpp)
@@ -35,11 +35,12 @@ if(TARGET inlay_mpi)
   set_property(SOURCE ${PROJECT_SOURCE_DIR}/src/kernels/cuda/nccl.cpp APPEND PROPERTY COMPILE_DEFINITIONS INLAY_HAS_NCCL)
 endif()
 
-# It is the driver, NVRTC, cuSOLVER and NCCL too.
+# It is the driver, NVRTC, cuFFT, cuSOLVER and NCCL too.
 add_custom_command(TARGET inlay_cuda_emulation POST_BUILD WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/emulation
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcuda.so.1
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnvrtc.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnvrtc-builtins.so.0.0
+                   COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcufft.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libcusolver.so.0
                    COMMAND ${CMAKE_COMMAND} -E create_symlink libinlay_cuda.so libnccl.so.0)
 

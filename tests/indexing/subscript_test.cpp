@@ -1,4 +1,6 @@
 // Where C++ and Python differ, a subscript means what it means in Python, or is refused.
+#include <inlay/fusion.h>
+
 #include <algorithm>
 #include <future>
 #include <limits>
@@ -102,6 +104,7 @@ TEST_CASE("an assignment is one op, its route") {
   CHECK(route_of([&] { t[mask] += 1; }) == Names{"masked_add_"});
   CHECK(route_of([&] { t[mask] /= two; }) == Names{"index_put_"});
   CHECK(route_of([&] { (void)t[mask]; }).empty());
+  const NoFusion at_once;
   CHECK(route_of([&] { t[mask].sum(); }) == Names{"masked_select", "sum"});
 }
 

@@ -53,7 +53,7 @@ constexpr int longest_batch = 65535;
 }  // namespace
 
 bool CudaLinalg::batched_lu(const Matrices& a, int* pivots) {
-  if (!suits_batching(a)) return false;
+  if (a.rows != a.columns || !suits_batching(a)) return false;
   const Addresses matrices(gpu_, a);
   const Scratch<int> zero_pivots(gpu_, a.count);
   const Turn turn(*this);
