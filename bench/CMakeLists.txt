@@ -1,6 +1,6 @@
 add_custom_target(bench)
 add_dependencies(bench inlay_command)
-foreach(name cases loops models networks ops small_ops statements toolbox transforms whole_programs)
+foreach(name cases cuda_statements fft loops models networks ops small_ops statements toolbox transforms whole_programs)
   add_executable(bench_${name} EXCLUDE_FROM_ALL ${name}.cpp)
   target_link_libraries(bench_${name} PRIVATE inlay::inlay nlohmann_json::nlohmann_json)
   target_compile_options(bench_${name} PRIVATE ${inlay_warnings} -O2)

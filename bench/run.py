@@ -15,7 +15,7 @@ from statistics import median
 from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
-SUITES = ["statements", "main", "sweep", "programs", "loops", "ops", "toolbox", "networks", "small", "models"]
+SUITES = ["statements", "main", "sweep", "programs", "loops", "ops", "toolbox", "fft", "networks", "small", "models"]
 CPU_ONLY = ["loops", "ops"]
 # By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
 TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
@@ -86,6 +86,9 @@ def commands(suite: str, device: str, peers: list[str], build: Path, choice: lis
         peers = [peer for peer in peers if peer in ("torch", "numpy")]
         theirs = {peer: [sys.executable, BENCH / "toolbox.py", peer, device, choice[0]] for peer in peers}
         return {"inlay": [build / "bench/bench_toolbox", device, choice[0]], **theirs}
+    if suite == "fft":
+        theirs = {"torch": [sys.executable, BENCH / "fft_torch.py", device, choice[0]]} if "torch" in peers else {}
+        return {"inlay": [build / "bench/bench_fft", device, choice[0]], **theirs}
     if suite == "statements":
         peers = [peer for peer in peers if peer in ("torch", "torch.compile", "jax")]
         theirs = {peer: [sys.executable, BENCH / "statements.py", peer, device, *choice] for peer in peers}

@@ -67,10 +67,10 @@ Tensor tangent_of_power(const Parts& parts, double n) {
   return absorbing_mul(parts.tangents[0], n * (n == 2 ? x : x.pow(n - 1)));
 }
 
-const Derivative* derivative_of(const Invocation& call) {
+const TableGradient* derivative_of(const Invocation& call) {
   static const auto* const by_name = [] {
-    auto* all = new std::unordered_map<std::string_view, const Derivative*>;
-    for (const Derivative& derivative : derivatives_in_the_table()) all->emplace(derivative.op, &derivative);
+    auto* all = new std::unordered_map<std::string_view, const TableGradient*>;
+    for (const TableGradient& derivative : gradients_in_the_table()) all->emplace(derivative.op, &derivative);
     return all;
   }();
   const auto found = by_name->find(call.name());
@@ -80,7 +80,7 @@ const Derivative* derivative_of(const Invocation& call) {
 }
 
 // A gradient is the conjugate of the slope, times the incoming one.
-Tensor tangent_by_table(const Parts& parts, const Derivative& derivative, const Tensor& y) {
+Tensor tangent_by_table(const Parts& parts, const TableGradient& derivative, const Tensor& y) {
   if (const Unary* unary = derivative.unary) {
     const bool has_result = unary->keeps == Keeps::result && !is_half(y.dtype());
     Tensor kept = has_result ? y : widened(parts.values[0]);
@@ -124,7 +124,7 @@ Tensors elementwise_with_tangent(const Parts& parts) {
   const std::string_view name = parts.call.name();
   const bool gives_a_mask = is_among(name, {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite"});
   if (gives_a_mask) return parts.call(parts.values);
-  const Derivative* derivative = derivative_of(parts.call);
+  const TableGradient* derivative = derivative_of(parts.call);
   const std::optional<double> exponent = name == "pow" ? smooth_exponent(parts) : std::nullopt;
   const bool is_arithmetic = is_among(name, {"add", "sub", "mul", "div"}) && !parts.call.has("rounding");
   const bool is_choice = is_among(name, {"where", "masked_fill"});

@@ -67,8 +67,8 @@ std::string listed_derivatives(const Table& table) {
     items += fmt::format("    {{\"{}\", {}}},\n", op.name, rules);
   }
   return fmt::format(
-      "std::span<const Derivative> derivatives_in_the_table() {{\n"
-      "  static constexpr Derivative all[] = {{\n{}  }};\n  return all;\n}}\n",
+      "std::span<const TableGradient> gradients_in_the_table() {{\n"
+      "  static constexpr TableGradient all[] = {{\n{}  }};\n  return all;\n}}\n",
       items);
 }
 

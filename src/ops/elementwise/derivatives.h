@@ -43,11 +43,11 @@ Tensor with_rules(Tensor out, const Operand& a, const Operand& b, BinaryRule for
                   Origin origin = Origin::regular);
 
 // An op whose entry in the table gives its gradient: that of its one operand, or those of its two.
-struct Derivative {
+struct TableGradient {
   const char* op;
   const Unary* unary;
   const BinaryRule* binary = nullptr;
 };
-std::span<const Derivative> derivatives_in_the_table();
+std::span<const TableGradient> gradients_in_the_table();
 
 }  // namespace inlay::core
