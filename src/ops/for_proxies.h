@@ -15,6 +15,14 @@ namespace inlay::core {
 using Elementwise = Tensor (*)(const Tensor& a, const Operand& b);
 Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b);
 
+// For a step that is linear in its one tensor, or takes integers. It is told how many batch axes now lead.
+using LinearStep = std::function<Tensor(const Tensor& x, int batch_axes)>;
+Tensor linear_step_of_proxy(const Tensor& x, const LinearStep& step);
+
+// For a step on two batches of matrices that broadcast.
+using MatrixStep = std::function<Tensor(const Tensor& a, const Tensor& b)>;
+Tensor matrix_step_of_proxies(const Tensor& a, const Tensor& b, const MatrixStep& step);
+
 // a @ b + bias, for checked operands with at least two axes.
 using Product = std::function<Tensor(const Tensor& a, const Tensor& b, const Tensor& bias)>;
 Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias);
@@ -28,7 +36,6 @@ Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::Picked
 Tensor take_from_proxy(const Tensor& x, const Positions& positions);
 void put_into_proxy(const Tensor& target, const Positions& positions, Input values, bool accumulate);
 
-Tensor select_from_proxy(const Tensor& x, const Packed& packed, int64_t entries);
 void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, int64_t entries);
 // It fails unless every sample has as many.
 Tensor set_positions_of_proxy(const Tensor& mask);

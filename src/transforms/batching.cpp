@@ -219,9 +219,9 @@ Tensors by_batching_rule(const Invocation& call, Level& level) {
   if (is_among(name, {"scatter_reduce", "index_reduce"})) return batch_reducing_write(call, level);
   if (name == "masked_softmax") return batch_masked_softmax(call, level);
   if (name == "layer_norm") return batch_leading_axes(call, level, rank_of(*call.find<Shape>("shape")));
-  if (is_among(name, {"solve", "solve_triangular", "lstsq", "cdist"})) return batch_pair_of_matrices(call, level);
+  if (is_among(name, {"solve", "lstsq", "cdist"})) return batch_pair_of_matrices(call, level);
   if (is_among(name, {"inv", "det", "slogdet", "cholesky", "qr", "eigh", "eigvalsh", "svd", "svdvals", "pinv",
-                      "matrix_rank", "tril", "triu"}))
+                      "matrix_rank", "eig", "eigvals", "lu_factor", "matrix_exp", "tril", "triu"}))
     return batch_leading_axes(call, level, 2);
   return {};
 }

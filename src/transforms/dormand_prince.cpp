@@ -33,7 +33,8 @@ Tensor weighted_sum(const std::array<Tensor, 7>& slopes, const StageWeights& wei
   return sum;
 }
 
-double greatest_size(const Tensor& x) { return x.abs().amax().item<double>(); }
+// Within vmap, the samples take the same steps.
+double greatest_size(const Tensor& x) { return underlying(x).abs().amax().item<double>(); }
 
 }  // namespace
 
@@ -68,7 +69,7 @@ double DormandPrinceStep::error(const OdePoint& from, const OdeOptions& options)
   const Tensor errors = weighted_sum(slopes_, error_weights, end_.time - from.time).abs();
   const Tensor allowed = options.atol + options.rtol * maximum(from.y.abs(), end_.y.abs());
   const Tensor shares = (errors / allowed).masked_fill(errors == 0, 0).where(end_.y.isfinite(), NAN);
-  const auto largest = shares.amax().item<double>();
+  const double largest = greatest_size(shares);
   return std::isnan(largest) ? INFINITY : largest;
 }
 

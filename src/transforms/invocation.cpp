@@ -60,7 +60,8 @@ Invocation::Invocation(const OpInfo& op, Arguments arguments, Entry entry, Calle
     : op_(&op), arguments_(arguments.begin(), arguments.end()), entry_(entry), caller_(caller) {
   tensors_.reserve(arguments.size());
   for (const Argument& argument : arguments)
-    for_each_tensor(argument, [&](const Tensor& t) { tensors_.push_back(t.defined() ? handle_of(impl(t)) : Tensor()); });
+    for_each_tensor(argument,
+                    [&](const Tensor& t) { tensors_.push_back(t.defined() ? handle_of(impl(t)) : Tensor()); });
 }
 
 bool Invocation::has_one_tensor() const {
@@ -77,13 +78,8 @@ Tensors Invocation::operator()(const Tensors& given) const {
 }
 
 Tensors Invocation::run_own_code() const {
-  thread_state.runs_own_code = true;  // which the entry point clears before anything else can fail
-  try {
-    return (*this)(tensors_);
-  } catch (...) {
-    thread_state.runs_own_code = false;
-    throw;
-  }
+  const Override own_code(thread_state.runs_own_code, true);  // which the entry point clears at once
+  return (*this)(tensors_);
 }
 
 Operand Invocation::operand(size_t place, const Tensor& tensor) const {

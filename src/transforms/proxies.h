@@ -12,6 +12,19 @@ namespace inlay::core {
 using Tensors = std::vector<Tensor>;
 using detail::TensorsFunction;
 
+// While it lives, a switch of this thread's has that value.
+class Override {
+ public:
+  Override(bool& flag, bool value) : flag_(flag), before_(std::exchange(flag, value)) {}
+  Override(const Override&) = delete;
+  Override& operator=(const Override&) = delete;
+  ~Override() { flag_ = before_; }
+
+ private:
+  bool& flag_;
+  bool before_;
+};
+
 // While it lives, this thread is within that transform, or none.
 class AtLevel {
  public:

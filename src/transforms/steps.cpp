@@ -9,13 +9,6 @@ namespace {
 
 Tensor tensor_in(Input input) { return input.tensor != nullptr ? handle_of(*input.tensor) : Tensor(); }
 
-// For a step that is linear in its one tensor.
-Tensor linear_step(Level& level, const Tensor& x, const Remake& step) {
-  const Tensor tangent = tangent_of(level, x);
-  const Tensor value = step(value_of(level, x));
-  return dual_result(level, value, tangent.defined() ? step(tangent) : Tensor());
-}
-
 Tensors call_elementwise(void (*function)(), Arguments arguments, Caller /*caller*/) {
   const auto op = reinterpret_cast<Elementwise>(function);
   return {op(*arguments[0].tensor(), *arguments[1].as<Operand>())};
@@ -49,8 +42,8 @@ Positions across_samples(const Level& level, const Positions& positions, const S
   return {moved.where(list >= 0, list), {first, count + 1}};  // -1 is a GPU's mark for a fault
 }
 
-Positions behind_batch_axis(Positions positions) {
-  ++positions.axes.first;
+Positions behind_axes(Positions positions, int count) {
+  positions.axes.first += count;
   return positions;
 }
 
@@ -66,6 +59,24 @@ Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b)
   const TensorRef first = a;
   const Argument arguments[] = {first, b};
   return run_by_rule(info, arguments, {call_elementwise, reinterpret_cast<void (*)()>(op)}, current_caller())[0];
+}
+
+Tensor linear_step_of_proxy(const Tensor& x, const LinearStep& step) {
+  Level& level = *innermost_level({x});
+  const Under under(level);
+  if (level.is_vmap()) return batched(level, step(value_of(level, x), 1));
+  const Tensor tangent = tangent_of(level, x);
+  const Tensor value = step(value_of(level, x), 0);
+  return dual_result(level, value, tangent.defined() ? step(tangent, 0) : Tensor());
+}
+
+Tensor matrix_step_of_proxies(const Tensor& a, const Tensor& b, const MatrixStep& step) {
+  Level& level = *innermost_level({a, b});
+  const Under under(level);
+  if (!level.is_vmap())
+    return by_gradient_rule(level, [&](const Tensors& in) { return detail::as_list(step(in[0], in[1])); }, {a, b})[0];
+  const int rank = std::max(impl(a).rank(), impl(b).rank());
+  return batched(level, step(lined_up(level, a, rank), lined_up(level, b, rank)));
 }
 
 Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor& b, const Tensor& bias) {
@@ -102,10 +113,12 @@ Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::Picked
 
 Tensor take_from_proxy(const Tensor& x, const Positions& positions) {
   Level& level = *innermost_level({x, positions.list});
+  if (!is_of(level, positions.list)) {
+    return linear_step_of_proxy(
+        x, [&](const Tensor& part, int batch_axes) { return take(part, behind_axes(positions, batch_axes)); });
+  }
   const Under under(level);
-  if (!level.is_vmap()) return linear_step(level, x, [&](const Tensor& part) { return take(part, positions); });
   const Tensor dense = value_of(level, x);
-  if (!is_of(level, positions.list)) return batched(level, take(dense, behind_batch_axis(positions)));
   const int first = positions.axes.first;
   const Tensor out = is_of(level, x) ? take(dense.movedim(0, first), across_samples(level, positions, x.shape()))
                                      : take(x, Positions{value_of(level, positions.list).contiguous(), positions.axes});
@@ -125,7 +138,7 @@ void put_into_proxy(const Tensor& target, const Positions& positions, Input valu
   const int rank = rank_of(fixed.compact_shape(target.shape()));
   Operand lists = for_each_list(level, values, rank);
   if (!is_of(level, fixed.list)) {
-    put(value_of(level, target), behind_batch_axis(fixed), lists, accumulate);
+    put(value_of(level, target), behind_axes(fixed, 1), lists, accumulate);
     return;
   }
   const int first = fixed.axes.first;
@@ -133,13 +146,6 @@ void put_into_proxy(const Tensor& target, const Positions& positions, Input valu
     lists = lists.tensor().reshape(padded_to(lists.tensor().shape(), rank + 1)).movedim(0, first);
   put(value_of(level, target).movedim(0, first), across_samples(level, fixed, target.shape()),
       lists.is_number() ? lists : Operand(lists.tensor().to(target.device())), accumulate);
-}
-
-Tensor select_from_proxy(const Tensor& x, const Packed& packed, int64_t entries) {
-  Level& level = *innermost_level({x});
-  const Under under(level);
-  if (level.is_vmap()) return batched(level, select(value_of(level, x), packed.for_batch(), entries));
-  return linear_step(level, x, [&](const Tensor& part) { return select(part, packed, entries); });
 }
 
 void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, int64_t entries) {
@@ -152,7 +158,7 @@ void merge_into_proxy(const Tensor& target, const Packed& packed, Input values, 
   }
   prepare_target(level, target);
   const int rank = rank_of(packed.compact_shape(target.shape(), entries));
-  merge_into(value_of(level, target), packed.for_batch(), for_each_list(level, values, rank), entries);
+  merge_into(value_of(level, target), packed.behind_axes(1), for_each_list(level, values, rank), entries);
 }
 
 Tensor set_positions_of_proxy(const Tensor& mask) {

@@ -62,6 +62,7 @@ ValueAndTangent<Tensors> detail::jvp(const TensorsFunction& f, const Tensors& in
   if (inputs.size() != tangents.size()) fail("got {} tangents for {} inputs", tangents.size(), inputs.size());
   innermost_level(inputs);
   innermost_level(tangents);
+  const Override carries_tangents(thread_state.is_unrecorded, false);  // in a function that a solver is probing
   const OpenLevel open(Level::Kind::jvp);
   Level& level = *open;
   Tensors arguments;

@@ -113,11 +113,7 @@ Tensor variable(const Tensor& t, Past past) {
 }
 
 Tensor call_differentiated(const std::function<Tensor(Tensor)>& f, const Tensor& x) {
-  struct Restore {
-    ~Restore() { thread_state.is_differentiated = before; }
-    bool before;
-  };
-  const Restore restore = {std::exchange(thread_state.is_differentiated, true)};
+  const Override differentiated(thread_state.is_differentiated, true);
   const OutsideScope outside;
   return f(x);
 }

@@ -1,5 +1,6 @@
 // vmap: masks, indices, buffers, random numbers, gradients and errors.
 #include <inlay/layers.h>
+#include <inlay/ode.h>
 #include <inlay/training.h>
 
 #include <thread>
@@ -237,6 +238,17 @@ TEST_CASE("vmap: runs a module, and the gradients of its parameters are those of
   const Tensor xs = randn({5, 3});
   const Function f = [&](const Tensor& x) { return tanh(layer(x)); };
   CHECK_AGREE(grad(vmap(f)(xs).sum(), layer.weight), grad(looped(f, xs).sum(), layer.weight), 1e-5);
+}
+
+TEST_CASE("vmap: odeint takes the same steps for all samples, and has tangents") {
+  const Tensor rates = make({0.5, 1.0, 3.0}, float64), times = make({0.0, 1.0}, float64);
+  const Function decayed = [&](const Tensor& rate) {
+    const auto slope = [&](const Tensor& /*t*/, const Tensor& y) { return -rate * y; };
+    return odeint(slope, ones({}, testing::on(float64)), times, {.rtol = 1e-9, .atol = 1e-9})[1];
+  };
+  CHECK_AGREE(vmap(decayed)(rates), exp(-rates), 1e-7);
+  CHECK_AGREE(vmap(grad(decayed))(rates), -exp(-rates), 1e-7);
+  CHECK_AGREE(jvp(decayed, rates[1], rates[1]).tangent, -exp(-rates[1]), 1e-7);
 }
 
 TEST_CASE("vmap: works within the other modes, and on several threads") {

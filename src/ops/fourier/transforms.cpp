@@ -3,6 +3,7 @@
 
 #include "inlay/creation.h"
 #include "ops/composing.h"
+#include "ops/for_proxies.h"
 #include "ops/fourier/arguments.h"
 #include "ops/fourier/composition.h"
 
@@ -123,6 +124,19 @@ Tensor adjoint_of(const Request& request, const Tensor& g) {
   return request.is_inverse ? fft::fftn(g, {}, request.axes, norm) : fft::ifftn(g, {}, request.axes, norm);
 }
 
+Tensor recorded_transform(const Tensor& x, const Request& request) {
+  if (has_proxy(x)) {
+    return linear_step_of_proxy(x, [&](const Tensor& part, int batch_axes) {
+      Request moved = request;
+      for (int k = 0; k < rank_of(moved.axes); ++k) moved.axes[k] += batch_axes;
+      return recorded_transform(part, moved);
+    });
+  }
+  Tensor out = transform_values(x, request);
+  if (Record record{out, {x}}) record([request](Backward& b) { b.give(0, adjoint_of(request, b.grad())); });
+  return out;
+}
+
 Shape chosen_axes(const Tensor& x, const Axes& lengths, const Axes& axes) {
   const int rank = impl(x).rank();
   if (!lengths.empty() && !axes.empty() && lengths.size() != axes.size())
@@ -158,9 +172,7 @@ Tensor transformed(const Tensor& given, const Axes& lengths, const Axes& axes, R
     x = with_length(x, axis, is_half_spectrum ? length / 2 + 1 : length);
   }
   const DType dtype = computed(inexact_dtype(x.dtype()));
-  x = x.to(takes_real ? dtype : complex_dtype(dtype));
-  Tensor out = transform_values(x, request);
-  if (Record record{out, {x}}) record([request](Backward& b) { b.give(0, adjoint_of(request, b.grad())); });
+  const Tensor out = recorded_transform(x.to(takes_real ? dtype : complex_dtype(dtype)), request);
   return given.dim() == 0 && lengths.empty() ? out.squeeze(0) : out;
 }
 

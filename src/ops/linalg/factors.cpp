@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "inlay/creation.h"
+#include "ops/for_proxies.h"
 #include "ops/linalg/lu.h"
 #include "ops/linalg/solvers.h"
 
@@ -20,6 +21,8 @@ constexpr kernels::Triangle of_l_adjoint = {.is_upper = true, .has_unit_diagonal
 // Which of a matrix's rows lies in each place after the exchanges, as [..., rows, 1]; or where each went. They must be
 // followed one after another, so the host does it, and a GPU waits.
 Tensor order_of_rows(const Tensor& pivots, int64_t rows, bool is_undone) {
+  if (has_proxy(pivots))
+    return linear_step_of_proxy(pivots, [&](const Tensor& all, int) { return order_of_rows(all, rows, is_undone); });
   const Shape shape = splice(pivots.shape(), impl(pivots).rank() - 1, 1, {rows, 1});
   if (!traits_of(pivots).has_data) return empty(shape, {int64, pivots.device()});
   const std::vector<int64_t> partners = pivots.to_vector<int64_t>();

@@ -2,6 +2,7 @@
 #include "ops/linalg/solvers.h"
 
 #include "ops/declarations.h"
+#include "ops/for_proxies.h"
 #include "ops/linalg/lu.h"
 
 namespace inlay {
@@ -47,6 +48,8 @@ Tensor triangle_values(const Tensor& a, const Tensor& b, kernels::Triangle trian
 Tensor core::solved(const Tensor& a, const Tensor& b) { return solved_by(Lu(a), a, b); }
 
 Tensor core::solved_triangular(const Tensor& a, const Tensor& b, kernels::Triangle triangle) {
+  const auto again = [triangle](const Tensor& x, const Tensor& y) { return solved_triangular(x, y, triangle); };
+  if (has_proxy(a, b)) return matrix_step_of_proxies(a, b, again);
   Tensor out = triangle_values(a, b, triangle);
   if (Record record{out, {a, b}}) {
     record([triangle, a = record.save(a), x = record.save_if(record.needs(0), out)](Backward& back) {

@@ -107,7 +107,10 @@ Tensor broadcast_with(const Tensor& x, const Tensor& mask) {
 }  // namespace
 
 Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
-  if (has_proxy(x)) return select_from_proxy(x, packed, entries);
+  if (has_proxy(x)) {
+    return linear_step_of_proxy(
+        x, [&](const Tensor& part, int batch_axes) { return select(part, packed.behind_axes(batch_axes), entries); });
+  }
   Impl& dense = impl(x);
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());
   split_into(out, dense, packed);
@@ -115,7 +118,7 @@ Tensor core::select(const Tensor& x, const Packed& packed, int64_t entries) {
 }
 
 Tensor core::select_all(const Tensor& x, const Packed& packed) {
-  if (has_proxy(x)) return select_from_proxy(x, packed, packed.count());
+  if (has_proxy(x)) return select(x, packed, packed.count());
   Impl& dense = impl(x);
   const int64_t entries = packed.count();
   Tensor out = allocate(packed.compact_shape(dense.shape(), entries), dense.dtype, dense.device());

@@ -20,10 +20,10 @@ class Packed {
 
   kernels::PackedMask mask() const { return {bits_->data(), length_}; }
   kernels::PickedAxes axes() const { return axes_; }
-  // For a tensor that has one more axis, in front.
-  Packed for_batch() const {
+  // For a tensor that has that many more axes in front.
+  Packed behind_axes(int count) const {
     Packed moved = *this;
-    ++moved.axes_.first;
+    moved.axes_.first += count;
     return moved;
   }
   Shape compact_shape(const Shape& dense, int64_t entries) const {
