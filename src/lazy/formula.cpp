@@ -131,14 +131,13 @@ std::optional<Formula::Value> Formula::take_in_operands(Lazy& lazy) {
   return map(step.op, step.compute, step.dtype, {values.data(), step.arity});
 }
 
-// Of those whose steps are all in. There is one by the time that the list is full.
+// Of those whose steps are all in. In a + (b + (c + ...)) there may be none, and it is then the innermost so far.
 Lazy* Formula::largest_taken() const {
   const auto size_of = [&](const Taken& taken) {
     return taken.value != unfinished ? std::popcount(needs_[taken.value]) : 0;
   };
   const Taken* largest = std::ranges::max_element(taken_, taken_ + taken_count_, {}, size_of);
-  assert(largest->value != unfinished);
-  return largest->lazy;
+  return largest->value != unfinished ? largest->lazy : taken_[taken_count_ - 1].lazy;
 }
 
 // The holders that are outside this formula.

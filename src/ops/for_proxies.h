@@ -15,7 +15,7 @@ namespace inlay::core {
 using Elementwise = Tensor (*)(const Tensor& a, const Operand& b);
 Tensor elementwise_of_proxies(Elementwise op, const Tensor& a, const Operand& b);
 
-// For a step that is linear in its one tensor, or takes integers. It is told how many batch axes now lead.
+// For a step that is linear in its one tensor, or has no derivative. It is told how many batch axes now lead.
 using LinearStep = std::function<Tensor(const Tensor& x, int batch_axes)>;
 Tensor linear_step_of_proxy(const Tensor& x, const LinearStep& step);
 

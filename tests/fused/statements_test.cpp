@@ -269,6 +269,15 @@ TEST_CASE_METHOD(Large, "fusion: a Trace shows the kernels that ran, and DetectA
   CHECK_ERROR((log(a * 2) + 1).sum(), "log", "NaN", "statements_test.cpp");
 }
 
+TEST_CASE("fusion: a formula nested to the right may have more inputs than a kernel takes") {
+  const Threshold threshold(0);
+  std::vector<Tensor> terms;
+  for (int i = 0; i < 40; ++i) terms.push_back(full({3}, i, on()).clone());
+  Tensor total = terms[0];
+  for (const Tensor& term : terms) total = term + total;
+  CHECK_VALUES(total, {780, 780, 780});
+}
+
 TEST_CASE("fusion: threads share a pending result while another writes what it reads", "[threads]") {
   const Threshold threshold(0);
   for (int round = 0; round < (device() == Device() ? 200 : 3); ++round) {

@@ -1,6 +1,7 @@
 #include "ops/linalg/lu.h"
 
 #include "inlay/creation.h"
+#include "ops/for_proxies.h"
 
 namespace inlay::core {
 namespace {
@@ -52,6 +53,8 @@ Tensor Lu::sign_of_exchanges() const {
 
 Tensor has_lost_pivot(const Tensor& factors) {
   const Unrecorded unrecorded;
+  if (has_proxy(factors))
+    return linear_step_of_proxy(factors, [](const Tensor& all, int) { return has_lost_pivot(all); });
   const ColumnMajor columns = ColumnMajor::borrowed(factors);
   Tensor found = allocate(batch_of(factors), bool_, factors.device());
   if (!columns.is_empty() && columns.kernels().find_singular(view_of(found).as<bool>(), columns)) return found;
