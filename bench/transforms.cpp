@@ -58,7 +58,7 @@ Tensor masked_update(const Tensor& x) {
 }
 
 Tensor diffuse(const Tensor& start) {
-  const Tensor u = start.clone();
+  Tensor u = start.clone();
   for (int step = 0; step < 10; ++step) u["1:-1"] += 0.1 * (u["2:"] - 2 * u["1:-1"] + u[":-2"]);
   return u;
 }

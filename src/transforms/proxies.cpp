@@ -207,7 +207,7 @@ Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memor
     return value(t);
   }
   const Under under(*level);
-  const Tensor new_value = remade(densified(*level, value_of(*level, t)), value, tangent, memory);
+  Tensor new_value = remade(densified(*level, value_of(*level, t)), value, tangent, memory);
   if (!new_value.defined()) return {};
   if (level->is_vmap()) return batched(*level, new_value, memory);
   const Tensor old_tangent = tangent_of(*level, t);

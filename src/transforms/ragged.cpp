@@ -66,7 +66,7 @@ Tensors cell_by_cell(const Invocation& call) {
 }
 
 Tensors loss_of_cells(const Invocation& call, LossReduction reduction) {
-  const Tensors losses = cell_by_cell(call.with("reduction", LossReduction::none));
+  Tensors losses = cell_by_cell(call.with("reduction", LossReduction::none));
   if (losses.empty() || reduction == LossReduction::none) return losses;
   return {reduction == LossReduction::sum ? losses[0].sum() : losses[0].mean()};
 }

@@ -148,7 +148,7 @@ TEST_CASE("jvp: backward runs through it, and within it") {
 
   // Two steps of descent on p^2 / 2 from 1 give (1 - rate)^2.
   const auto descend = [](const Tensor& rate) {
-    const Tensor p = testing::leaf(1.0);
+    Tensor p = testing::leaf(1.0);
     for (int step = 0; step < 2; ++step) {
       p.zero_grad();
       (p * p / 2).backward();

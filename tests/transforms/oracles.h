@@ -30,7 +30,7 @@ inline Tensor looped(const Function& f, const Tensor& xs) {
 inline Tensor jacobian_by_rows(const Function& f, const Tensor& at) {
   const Tensor x = at.detach().requires_grad_();
   const Tensor y = f(x.clone());
-  const Tensor rows = inlay::zeros({y.numel(), x.numel()}, {x.dtype(), x.device()});
+  Tensor rows = inlay::zeros({y.numel(), x.numel()}, {x.dtype(), x.device()});
   for (int64_t i = 0; i < y.numel() && y.requires_grad(); ++i)
     rows[i] = grad(y.flatten()[i], x, {.retain_graph = true, .materialize_grads = true}).flatten();
   return rows;

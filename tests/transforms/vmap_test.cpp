@@ -34,7 +34,7 @@ void check_batches(const std::vector<Function>& functions, const Tensor& xs) {
 // Each has at least two elements above 0, and two rows that start with one.
 Tensor mixed_signs() {
   manual_seed(1);
-  const Tensor xs = draw({6, 4, 3});
+  Tensor xs = draw({6, 4, 3});
   xs[{":", "1:3", 0}].abs_();
   return xs;
 }
