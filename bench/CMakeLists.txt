@@ -6,7 +6,8 @@ foreach(name cases cuda_statements fft loops models networks ops small_ops state
   target_compile_options(bench_${name} PRIVATE ${inlay_warnings} -O2)
   add_dependencies(bench bench_${name})
 endforeach()
-target_compile_options(bench_loops PRIVATE -O3 -march=native)
+target_compile_options(bench_loops PRIVATE -O3 -march=native -fno-trapping-math
+                       $<$<STREQUAL:${CMAKE_SYSTEM_PROCESSOR},x86_64>:-mprefer-vector-width=512>)
 target_link_libraries(bench_loops PRIVATE OpenMP::OpenMP_CXX)
 
 if(TARGET inlay_mpi)

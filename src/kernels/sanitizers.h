@@ -15,4 +15,10 @@ inline constexpr bool under_address_sanitizer = true;
 inline constexpr bool under_address_sanitizer = false;
 #endif
 
+#if defined(__SANITIZE_THREAD__) || INLAY_HAS_FEATURE(thread_sanitizer)
+inline constexpr bool under_thread_sanitizer = true;
+#else
+inline constexpr bool under_thread_sanitizer = false;
+#endif
+
 }  // namespace inlay::kernels

@@ -112,9 +112,11 @@ void Storage::set_proxy(Proxy proxy) { proxy_ = std::make_unique<Proxy>(std::mov
 void Storage::fail_for_proxy() const {
   const Level& level = *proxy_->level;
   if (!level.is_open)
-    fail("the tensor escaped from a {} that has ended; return it from the function, to use it afterwards", level.name());
+    fail("the tensor escaped from a {} that has ended; return it from the function, to use it afterwards",
+         level.name());
   fail<NeedsElements>(
-      "this cannot be done to a tensor within {0}; return the tensor and do it after {0}, or give it to a CustomFunction "
+      "this cannot be done to a tensor within {0}; return the tensor and do it after {0}, or give it to a "
+      "CustomFunction "
       "as an input",
       level.name());
 }

@@ -151,7 +151,8 @@ Tensors backpropagate(const Backprop& job) {
   if (!level->is_vmap()) return under_jvp(*level, job);
   const auto is_batched = [&](const Tensor& t) { return is_of(*level, t); };
   if (std::ranges::all_of(job.inputs, is_batched)) return all_samples_at_once(*level, job);
-  const bool is_one_graph = std::ranges::none_of(job.outputs, is_batched) && std::ranges::none_of(job.inputs, is_batched);
+  const bool is_one_graph =
+      std::ranges::none_of(job.outputs, is_batched) && std::ranges::none_of(job.inputs, is_batched);
   return is_one_graph ? samples_as_passes(*level, job) : one_sample_at_a_time(*level, job);
 }
 

@@ -150,8 +150,8 @@ class Checker {
       const double analytic = tangent[out] / direction[begin];
       const double numeric = change(probes->below[out], probes->above[out]) / (2 * direction[begin]);
       if (!(std::abs(analytic - numeric) <= tolerance(numeric)))
-        return fmt::format("the derivative of {} by {} (at {}) is {:.9g} by jvp but {:.9g} numeric", f_.output_name(out),
-                           f_.input_name(begin), f_.point()[begin], analytic, numeric);
+        return fmt::format("the derivative of {} by {} (at {}) is {:.9g} by jvp but {:.9g} numeric",
+                           f_.output_name(out), f_.input_name(begin), f_.point()[begin], analytic, numeric);
     }
     return {};
   }

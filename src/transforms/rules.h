@@ -24,7 +24,8 @@ Tensors by_ragged_rule(const Invocation& call);
 
 Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs);
 // One backward pass gives a tangent if the Jacobian is symmetric, as that of an elementwise op is, or if each element
-// goes into one result along some axes. Any other needs two, and the user's own backward function may not bear the second.
+// goes into one result along some axes. Any other needs two, and the user's own backward function may not bear the
+// second.
 enum class Jacobian { any, symmetric, of_reduction, of_users_code };
 Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs,
                          Jacobian jacobian = Jacobian::any, const Axes& reduced = {});

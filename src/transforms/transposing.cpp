@@ -112,7 +112,8 @@ Tensor tangent_for(const Linearised& at, const Tensor& output, Jacobian jacobian
 }  // namespace
 
 // Each result is taken apart from the others, so that one without a derivative does not spoil the rest.
-Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian, const Axes& reduced) {
+Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs, Jacobian jacobian,
+                         const Axes& reduced) {
   const Tensors values = values_of(level, inputs);
   const Tensors tangents = tangents_of(level, inputs);
   if (std::ranges::none_of(tangents, &Tensor::defined)) return f(values);

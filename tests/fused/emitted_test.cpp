@@ -102,6 +102,23 @@ TEST_CASE("emitted loops: more values than there are registers, with ordinary lo
   }());
 }
 
+TEST_CASE("emitted loops: results too large for the cache, whether or not they start its lines", "[.][large]") {
+  const int64_t count = (int64_t{1} << 23) + 77;
+  for (const DType dtype : {int16, bfloat16, float32, float64}) {
+    CAPTURE(dtype);
+    const Tensor x = randint(-9, 9, {count}, {.device = device()}).to(dtype).clone();
+    CHECK_SAME_FUSED((x.to(float32) * 3 + 1).to(int32).to(dtype));
+    CHECK_SAME_FUSED(x * x + x);
+    CHECK_SAME_FUSED(x.narrow(0, 0, count - 77).view({-1, 128}) * x.narrow(0, 0, 128));
+    CHECK_SAME_FUSED([&] {
+      const Tensor t = zeros_like(x);
+      t["1:"] = x["1:"] * x[":-1"];
+      t[t > 3] *= -1;
+      return t;
+    }());
+  }
+}
+
 TEST_CASE("plans: one serves every value of a statement's numbers, and is emitted where that can be done") {
   using namespace kernels;
   Step steps[] = {

@@ -10,7 +10,7 @@ tar --extract --file "$archive" --directory unpacked --strip-components=1
 expect_installation "$scratch/unpacked"
 
 # An unoptimised build, which nothing else tries, is also the quickest.
-expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF -DINLAY_UNITY=ON \
+expect_project fetched -DINLAY_URL="$2" -DINLAY_COMMIT="$3" -DINLAY_CUDA=OFF \
   -DCMAKE_BUILD_TYPE=Debug -DCMAKE_CXX_FLAGS_DEBUG=
 expect 0 '*Total Tests: 0*' ctest --test-dir fetched --show-only
 expect 1 '' grep -E '"file".*inlay-src/(tests|examples|tools|bench)/' fetched/compile_commands.json

@@ -56,7 +56,8 @@ std::string entry_of(const Op& op, const Table& table) {
                   joined(names_of(op.parameters), " "), op.writes(), !op.get("checks_values").empty());
   // The result is built in place, and so keeps its role, only if every return in its function names it.
   const std::string plain = fmt::format(
-      "  return [&]() __attribute__((always_inline)) {{\n  Call call(info, arguments, caller);\n{}{}  return out;\n  }}();\n",
+      "  return [&]() __attribute__((always_inline)) {{\n  Call call(info, arguments, caller);\n{}{}  return out;\n  "
+      "}}();\n",
       running(op), finishing(op, table));
   return fmt::format(
       "[[gnu::noinline]] {} {}({}) {{\n  static constexpr OpInfo info = {};\n"

@@ -13,9 +13,11 @@ void set_thread_count(int count);
 // Below this many bytes of memory traffic, waking a second thread costs more than it saves.
 inline constexpr int64_t bytes_per_thread = int64_t{1} << 17;
 
+using Task = void (*)(const void* context, int part);
+
 // Calls task(context, part) for each part from 0 to parts - 1, each on a thread of its own where one can be had.
 // Parts must not wait for each other. See Note [Shares].
-void run_parts(int parts, void (*task)(const void* context, int part), const void* context) noexcept;
+void run_parts(int parts, Task task, const void* context) noexcept;
 
 // How many threads parallel_for shares this work among.
 inline int threads_for(int64_t count, int64_t cost, int64_t align = 1) {

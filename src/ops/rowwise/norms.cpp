@@ -78,7 +78,8 @@ bool give_by_kernel(Backward& b, const Tensor& x, const Tensor& weight, const Ar
 
 // `stats` becomes the mean and the variance of each channel, as its two columns, if the kernel finds them.
 Tensor normalized_by_batch(const Tensor& x, const Tensor& weight, const Tensor& bias, double eps, Tensor& stats) {
-  if (x.dtype() != float32 || !traits_of(x).has_batch_norm || has_proxy(weight, bias)) return composed_batch_norm({x, weight, bias}, eps);
+  if (x.dtype() != float32 || !traits_of(x).has_batch_norm || has_proxy(weight, bias))
+    return composed_batch_norm({x, weight, bias}, eps);
   Tensor out = allocate(x.shape(), float32, x.device());
   const Array found = Array::allocate({x.size(1), 2}, float64, x.device());
   if (!found.backend().rowwise().batch_norm(view_of(out), found.view(), RowMajor(x), RowMajor(weight), RowMajor(bias),

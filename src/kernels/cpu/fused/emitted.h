@@ -6,6 +6,7 @@
 #include <memory>
 #include <vector>
 
+#include "kernels/cpu/cache_bypass.h"
 #include "kernels/lowering.h"
 
 namespace inlay::kernels::cpu {
@@ -23,9 +24,11 @@ struct LoopSpec {
 
   InstructionSet set;
   int lane_bytes;  // 4, or 8 if any step is so wide
+  Reach reach;     // beyond the cache, each write must start a cache line, and has elements of 2 bytes or more
   std::vector<Read> reads = {};
   std::vector<int> computed = {};
   std::vector<int> writes = {};
+  bool keeps_target = false;  // the last step is a Select between a value and what its write holds already
 };
 
 // The rows that a loop runs over. A write may be the very same elements as a read.

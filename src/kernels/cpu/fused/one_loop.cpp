@@ -1,10 +1,24 @@
 #include "kernels/cpu/fused/one_loop.h"
 
+#include <atomic>
+
 #include "kernels/cpu/fused/plan.h"
 #include "kernels/cpu/parallel.h"
 
 namespace inlay::kernels::cpu {
 namespace {
+
+constexpr int64_t piece_length = 16384;
+
+// Every other statement takes its pieces from the last to the first. It then starts on what the one before has left in
+// the cache, which is worth up to a tenth on grids that do not quite fit.
+bool takes_turn_backwards(int64_t elements) {
+  static constinit std::atomic<bool> went_back = false;
+  if (elements <= 4 * piece_length) return false;
+  const bool goes_back = !went_back.load(std::memory_order_relaxed);
+  went_back.store(goes_back, std::memory_order_relaxed);
+  return goes_back;
+}
 
 // Operand 0 is the output, and the inputs follow.
 template <int N>
@@ -15,7 +29,9 @@ class OneLoop {
 
   bool run() {
     if (walk_.stride[0][0] != 1 || (walk_.rank > 1 && walk_.size[0] < short_row)) return false;
-    Goal goal = {.value = program_.value, .is_one_loop = true, .mask = program_.mask};
+    Goal goal = {.value = program_.value, .is_one_loop = true, .mask = program_.mask, .reach = reach()};
+    // A mask that is in memory may be sparse, and tiles then skip most of the other inputs.
+    if (goal.reach != Reach::near && program_.has_mask() && !program_.steps[program_.mask].is_computed()) return false;
     for (size_t k = 0; k < program_.inputs.size(); ++k) {
       const int64_t step = walk_.stride[0][1 + k];
       if (step != 0 && step != 1) return false;
@@ -28,8 +44,13 @@ class OneLoop {
     const int64_t grain = walk_.size[0] <= longest_whole_row && walk_.rank > 1 ? walk_.size[0] : 64;
     const int64_t cost = views_[0]->width() + plan->bytes_read + plan->arithmetic;
     const Plan::Call& call = plan->calls[0];
+    const bool goes_back = goal.reach == Reach::near && takes_turn_backwards(walk_.count);
+    const int64_t piece = goes_back ? ceil_div(piece_length, grain) * grain : walk_.count;
     const auto run_share = [&](int64_t begin, int64_t end) {
-      while (begin < end) begin += run_rows(call, begin, end);
+      for (int64_t first = begin + (end - begin - 1) / piece * piece; first >= begin; first -= piece) {
+        const int64_t last = std::min(end, first + piece);
+        for (int64_t at = first; at < last;) at += run_rows(call, at, last);
+      }
     };
     parallel_for(walk_.count, cost, run_share, grain);
     return true;
@@ -43,6 +64,17 @@ class OneLoop {
     views[0] = &out;
     for (size_t k = 0; k < program.inputs.size(); ++k) views[1 + k] = &program.inputs[k];
     return views;
+  }
+
+  // A line that has just been loaded gains nothing from bypassing the cache.
+  Reach reach() const {
+    const View& out = *views_[0];
+    if (reach_of(walk_.count * out.width() * 3 / 2) != Reach::beyond_cache) return Reach::near;
+    const bool is_read = std::ranges::count(program_.inputs, out.data, &View::data) > 0 || program_.has_mask();
+    const auto first = reinterpret_cast<uintptr_t>(out.data + walk_.start[0] * out.width());
+    bool starts_lines = first % 64 == 0 && (walk_.rank == 1 || walk_.size[0] % 64 == 0);
+    for (int axis = 1; axis < walk_.rank; ++axis) starts_lines &= walk_.stride[axis][0] % 64 == 0;
+    return starts_lines && !is_read && out.width() >= 2 ? Reach::beyond_cache : Reach::far;
   }
 
   // Runs a part of one row, or as many whole ones as lie along one axis, and gives their number of elements.

@@ -16,7 +16,8 @@ struct Goal {
   // For a plan that must be one emitted loop, which runs over the inputs where they lie.
   bool is_one_loop = false;
   int mask = Program::no_mask;  // where it is clear, the value is that of the target
-  InputSet uniform = {};        // the inputs that are the same all along a row
+  Reach reach = Reach::near;
+  InputSet uniform = {};  // the inputs that are the same all along a row
 };
 
 class Plan {

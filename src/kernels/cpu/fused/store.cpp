@@ -130,9 +130,7 @@ class Storer {
 }  // namespace
 
 bool CpuFused::store(const View& out, const Program& program) {
-  // Beyond the caches, tiles do better: they prefetch, skip what a mask leaves out, and write past the cache.
-  const bool is_in_cache = reach_of(2 * out.numel() * out.width()) != Reach::beyond_cache;
-  if (is_in_cache && store_in_one_loop(out, program)) return true;
+  if (store_in_one_loop(out, program)) return true;
   if (program.is_single_op() && !gains_from_blocks(out, program)) return false;
 
   const Routine values(program, program.value);

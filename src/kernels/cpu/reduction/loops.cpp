@@ -110,7 +110,7 @@ Total fold_row(const typename Way::Input* row, int64_t count) {
     Vec<Total> c = Way::read_lanes(row + 2 * step);
     Vec<Total> d = Way::read_lanes(row + 3 * step);
     for (i = 4 * step; i + 4 * step <= count; i += 4 * step) {
-      prefetch_ahead_of(row + i, 4 * step * sizeof(*row), 4096);
+      prefetch_ahead_of(row + i, 4 * step * sizeof(*row), 8192);
       a = Way::join_lanes(a, Way::read_lanes(row + i));
       b = Way::join_lanes(b, Way::read_lanes(row + i + step));
       c = Way::join_lanes(c, Way::read_lanes(row + i + 2 * step));

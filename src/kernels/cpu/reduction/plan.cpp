@@ -32,10 +32,12 @@ ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const Term
   direct_ = in.dtype == reducer.input && (across_ ? output_step : position_step) == 1;
 
   if (across_) {
-    group_ = std::min(outputs, direct_ ? largest_group : largest_group / 4);
+    const bool fills_a_tile = reduced_.count * (largest_group / 4) >= tile_capacity;
+    const int64_t staged = fills_a_tile ? largest_group / 4 : tile_capacity / std::max<int64_t>(reduced_.count, 2);
+    group_ = std::min(outputs, direct_ ? largest_group : staged / 16 * 16);
     chunk_ = std::max<int64_t>(256, task_size / group_);
   } else {
-    const int64_t rows_in_a_tile = tile_capacity / std::max<int64_t>(positions, 1);
+    const int64_t rows_in_a_tile = (direct_ ? 2 * tile_capacity : tile_capacity) / std::max<int64_t>(positions, 1);
     group_ = std::clamp<int64_t>(rows_in_a_tile, 1, std::min(outputs, largest_group));
     chunk_ = task_size;
   }

@@ -56,26 +56,56 @@ Value Lanes::spread(DType dtype, const as::Gp& element) {
   return make(dtype, choose({inst::kIdVpbroadcastd, inst::kIdVpbroadcastq}, dtype), first);
 }
 
-void Lanes::store(const as::Mem& to, Value value, Extent extent) {
-  if (value.dtype == bool_) {
-    const Value ones = select(value, bits(carrier(), 1), bits(carrier(), 0));
-    value = {ones.reg, bool_};
+void Lanes::store(const as::Mem& to, const Value& value, Extent extent) {
+  if (has_avx512()) {
+    store_avx512(to, value, extent == Extent::under_tail_mask ? &tail_mask_ : nullptr);
+    return;
   }
+  const bool is_bool = value.dtype == bool_;
+  const Value stored = {is_bool ? logic(Logic::both, value, bits(carrier(), 1)).reg : value.reg, value.dtype};
   const int64_t width = element_size(value.dtype);
-  const as::Xmm first = value.reg.as<as::Vec>().xmm();
+  const as::Xmm first = stored.reg.as<as::Vec>().xmm();
   if (extent == Extent::first) {
     if (width == 1) cc_.vpextrb(to, first, 0);
     if (width == 2) cc_.vpextrw(to, first, 0);
     if (width == 4) cc_.vmovss(to, first);
     if (width == 8) cc_.vmovsd(to, first);
-  } else if (width < 4 && !has_avx512()) {
-    store_narrow_avx2(to, value);
+  } else if (width < 4) {
+    store_narrow_avx2(to, stored);
   } else {
-    const ByWidth whole = {inst::kIdVmovups, inst::kIdVmovupd};
-    const asmjit::InstId narrowing = width == 1 ? inst::kIdVpmovdb : inst::kIdVpmovdw;
-    if (extent == Extent::under_tail_mask) cc_.k(tail_mask_);
-    cc_.emit(width < 4 ? narrowing : choose(whole, value.dtype), to, value.reg);
+    cc_.emit(inst::kIdVmovups, to, stored.reg);
   }
+}
+
+void Lanes::store_past_cache(const as::Mem& to, const Value& value) {
+  if (element_size(value.dtype) >= 4) {
+    cc_.emit(inst::kIdVmovntps, to, value.reg);
+    return;
+  }
+  const Value words = value.dtype == int16 ? logic(Logic::both, value, bits(int32, 0xffff)) : value;
+  cc_.emit(inst::kIdVmovntps, to, packed_words(words));
+}
+
+void Lanes::store_where(const Value& mask, const as::Mem& to, const Value& value, Extent extent) {
+  const Value within = extent == Extent::under_tail_mask ? logic(Logic::both, mask, {tail_mask_, bool_}) : mask;
+  store_avx512(to, value, &within.reg.as<as::KReg>());
+}
+
+void Lanes::store_avx512(const as::Mem& to, const Value& value, const as::KReg* mask) {
+  as::Reg source = value.reg;
+  asmjit::InstId instruction = choose({inst::kIdVmovups, inst::kIdVmovupd}, value.dtype);
+  if (element_size(value.dtype) == 2) instruction = inst::kIdVpmovdw;
+  if (element_size(value.dtype) == 1) instruction = inst::kIdVpmovdb;
+  if (value.dtype == bool_ && count() == 16) {  // with no need to narrow
+    const as::Xmm ones = bits(int32, 0x01010101).reg.as<as::Vec>().xmm();
+    source = cc_.newXmm();
+    cc_.k(value.reg.as<as::KReg>()).z().emit(inst::kIdVmovdqu8, source, ones);
+    instruction = inst::kIdVmovdqu8;
+  } else if (value.dtype == bool_) {
+    source = select(value, bits(int32, 1), bits(int32, 0)).reg;
+  }
+  if (mask != nullptr) cc_.k(*mask);
+  cc_.emit(instruction, to, source);
 }
 
 // AVX2 narrows only with saturation, so the high bits are cleared first.

@@ -44,7 +44,10 @@ class Lanes {
 
   Value load(DType dtype, const as::Mem& from, Extent extent);
   Value broadcast(DType dtype, const as::Mem& from);
-  void store(const as::Mem& to, Value value, Extent extent);
+  void store(const as::Mem& to, const Value& value, Extent extent);
+  void store_past_cache(const as::Mem& to, const Value& value);
+  // Only with AVX-512. A cache line in which no lane is set stays clean.
+  void store_where(const Value& mask, const as::Mem& to, const Value& value, Extent extent);
 
   Value bits(DType dtype, uint64_t pattern);
   Value number(DType dtype, double value);  // of a real or an integer dtype
@@ -83,6 +86,7 @@ class Lanes {
   // The integer dtype whose lanes hold the bytes of a bool, on their way from memory.
   DType carrier() const { return is_wide(bool_) ? int64 : int32; }
   Value spread(DType dtype, const as::Gp& element);
+  void store_avx512(const as::Mem& to, const Value& value, const as::KReg* mask);
   void store_narrow_avx2(const as::Mem& to, const Value& value);
 
   as::Compiler& cc_;

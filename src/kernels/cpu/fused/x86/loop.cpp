@@ -48,6 +48,7 @@ class LoopWriter {
     cc_.inc(row);
     cc_.cmp(row, as::qword_ptr(rows_, offsetof(Rows, height)));
     cc_.jl(next_row);
+    if (spec_.reach == Reach::beyond_cache) cc_.sfence();
     cc_.endFunc();
   }
 
@@ -127,19 +128,35 @@ class LoopWriter {
       return as::ptr(starts_[stream], at, std::countr_zero<uint64_t>(element_size(steps_[step].dtype)));
     };
     std::vector<bool> is_ready = is_uniform_;
+    const auto need = [&](int step) {
+      if (is_ready[step]) return;
+      const size_t stream = std::ranges::find(spec_.reads, step, &LoopSpec::Read::step) - spec_.reads.begin();
+      constexpr int ahead = 4096;
+      if (spec_.reach != Reach::near) cc_.prefetcht1(element(stream, step).cloneAdjusted(ahead));
+      values_[step] = lanes_.load(steps_[step].dtype, element(stream, step), extent);
+      is_ready[step] = true;
+    };
+    size_t stream = spec_.reads.size();
     for (const int step : spec_.computed) {
       if (is_ready[step]) continue;
-      for (const int from : steps_[step].operands()) {
-        if (is_ready[from]) continue;
-        const size_t stream = std::ranges::find(spec_.reads, from, &LoopSpec::Read::step) - spec_.reads.begin();
-        values_[from] = lanes_.load(steps_[from].dtype, element(stream, from), extent);
-        is_ready[from] = true;
+      const auto& from = steps_[step].from;
+      if (step == spec_.computed.back() && spec_.keeps_target && lanes_.has_avx512()) {
+        need(from[0]);
+        need(from[1]);
+        lanes_.store_where(values_[from[0]], element(stream, step), values_[from[1]], extent);
+        return;
       }
+      std::ranges::for_each(steps_[step].operands(), need);
       compute(step);
       is_ready[step] = true;
     }
-    size_t stream = spec_.reads.size();
-    for (const int step : spec_.writes) lanes_.store(element(stream++, step), values_[step], extent);
+    for (const int step : spec_.writes) {
+      if (spec_.reach == Reach::beyond_cache && extent == Lanes::Extent::all) {
+        lanes_.store_past_cache(element(stream++, step), values_[step]);
+      } else {
+        lanes_.store(element(stream++, step), values_[step], extent);
+      }
+    }
   }
 
   void compute(int index) {
