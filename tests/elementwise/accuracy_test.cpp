@@ -127,10 +127,12 @@ void check_remainders() {
     const std::vector<T> towards_zero = fmod(dividends, divisors).template to_vector<T>();
     const std::vector<T> as_python = remainder(dividends, divisors).template to_vector<T>();
     const std::vector<T> quotients = floor_divide(dividends, divisors).template to_vector<T>();
+    const std::vector<T> neighbours = nextafter(dividends, divisors).template to_vector<T>();
     int wrong = 0;
     const auto note = [&](T got, T wanted) { wrong += error_of_result(got, wanted, wanted) != 0; };
     for (size_t i = 0; i < given.size(); ++i) {
       note(towards_zero[i], std::fmod(given[i], divisor));
+      note(neighbours[i], std::nextafter(given[i], divisor));
       note(as_python[i], kernels::op::Remainder::apply(given[i], divisor));
       note(quotients[i], kernels::op::FloorDivide::apply(given[i], divisor));
     }
@@ -141,7 +143,7 @@ void check_remainders() {
 
 }  // namespace
 
-TEST_CASE("remainders of reals are exact") {
+TEST_CASE("remainders and neighbours of reals are exact") {
   check_remainders<float>();
   check_remainders<double>();
 }
@@ -151,6 +153,27 @@ TEST_CASE("transcendental functions are right over the whole range") {
     check_function<float>(function);
     check_function<double>(function);
   }
+}
+
+TEST_CASE("lgamma of float32 keeps its digits near its zeros") {
+  std::vector<float> given = arguments<float>();
+  for (const float zero : {1.0F, 2.0F})
+    given.insert(given.end(), {zero, std::nextafter(zero, 0.0F), std::nextafter(zero, 3.0F)});
+  std::erase_if(given, [](float x) { return x < 0; });
+  const std::vector<float> got = lgamma(tensor(given, {.device = device()})).to_vector<float>();
+  Exact worst = 0;
+  for (size_t i = 0; i < given.size(); ++i) {
+    const Exact exact = std::lgamma(Exact{given[i]});
+    worst = std::max(worst, error_of_result(got[i], exact, exact));
+  }
+  CHECK(worst <= (device() == "cpu" ? 1 : 6));
+}
+
+TEST_CASE("float64 powers that a double can hold are exact") {
+  const Tensor bases = arange(-12, 13, on(int64)).unsqueeze(1);
+  const Tensor exponents = arange(15, on(int64));
+  const Tensor powers = pow(bases.to(float64), exponents.to(float64));
+  CHECK(allclose(powers, pow(bases, exponents).to(float64), {.rtol = device() == "cpu" ? 0 : 1e-15, .atol = 0}));
 }
 
 TEST_CASE("an element's place in a tensor does not change its result") {

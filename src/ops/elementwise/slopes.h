@@ -12,6 +12,18 @@ inline Tensor at_poles_of_gamma(const Tensor& x) { return (x <= 0) & (x == x.flo
 // Not y * (1 - y), which is 0 once y has rounded to 1.
 inline Tensor sigmoid_slope(const Tensor& x) { return sigmoid(x) * sigmoid(-x); }
 
+// Its own derivative needs no further exponential but that of tanh, which matters in higher orders.
+inline Tensor tanh_slope(const Tensor& x) {
+  if (is_complex(x.dtype()) || has_proxy(x)) return 4 * sigmoid_slope(x + x);
+  Tensor out = map<op::TanhGrad>({Scalar(1), x}, x.dtype());
+  if (Record record{out, {x}}) {
+    record([x = record.save(x), slope = record.save(out)](Backward& b) {
+      b.give(0, chain(b.grad(), b.result(slope) * (-2 * tanh(x.get()))));
+    });
+  }
+  return out;
+}
+
 inline Tensor root_of_square_less_one(const Tensor& x) {
   const Tensor z = is_complex(x.dtype()) ? x : x.abs();  // as PyTorch has it below -1, where acosh is NaN
   return (z - 1).sqrt() * (z + 1).sqrt();

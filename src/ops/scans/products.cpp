@@ -1,6 +1,7 @@
 // prod and cumprod. Their gradients are right where elements are zero.
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/reduction/norms.h"
 #include "ops/reduction/reducing.h"
 #include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
@@ -68,6 +69,12 @@ Tensor product_in_range(const Tensor& x, const Axes& axes, const Reducing& reduc
   if (!is_differentiable(x.dtype()) || x.numel() == 0 || is_known_moderate(widened(plain).abs())) return plain;
   const Tensor may_be_lost = ~plain.isfinite() | ((plain == 0) & x.all(axes).reshape(reducing.shape));
   if (is_known_clear(may_be_lost)) return plain;
+  // As for many probabilities, the logarithms may show that it is far too small for its dtype.
+  const double least = std::log(least_norm(x.dtype())) - 1 - 1e-4 * static_cast<double>(reducing.count);
+  if (can_peek(x)) {
+    const Tensor has_vanished = (plain == 0) & (widened(x).abs().log().sum(axes).reshape(reducing.shape) < least);
+    if (is_known_clear(may_be_lost & ~has_vanished)) return plain;
+  }
   const Tensor rows = in_double(ReducedLast(x.shape(), reducing.set).rows_of(x));
   const Tensor steps = steadying_exponents(rows);
   const Tensor steady = running_product_values(times_power_of_two(rows, -steps), impl(rows).rank() - 1).select(-1, -1);

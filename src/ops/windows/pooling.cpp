@@ -205,6 +205,13 @@ Tensor core::adaptive_pool(int sides, const Tensor& x, const nn::Sides& size, Ta
   if (taking == Taking::mean && counts == repeated(1, sides)) return x.mean(subshape({-3, -2, -1}, 3 - sides, 3), true);
   if (product(counts) == 0)
     return x.flatten().narrow(0, 0, 0).reshape(splice(x.shape(), impl(x).rank() - sides, sides, counts)).clone();
+  Shape sizes_of_windows;
+  for (int axis = -sides; axis < 0; ++axis) {
+    if (x.size(axis) % counts[axis] == 0) sizes_of_windows.push_back(x.size(axis) / counts[axis]);
+  }
+  const bool has_a_kernel =
+      taking == Taking::largest && sides > 1 && computed(x.dtype()) == float32 && traits_of(x).has_windows;
+  if (has_a_kernel && rank_of(sizes_of_windows) == sides) return max_pool(sides, x, sizes_of_windows, {}, 0, 1, false);
   std::vector<AdaptedWindows> windows;
   for (int axis = -1; axis >= -sides; --axis) windows.emplace_back(axis, x.size(axis), counts[axis]);
   if (taking == Taking::largest) {

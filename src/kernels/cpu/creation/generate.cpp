@@ -84,6 +84,24 @@ void draw_integers(const Sequence& sequence, int64_t first_group, int64_t groups
   }
 }
 
+void count_integers(const Sequence& sequence, int64_t first_group, int64_t groups, int64_t* out) {
+  const auto step = static_cast<uint64_t>(sequence.count);
+  uint64_t next = static_cast<uint64_t>(sequence.first) + static_cast<uint64_t>(first_group * sequence_group) * step;
+  for (int64_t i = 0; i < groups * sequence_group; ++i, next += step) out[i] = static_cast<int64_t>(next);
+}
+
+// Here a fused multiply-add is an instruction, not a call.
+void count_reals(const Sequence& sequence, int64_t first_group, int64_t groups, double* out) {
+  const Sequence local = sequence;  // which the stores below cannot change
+  const int64_t first = first_group * sequence_group;
+  const int64_t count = groups * sequence_group;
+  if (local.kind == Sequence::Kind::real_range) {
+    for (int64_t i = 0; i < count; ++i) out[i] = std::fma(static_cast<double>(first + i), local.step, local.start);
+  } else {
+    for (int64_t i = 0; i < count; ++i) out[i] = evenly_spaced_point(local, first + i);
+  }
+}
+
 // Null without real vectors, where the shared form is as fast.
 auto find_float_loop() -> decltype(&draw_floats) {
   return HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128 ? nullptr : draw_floats;
@@ -97,6 +115,8 @@ HWY_AFTER_NAMESPACE();
 namespace inlay::kernels::cpu {
 namespace {
 
+HWY_EXPORT(count_integers);
+HWY_EXPORT(count_reals);
 HWY_EXPORT(draw_integers);
 HWY_EXPORT(find_float_loop);
 
@@ -128,14 +148,20 @@ void generate_as(const View& out, const Sequence& sequence, void (*draw)(const S
 }  // namespace
 
 void CpuCreation::generate(const View& out, const Sequence& sequence) {
-  const bool fits_floats = !is_real_range(sequence) && sequence.count <= 24 && out.width() <= 4;
+  const bool fits_floats = sequence.count <= 24 && out.width() <= 4;
   const auto draw_floats = fits_floats ? HWY_DYNAMIC_DISPATCH(find_float_loop)() : nullptr;
   if (sequence.kind == Sequence::Kind::random_integers) {
     generate_as<int64_t>(out, sequence, [](const Sequence& s, int64_t first_group, int64_t groups, int64_t* to) {
       HWY_DYNAMIC_DISPATCH(draw_integers)(s, first_group, groups, to);
     });
   } else if (is_integer_sequence(sequence)) {
-    generate_as(out, sequence, draw_each<int64_t>);
+    generate_as<int64_t>(out, sequence, [](const Sequence& s, int64_t first_group, int64_t groups, int64_t* to) {
+      HWY_DYNAMIC_DISPATCH(count_integers)(s, first_group, groups, to);
+    });
+  } else if (is_real_range(sequence)) {
+    generate_as<double>(out, sequence, [](const Sequence& s, int64_t first_group, int64_t groups, double* to) {
+      HWY_DYNAMIC_DISPATCH(count_reals)(s, first_group, groups, to);
+    });
   } else if (draw_floats != nullptr) {
     generate_as(out, sequence, draw_floats);
   } else {

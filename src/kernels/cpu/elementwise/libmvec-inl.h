@@ -60,6 +60,7 @@ INLAY_UNARY(Atanh, atanh)
 INLAY_UNARY(Erfc, erfc)
 INLAY_BINARY(Atan2, atan2)
 INLAY_BINARY(Hypot, hypot)
+INLAY_BINARY(Pow, pow)
 
 }  // namespace inlay::kernels::cpu::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();

@@ -2,6 +2,7 @@
 #include "kernels/cpu/cache_bypass.h"
 #include "kernels/cpu/elementwise/kernels.h"
 #include "kernels/cpu/elementwise/loops.h"
+#include "kernels/cpu/fused/one_loop.h"
 #include "kernels/cpu/parallel.h"
 #include "kernels/cpu/tile.h"
 
@@ -122,7 +123,8 @@ const MapLoop& find_loop(Op op, DType compute) {
 
 void CpuElementwise::map(Op op, DType compute, const View& out, std::span<const View> in) {
   const MapLoop& loop = find_loop(op, compute);
-  if (!map_flat(loop, compute, out, in)) map_tiles(loop, compute, out, in);
+  if (!map_flat(loop, compute, out, in) && !map_in_one_loop(out, op, compute, in, nullptr))
+    map_tiles(loop, compute, out, in);
 }
 
 }  // namespace inlay::kernels::cpu

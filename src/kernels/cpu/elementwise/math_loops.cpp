@@ -86,6 +86,17 @@ HWY_INLINE V vector_form(op::FloorDivide, V a, V b) {
                         hn::IfThenElse(quotient == zero, hn::CopySign(zero, unrounded), quotient));
 }
 
+// The bits of the size go up by one, or down.
+template <class V, class T = LaneOf<V>>
+HWY_INLINE V vector_form(op::NextAfter, V from, V to) {
+  const V least = splat<T>(std::numeric_limits<T>::denorm_min());
+  const V larger = math::from_bits<T>(math::bits_of(from) + math::bits_of(least));
+  const V smaller = math::from_bits<T>(math::bits_of(from) - math::bits_of(least));
+  const V moved = hn::IfThenElse(hn::Xor(from < to, from < splat<T>(0)), larger, smaller);
+  const V next = hn::IfThenElse(from == splat<T>(0), hn::CopySign(least, to), moved);
+  return hn::IfThenElse(hn::Or(hn::IsNaN(from), hn::IsNaN(to)), from + to, hn::IfThenElse(from == to, to, next));
+}
+
 template <class V>
 HWY_INLINE V sigmoid_slope(V x) {
   const V small = math::exp(hn::Neg(hn::Abs(x)));
@@ -149,6 +160,32 @@ namespace {
   }
 }
 
+// Of positive floats, by Stirling's series at x + 8. A double has the digits that then cancel near 1 and 2.
+[[maybe_unused]] void run_lgamma(void* out, const void* a, const void* /*b*/, const void* /*c*/, int64_t count) {
+  constexpr int64_t block = 256;
+  constexpr std::array series = {1.0 / 12, -1.0 / 360, 1.0 / 1260, -1.0 / 1680, 1.0 / 1188, -691.0 / 360360, 1.0 / 156};
+  double wide[block];
+  for (int64_t at = 0; at < count; at += block) {
+    const int64_t length = std::min(block, count - at);
+    const float* given = static_cast<const float*>(a) + at;
+    std::copy_n(given, length, wide);
+    for_each_vector<double>(length, [&](auto part) HWY_ATTR {
+      Vec<double> x = part.load(wide);
+      Vec<double> product = splat<double>(1);
+      for (int k = 0; k < 8; ++k, x += splat<double>(1)) product *= x;
+      const Vec<double> inverse = splat<double>(1) / x;
+      const Vec<double> leading =
+          hn::MulSub(x - splat<double>(0.5), math::log(x), x) + splat<double>(0.9189385332046728);
+      part.store(hn::MulAdd(math::polynomial(inverse * inverse, series), inverse, leading - math::log(product)), wide);
+    });
+    for (int64_t i = 0; i < length; ++i) {
+      const float x = given[i];
+      const bool suits = x > 0 && x < 1e30F && x != 1 && x != 2;
+      static_cast<float*>(out)[at + i] = suits ? static_cast<float>(wide[i]) : op::Lgamma::apply(x);
+    }
+  }
+}
+
 template <class F, class T>
 HWY_NOINLINE void apply_vectors(T* out, const T* a, const T* b, int64_t count, bool past_cache) {
   for_each_vector<T>(count, [=](auto part) HWY_ATTR {
@@ -174,8 +211,10 @@ struct Loops {
     constexpr bool has_vectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
     if constexpr (!has_vectors || !std::is_floating_point_v<T>) {
       return nullptr;
-    } else if constexpr (std::is_same_v<F, op::Pow>) {
-      return std::is_same_v<T, float> && !PastCache ? run_power : nullptr;
+    } else if constexpr (std::is_same_v<F, op::Pow> && std::is_same_v<T, float>) {
+      return PastCache ? nullptr : run_power;
+    } else if constexpr (std::is_same_v<F, op::Lgamma> && std::is_same_v<T, float>) {
+      return PastCache ? nullptr : run_lgamma;
     } else if constexpr (requires(Vec<T> v) { vector_form(F{}, v, v); }) {
       return run<F, T, PastCache>;
     } else {

@@ -116,4 +116,29 @@ bool store_in_one_loop(const View& out, const Program& program) {
   return OneLoop<1 + max_inputs>(out, program).run();
 }
 
+bool map_in_one_loop(const View& out, std::optional<Op> op, DType compute, std::span<const View> in, const View* mask) {
+  // A mask that is repeated lets that kernel skip whole rows.
+  const bool is_repeated = mask != nullptr && mask->numel() != out.numel();
+  if (out.numel() < tile_capacity || is_repeated || (op && facts_of(*op).takes_mask)) return false;
+  View inputs[max_arity + 1];
+  Step steps[max_arity + 2];
+  uint8_t count = 0;
+  const auto read = [&](const View& view) {
+    inputs[count] = view;
+    steps[count] = {.kind = Step::Kind::input, .dtype = view.dtype, .input = count};
+    ++count;
+  };
+  std::ranges::for_each(in, read);
+  if (mask != nullptr) read(*mask);
+  Program program = {.values = out, .inputs = {inputs, count}, .steps = {steps, count}, .value = 0};
+  if (mask != nullptr) program.mask = count - 1;
+  if (op) {
+    steps[count] = {.kind = Step::Kind::map, .dtype = out.dtype, .compute = compute, .op = *op};
+    for (Step& step = steps[count]; step.arity < in.size(); ++step.arity) step.from[step.arity] = step.arity;
+    program.value = count;
+    program.steps = {steps, count + size_t{1}};
+  }
+  return store_in_one_loop(out, program);
+}
+
 }  // namespace inlay::kernels::cpu

@@ -1,6 +1,7 @@
 // out = mask ? value : in.
 #include <algorithm>
 
+#include "kernels/cpu/fused/one_loop.h"
 #include "kernels/cpu/masked/kernels.h"
 #include "kernels/cpu/masked/set_cells.h"
 #include "kernels/cpu/masked/tile_mask.h"
@@ -100,8 +101,9 @@ bool fill_few(const View& out, const View& in, const View& mask, const View& val
 
 bool CpuMasked::fill(const View& out, const View& in, const View& mask, const View& value) {
   if (fill_few(out, in, mask, value) || out.numel() == 0) return true;
-  if (fill_flat(out, in, mask, value)) return true;
   const bool in_place = is_same(out, in);
+  if (in_place && map_in_one_loop(out, std::nullopt, out.dtype, {&value, 1}, &mask)) return true;
+  if (fill_flat(out, in, mask, value)) return true;
   if (in_place && fill_set_cells(out, mask, value)) return true;
   fill_tiles(out, in, mask, value, in_place);
   return true;

@@ -1,5 +1,6 @@
 // x = mask ? op(x, number) : x, in one pass.
 #include "kernels/cpu/elementwise/loops.h"
+#include "kernels/cpu/fused/one_loop.h"
 #include "kernels/cpu/masked/kernels.h"
 #include "kernels/cpu/masked/set_cells.h"
 #include "kernels/cpu/masked/tile_mask.h"
@@ -10,6 +11,7 @@ namespace inlay::kernels::cpu {
 // The op runs on a whole row, or on just the set elements of a sparse one, in a buffer; only those are written back.
 bool CpuMasked::update(Op op, const View& x, const View& mask, const View& number) {
   if (x.numel() == 0 || update_set_cells(op, x, mask, number)) return true;
+  if (map_in_one_loop(x, op, number.dtype, std::array{x, number}, &mask)) return true;
   const Tiling<2> tiling({&x, &mask});
   const DType type = x.dtype;
   const DType compute = number.dtype;

@@ -17,8 +17,8 @@ using namespace std::chrono_literals;
 std::chrono::steady_clock::time_point next_look;
 bool has_neighbours = false;
 
-// OpenMP does not say whether it has threads, so any others are taken for them. It ends the process if it must start one
-// and cannot.
+// OpenMP does not say whether it has threads, so any others are taken for them. It ends the process if it must start
+// one and cannot.
 bool look_for_neighbours() {
   struct stat tasks = {};
   if (under_thread_sanitizer || stat("/proc/self/task", &tasks) != 0) return false;  // it cannot see OpenMP's barriers

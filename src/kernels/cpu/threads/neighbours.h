@@ -1,6 +1,6 @@
-// The threads of a program that uses OpenMP itself, as one with PyTorch in it does. They spin for milliseconds after each
-// of its loops, on the very cores that inlay's workers would need. So inlay gives its work to them, for as long as none is
-// late at their barrier.
+// The threads of a program that uses OpenMP itself, as one with PyTorch in it does. They spin for milliseconds after
+// each of its loops, on the very cores that inlay's workers would need. So inlay gives its work to them, for as long as
+// none is late at their barrier.
 #pragma once
 
 #include "kernels/cpu/parallel.h"
