@@ -66,7 +66,8 @@ Message end_of_notes(Message first, Message end) {
 bool passes_a_tensor_to_printf(const std::string& messages) {
   std::istringstream in(messages);
   for (std::string line; std::getline(in, line);) {
-    if (has(line, "of non-trivial") && has(line, "Tensor") && has(line, " through ")) return true;
+    const bool is_variadic = has(line, " through ") || has(line, " to variadic ");  // as g++ and clang say it
+    if (has(line, "non-trivial") && has(line, "Tensor") && is_variadic) return true;
   }
   return false;
 }

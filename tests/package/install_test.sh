@@ -14,6 +14,8 @@ size=$(stat --dereference --format=%s "$library")
 ((size < 15000000)) || fail "the library has $size bytes"
 nm --dynamic --defined-only --demangle --format=just-symbols "$library" >exported
 grep -q '^inlay::Tensor::masked_fill_' exported || fail "masked_fill_ is not exported"
-expect 1 '' grep -vE '^((typeinfo|typeinfo name|vtable) for )?inlay::' exported
-expect 1 '' grep -E '^([a-z ]+ for )?inlay::(core|kernels|io)::' exported
+# By mangled names, since a template's starts with its result when it is demangled.
+nm --dynamic --defined-only --format=just-symbols "$library" >mangled
+expect 1 '' grep -vE '^_Z(T[ISV])?NK?[RO]?5inlay' mangled
+expect 1 '' grep -E '^_Z(T[ISV])?NK?[RO]?5inlay(4core|7kernels|2io)' mangled
 expect 1 '' grep -E 'libcu(da|blas)' <(readelf --dynamic "$library")
