@@ -141,8 +141,11 @@ class Grids {
 
 }  // namespace
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) try {
   times_inlay = argc < 2 || std::string(argv[1]) != "hand";
   only = argc > 2 ? argv[2] : "";
   for (const int64_t side : {64, 256, 512, 1024, 4096}) Grids(side).race_all();
+} catch (const std::exception& error) {
+  std::fprintf(stderr, "%s\n", error.what());
+  return 1;
 }

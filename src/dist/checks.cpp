@@ -4,6 +4,7 @@
 #include "dist/buckets.h"
 #include "dist/process_group.h"
 #include "ops/recomputing.h"
+#include "tensor/proxy.h"
 #include "tensor/scope.h"
 
 namespace inlay::dist {
@@ -50,6 +51,9 @@ bool ProcessGroup::check(const std::function<std::string()>& prepare, const bool
     prepare();
     return flag;
   }
+  // Whether a rank can batch its passes depends on its own part, so none does.
+  if (core::is_transforming() && core::thread_state.level->is_of_backward_pass)
+    core::fail<core::NeedsElements>("passes that cross ranks must run one at a time");
   core::note_collective_call();
   Buckets::settle_early_sums();
   std::string description;

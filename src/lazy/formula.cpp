@@ -210,8 +210,8 @@ void Formula::stop_watching(const Array& target) {
 
 // From the inside out, since one that ends lets go of its operands.
 void Formula::end_temporaries() {
-  std::stable_sort(taken_, taken_ + taken_count_,
-                   [](const Taken& a, const Taken& b) { return a.lazy->depth_ > b.lazy->depth_; });
+  std::sort(taken_, taken_ + taken_count_,
+            [](const Taken& a, const Taken& b) { return a.lazy->depth_ > b.lazy->depth_; });
   if (taken_count_ > 0) --thread_state.lazy_locks;
   for (; taken_count_ > 0; --taken_count_) {
     const Taken& taken = taken_[taken_count_ - 1];
@@ -228,7 +228,10 @@ Formula::Value Formula::value_of(Input input, DType dtype) {
 }
 
 Formula::Value Formula::add(const Step& step) {
-  const Step* same = std::ranges::find(steps_, steps_ + step_count_, step);
+  const auto is_it = [&](const Step& known) {
+    return known.from[0] == step.from[0] && known.from[1] == step.from[1] && known == step;
+  };
+  const Step* same = std::ranges::find_if(steps_, steps_ + step_count_, is_it);
   if (same != steps_ + step_count_) return static_cast<Value>(same - steps_);
   assert(step_count_ < kernels::max_steps);
   std::construct_at(steps_ + step_count_, step);

@@ -88,9 +88,10 @@ Tensor columns(const Tensor& y, const Tensor& x, const GradOptions& options) {
   return is_set_anywhere(~((miss <= allowed) & expected.isfinite())) ? Tensor() : found;
 }
 
-Tensor all_derivatives(const Tensor& y, const Tensor& x, const GradOptions& options) {
+// If the function has made collective calls since `calls_before`, ranks must not choose by their own parts.
+Tensor all_derivatives(const Tensor& y, const Tensor& x, const GradOptions& options, uint64_t calls_before) {
   constexpr int64_t passes_to_transpose = 2;
-  const bool is_tall = x.numel() + passes_to_transpose < y.numel();
+  const bool is_tall = x.numel() + passes_to_transpose < y.numel() && thread_state.collective_calls == calls_before;
   const Tensor turned = is_tall ? columns(y, x, options) : Tensor();
   const Tensor matrix =
       turned.defined() ? turned.transpose().contiguous().to(x.dtype()).to(x.device()) : rows(y, x, options);
@@ -104,7 +105,8 @@ Tensor jacobian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const G
   const GradOptions options = with_needed_graph(given);
   const EnableGrad guard;
   const Tensor input = input_like(x, options);
-  return all_derivatives(call(f, input), input, options);
+  const uint64_t calls_before = thread_state.collective_calls;
+  return all_derivatives(call(f, input), input, options, calls_before);
 }
 
 Tensor hessian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const GradOptions& given, Caller caller) {
@@ -112,10 +114,11 @@ Tensor hessian(const std::function<Tensor(Tensor)>& f, const Tensor& x, const Gr
   const GradOptions options = with_needed_graph(given);
   const EnableGrad guard;
   const Tensor input = input_like(x, options);
+  const uint64_t calls_before = thread_state.collective_calls;
   const Tensor y = call(f, input);
   if (y.numel() != 1) fail("the function must give one element, not shape {}", y.shape());
   const Tensor gradient = backpropagate({{y}, {ones_like(y)}, {input}, {.create_graph = true}})[0];
-  return all_derivatives(gradient.defined() ? gradient : zeros_like(input), input, options);
+  return all_derivatives(gradient.defined() ? gradient : zeros_like(input), input, options, calls_before);
 }
 
 }  // namespace inlay

@@ -94,7 +94,7 @@ TEST_CASE("the short spellings") {
 TEST_CASE("a method of a temporary fuses as its function does") {
   const Tensor t = randn({1 << 21}, on());
   CHECK(extra_bytes([&] { t[(t - 1).abs() < 1] = 0; }) < 1 << 20);
-  CHECK(extra_bytes([&] { t[nn::silu(t.tan()) > 9] = 0; }) < 1 << 20);
+  CHECK(extra_bytes([&] { t[nn::silu(t.sin()) > 9] = 0; }) < 1 << 20);
 }
 
 TEST_CASE("a zero that the mask leaves out is no divisor") {

@@ -5,7 +5,8 @@ set -euo pipefail
 export PATH=$root/tests/cuda_emulation/bin:$PATH LD_LIBRARY_PATH=$root/build/emulation
 export INLAY_BENCH_ARGUMENTS='main --only set_scalar/rows --elements 1048576'
 # Without the case of 2^31 elements, and without those that the stand-in for initcheck runs with every check.
-export INLAY_TEST_FILTER='~[large]~[device]~[#sorting_test]~[#hard_matrices_test]~"fused kernels*"'
+# odeint has no kernel of its own, and its many small steps take minutes here.
+export INLAY_TEST_FILTER='~[large]~[device]~[#odeint_test]~[#sorting_test]~[#hard_matrices_test]~"fused kernels*"'
 out=$(mktemp -d)
 trap 'rm -rf "$out"' EXIT
 

@@ -8,7 +8,8 @@ add_dependencies(inlay_tests inlay_mpi)
 
 function(add_ranks_test name script)
   add_test(NAME ${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/${script} ${ARGN})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2 ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
+  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 PROCESSORS 2 TIMEOUT 600
+                                          ENVIRONMENT CXX=${CMAKE_CXX_COMPILER})
 endfunction()
 
 set(program $<TARGET_FILE:inlay_tests>)

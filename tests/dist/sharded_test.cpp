@@ -242,6 +242,13 @@ TEST_CASE("a sharded norm at the origin has a gradient of 0, and no finite secon
   }
 }
 
+TEST_CASE("a tall Jacobian crosses ranks, though some have empty parts", "[dist]") {
+  const Tensor x = numbers({2}, 3).abs() + 1;
+  const auto spread = [](const Tensor& t) { return cat({t, t * t, t * 3, t + 1}); };
+  const Tensor found = jacobian([&](Tensor t) { return spread(sqrt(dist::shard(t)).full()); }, x);
+  CHECK_SAME(found, jacobian([&](Tensor t) { return spread(sqrt(t)); }, x), 1e-12);
+}
+
 TEST_CASE("a tensor that all ranks have gets its whole gradient beside local parts, or is refused", "[dist]") {
   const Tensor whole = numbers({6}, 11);
   const Tensor w = leaf(2.0);

@@ -82,7 +82,7 @@ TEST_CASE("emitted loops: each cast has the bits of its own loop, at every lengt
       const Tensor values = awkward(from).repeat({2});
       for (const int64_t length : {1, 7, 8, 15, 16, 17, 38}) {
         CHECK_SAME_FUSED([&] {
-          const Tensor guarded = ones({40}, {to, device()});
+          Tensor guarded = ones({40}, {to, device()});
           guarded.narrow(0, 1, length).copy_(values.narrow(0, 38 - length, length).to(to));
           return guarded;
         }());
@@ -94,8 +94,8 @@ TEST_CASE("emitted loops: each cast has the bits of its own loop, at every lengt
 TEST_CASE("emitted loops: more values than there are registers, with ordinary loops between them") {
   const Tensor x = randn({3, 70}, {.device = device()});
   CHECK_SAME_FUSED([&] {
-    std::vector<Tensor> terms;
-    for (int k = 0; k < 11; ++k) terms.push_back(x * (k + 0.5));
+    std::vector<Tensor> terms(11);
+    for (int k = 0; k < 11; ++k) terms[k] = x * (k + 0.5);
     Tensor total = sin(x);
     for (; !terms.empty(); terms.pop_back()) total = where(terms.back() > 0, terms.back(), total);
     return total;
@@ -111,7 +111,7 @@ TEST_CASE("emitted loops: results too large for the cache, whether or not they s
     CHECK_SAME_FUSED(x * x + x);
     CHECK_SAME_FUSED(x.narrow(0, 0, count - 77).view({-1, 128}) * x.narrow(0, 0, 128));
     CHECK_SAME_FUSED([&] {
-      const Tensor t = zeros_like(x);
+      Tensor t = zeros_like(x);
       t["1:"] = x["1:"] * x[":-1"];
       t[t > 3] *= -1;
       return t;

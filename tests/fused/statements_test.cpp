@@ -271,8 +271,8 @@ TEST_CASE_METHOD(Large, "fusion: a Trace shows the kernels that ran, and DetectA
 
 TEST_CASE("fusion: a formula nested to the right may have more inputs than a kernel takes") {
   const Threshold threshold(0);
-  std::vector<Tensor> terms;
-  for (int i = 0; i < 40; ++i) terms.push_back(full({3}, i, on()).clone());
+  std::vector<Tensor> terms(40);
+  for (int i = 0; i < 40; ++i) terms[i] = full({3}, i, on()).clone();
   Tensor total = terms[0];
   for (const Tensor& term : terms) total = term + total;
   CHECK_VALUES(total, {780, 780, 780});

@@ -18,10 +18,8 @@ Tensor bytes_of(int64_t columns) {
   return bytes;
 }
 
-// An upload keeps the bytes as they are.
 Tensor as_bools(const Tensor& bytes) {
-  const Tensor on_host = bytes.to("cpu");
-  return from_blob(on_host.data<void>(), bytes.shape(), {.dtype = bool_}).to(device());
+  return from_blob(bytes.data<void>(), bytes.shape(), {.dtype = bool_, .device = bytes.device()});
 }
 
 using Use = std::function<Tensor(const Tensor& m, const Tensor& x)>;
@@ -115,9 +113,10 @@ TEST_CASE("any bool byte but 0 is true", "[device]") {
       for (const auto& [text, use] : uses()) {
         CAPTURE(columns, elements, text);
         const Tensor bytes = bytes_of(columns);
+        const Tensor on_host = bytes.to("cpu");  // an upload keeps them as they are
         const Tensor x = arange(4 * columns, on()).reshape({4, columns}) % 11;
         const Tensor expected = use(bytes != 0, x.clone()).to(float64);
-        CHECK(differences(use(as_bools(bytes), x.clone()).to(float64), values(expected), 1e-6) == "");
+        CHECK(differences(use(as_bools(on_host).to(device()), x.clone()).to(float64), values(expected), 1e-6) == "");
       }
     }
   }

@@ -69,7 +69,7 @@ std::string methods_for(const Op& op) {
   std::string text;
   for (Form form : forms_for_both_receivers(op, {.is_method = true})) {
     std::string& receiver = form.arguments[op.self() - op.parameters.data()];
-    if (op.self()->type == "Operand") receiver = "Self(" + receiver + ")";
+    if (op.self()->type == "Operand") receiver = fmt::format("Self({})", receiver);
     text += form.definition("Tensor::", op.entry);
   }
   return text;

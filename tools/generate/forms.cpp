@@ -97,8 +97,8 @@ std::string Form::definition(const std::string& owner, const std::string& callee
   Lines items = parameters;
   items.emplace_back("Caller caller");
   const std::string list = "(" + joined(items) + ")" + qualifier;
-  const std::string text = fmt::format("auto {}{}{} -> {} {{ {}return {}({}, caller); }}\n", owner, name, list, result,
-                                       statements, callee, joined(arguments));
+  std::string text = fmt::format("auto {}{}{} -> {} {{ {}return {}({}, caller); }}\n", owner, name, list, result,
+                                 statements, callee, joined(arguments));
   if (!is_by_name) return text;
   return fmt::format("template <class>\n{}template auto {}{}<detail::ByName>{} -> {};\n", text, owner, name, list,
                      result);

@@ -135,15 +135,16 @@ HWY_INLINE V erfinv(V x) {
   return ratio * x;
 }
 
-template <class T>
-HWY_NOINLINE Vec<T> fmod_of_each(Vec<T> a, Vec<T> b) {
-  T dividends[lanes<T>];
-  T divisors[lanes<T>];
+// For the rare vector that the C library must see.
+template <class T, class Function>
+HWY_NOINLINE Vec<T> lane_by_lane(Vec<T> a, Vec<T> b, Function function) {
+  T firsts[lanes<T>];
+  T seconds[lanes<T>];
   const WholeVector<T> all{0};
-  all.store(a, dividends);
-  all.store(b, divisors);
-  for (int64_t i = 0; i < lanes<T>; ++i) dividends[i] = std::fmod(dividends[i], divisors[i]);
-  return all.load(dividends);
+  all.store(a, firsts);
+  all.store(b, seconds);
+  for (int64_t i = 0; i < lanes<T>; ++i) firsts[i] = function(firsts[i], seconds[i]);
+  return all.load(firsts);
 }
 
 // It is exact. A quotient that has digits to spare is at most one too large, and the product is never rounded.
@@ -153,21 +154,10 @@ HWY_INLINE V fmod(V a, V b) {
   const V divisor = hn::Abs(b);
   const V quotient = hn::Floor(size / divisor);
   const auto is_hard = hn::Or(quotient >= splat<T>(Series<T>::unit), hn::IsInf(divisor));
-  if (!hn::AllFalse(hn::ScalableTag<T>(), is_hard)) return fmod_of_each<T>(a, b);
+  if (!hn::AllFalse(hn::ScalableTag<T>(), is_hard))
+    return lane_by_lane<T>(a, b, [](T x, T y) { return std::fmod(x, y); });
   const V left = hn::NegMulAdd(quotient, divisor, size);
   return hn::CopySign(hn::IfThenElse(left < splat<T>(0), left + divisor, left), a);
-}
-
-template <bool Cosine, class T>
-HWY_NOINLINE Vec<T> redo_huge_angles(Vec<T> x, Vec<T> result) {
-  T angles[lanes<T>];
-  T results[lanes<T>];
-  const WholeVector<T> all{0};
-  all.store(x, angles);
-  all.store(result, results);
-  for (int64_t i = 0; i < lanes<T>; ++i)
-    if (std::fabs(angles[i]) > Series<T>::huge_angle) results[i] = Cosine ? std::cos(angles[i]) : std::sin(angles[i]);
-  return all.load(results);
 }
 
 template <bool Cosine, class V, class T = LaneOf<V>>
@@ -188,7 +178,10 @@ HWY_INLINE V sine_or_cosine(V x) {
   const V sign = hn::And(Cosine ? flip : hn::Xor(flip, x), splat<T>(-0.0));
   const V result = hn::Xor(hn::IfThenElse(odd, cosine, sine), sign);
   if (hn::AllFalse(hn::ScalableTag<T>(), size > splat<T>(S::huge_angle))) return result;
-  return redo_huge_angles<Cosine, T>(x, result);
+  return lane_by_lane<T>(x, result, [](T angle, T found) {
+    if (!(std::fabs(angle) > S::huge_angle)) return found;
+    return Cosine ? std::cos(angle) : std::sin(angle);
+  });
 }
 
 // For size >= 0, exp(size^2 / 2) times the normal distribution's tail beyond it.

@@ -52,7 +52,7 @@ class EmittedLoop {
   EmittedLoop(void* code, size_t bytes) : code_(code), bytes_(bytes) {}
   EmittedLoop(const EmittedLoop&) = delete;
   EmittedLoop& operator=(const EmittedLoop&) = delete;
-  ~EmittedLoop();
+  ~EmittedLoop();  // NOLINT(performance-trivially-destructible): only where nothing is emitted
 
   void run(const Rows& rows) const { reinterpret_cast<void (*)(const Rows*)>(code_)(&rows); }
 

@@ -176,7 +176,7 @@ Value Lanes::select(const Value& mask, const Value& where_set, const Value& wher
     const Value from_set = logic(Logic::both, mask, where_set);
     return logic(Logic::either, from_set, logic(Logic::second_only, mask, where_clear));
   }
-  const Value result = fresh(where_set.dtype);
+  Value result = fresh(where_set.dtype);
   const asmjit::InstId blend = choose({inst::kIdVblendmps, inst::kIdVblendmpd}, result.dtype);
   cc_.k(mask.reg.as<as::KReg>()).emit(blend, result.reg, where_clear.reg, where_set.reg);
   return result;

@@ -54,7 +54,7 @@ class Lanes {
 
   template <class... Operands>
   Value make(DType dtype, asmjit::InstId instruction, const Operands&... operands) {
-    const Value result = fresh(dtype);
+    Value result = fresh(dtype);
     cc_.emit(instruction, result.reg, operand(operands)...);
     return result;
   }
