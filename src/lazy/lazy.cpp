@@ -18,17 +18,22 @@ DType operand_dtype(const kernels::Step& step, size_t operand) {
   return operand == 0 ? bool_ : step.dtype;
 }
 
+// The count decides when memory is freed or reused. On a few elements that matters less than the time of counting.
+bool is_counted(Lazy::Purpose purpose, const Storage& storage) {
+  return purpose != Lazy::Purpose::assignment || storage.bytes() > 1024;
+}
+
 }  // namespace
 
 void Lazy::Operand::hold(const Array& given) {
   array = given;
-  array.storage->add_lazy_holders(1);
+  if (is_counted(lazy_.purpose_, *array.storage)) array.storage->add_lazy_holders(1);
 }
 
 void Lazy::Operand::let_go() noexcept {
   if (!array.storage) return;
   unwatch();
-  array.storage->add_lazy_holders(-1);
+  if (is_counted(lazy_.purpose_, *array.storage)) array.storage->add_lazy_holders(-1);
   array.storage = {};
 }
 

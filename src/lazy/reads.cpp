@@ -23,10 +23,10 @@ Array lazy_copy(const Array& array) {
 Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
   const Impl& source = impl(pick.view);
   auto self = Ref<Lazy>::adopt(new Lazy(nullptr, source.dtype, source.device()));
+  self->purpose_ = purpose;
   self->operands_[0].hold(source);
   self->operands_[1].hold(impl(pick.index));
   self->gather_ = std::move(gather);
-  self->purpose_ = purpose;
   self->serial_ = next_serial();
   self->is_of_dry_run_ = is_dry_run();
   self->pick_ = std::move(pick);
@@ -95,12 +95,12 @@ std::optional<DenseRead> Lazy::take_dense() {
   pick_.view = pick_.index = Tensor();
   if (purpose_ != Purpose::under_a_mask) {
     const Array copies[] = {lazy_copy(source), lazy_copy(index)};
+    let_go();
+    purpose_ = Purpose::under_a_mask;
     for (size_t k = 0; k < std::size(copies); ++k) {
-      operands_[k].let_go();
       operands_[k].hold(copies[k]);
       operands_[k].watch_regardless(*copies[k].storage, copies[k].bytes());
     }
-    purpose_ = Purpose::under_a_mask;
     LiveLazies::remove(*this);
     LiveLazies::add(*this);  // after its operands
   }
