@@ -6,7 +6,14 @@ from dataclasses import dataclass
 from html import escape
 
 Case = dict[str, float]  # microseconds by library
-NAMES = {"torch": "PyTorch", "numpy": "NumPy", "paddle": "Paddle", "jax": "jax.jit", "drjit": "Dr.Jit", "hand": "A loop"}
+NAMES = {
+    "torch": "PyTorch",
+    "numpy": "NumPy",
+    "paddle": "Paddle",
+    "jax": "jax.jit",
+    "drjit": "Dr.Jit",
+    "hand": "A loop",
+}
 COLOURS = {"torch": "#d9480f", "torch.compile": "#7048e8", "numpy": "#1971c2", "paddle": "#2f9e44"}
 
 

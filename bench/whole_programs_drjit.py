@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""The programs of whole_programs.cpp that work on each element alone, in Dr.Jit on LLVM, which compiles each as one loop.
+"""The programs of whole_programs.cpp that work on each element alone, in Dr.Jit on LLVM, as one loop each.
 
 usage: whole_programs_drjit.py drjit [SUBSTRING]. Prints `name microseconds`, and each result to the standard error.
 """
