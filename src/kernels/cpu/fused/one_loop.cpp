@@ -20,12 +20,11 @@ bool takes_turn_backwards(int64_t elements) {
   return goes_back;
 }
 
-// Operand 0 is the output, and the inputs follow.
 template <int N>
 class OneLoop {
  public:
   OneLoop(const View& out, const Program& program)
-      : program_(program), views_(views_of(out, program)), walk_(plan_loop<N>(views_, Order::memory)) {}
+      : program_(program), views_(operands_of_store<N>(out, program)), walk_(plan_loop<N>(views_, Order::memory)) {}
 
   bool run() {
     if (walk_.stride[0][0] != 1 || (walk_.rank > 1 && walk_.size[0] < short_row)) return false;
@@ -57,15 +56,6 @@ class OneLoop {
   }
 
  private:
-  static std::array<const View*, N> views_of(const View& out, const Program& program) {
-    static constexpr View absent;
-    std::array<const View*, N> views;
-    views.fill(&absent);
-    views[0] = &out;
-    for (size_t k = 0; k < program.inputs.size(); ++k) views[1 + k] = &program.inputs[k];
-    return views;
-  }
-
   // A line that has just been loaded gains nothing from bypassing the cache.
   Reach reach() const {
     const View& out = *views_[0];

@@ -9,17 +9,7 @@
 namespace inlay::kernels::cpu {
 namespace {
 
-// Operand 0 is the output, and the inputs follow.
 using StoreTiling = Tiling<1 + max_inputs>;
-
-StoreTiling tiling_of(const View& out, const Program& program) {
-  static constexpr View absent;
-  std::array<const View*, 1 + max_inputs> views;
-  views.fill(&absent);
-  views[0] = &out;
-  for (size_t k = 0; k < program.inputs.size(); ++k) views[1 + k] = &program.inputs[k];
-  return StoreTiling(views);
-}
 
 bool is_an_input(const View& out, const Program& program) {
   return std::ranges::any_of(program.inputs, [&](const View& input) { return input.data == out.data; });
@@ -139,7 +129,7 @@ bool CpuFused::store(const View& out, const Program& program) {
   if (!values.fits() || (mask && !mask->fits())) return false;
 
   constexpr int64_t long_row = 256;
-  const StoreTiling tiling = tiling_of(out, program);
+  const StoreTiling tiling(operands_of_store<1 + max_inputs>(out, program));
   const int64_t cost = out.width() + values.cost() + (mask ? mask->cost() : 0);
   parallel_for(tiling.count(), tiling.area() * cost, [&](int64_t begin, int64_t end) {
     Storer storer(out, program, values, mask ? &*mask : nullptr);

@@ -11,6 +11,17 @@ namespace inlay::kernels::cpu {
 
 using InputSet = std::bitset<max_inputs>;
 
+// Operand 0 is the output, and the inputs follow. The rest are empty views.
+template <int N>
+std::array<const View*, N> operands_of_store(const View& out, const Program& program) {
+  static constexpr View absent;
+  std::array<const View*, N> views;
+  views.fill(&absent);
+  views[0] = &out;
+  for (size_t k = 0; k < program.inputs.size(); ++k) views[1 + k] = &program.inputs[k];
+  return views;
+}
+
 // How to find the elements of each input in the row-major order of a program's values.
 struct RowMajorWalks {
   explicit RowMajorWalks(const Program& program);
