@@ -6,6 +6,8 @@ option(INLAY_MPI "Build the MPI module if MPI is found" ON)
 option(INLAY_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_EXAMPLES "Build the examples" ${PROJECT_IS_TOP_LEVEL})
 option(INLAY_INSTALL "Build the inlay command, and install it with the library" ${PROJECT_IS_TOP_LEVEL})
+option(INLAY_PYTHON "Build the Python package, as pip does" OFF)
+option(INLAY_BUNDLE "Load OpenBLAS and libzip so that a wheel can bundle them" OFF)
 option(INLAY_WERROR "Treat warnings as errors" OFF)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -46,6 +48,14 @@ if(NOT libzip_folder IN_LIST CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES)
   list(APPEND CMAKE_BUILD_RPATH ${libzip_folder})
   list(APPEND CMAKE_INSTALL_RPATH ${libzip_folder})
 endif()
+
+set(openblas_soname ${openblas_name}.so.0)
+if(INLAY_BUNDLE) # see python/CMakeLists.txt
+  set(openblas_soname libinlay_openblas.so)
+  set(libzip_soname libinlay_zip.so)
+endif()
+set_property(SOURCE src/kernels/cpu/products/blas.cpp PROPERTY COMPILE_DEFINITIONS INLAY_OPENBLAS_SONAME="${openblas_soname}")
+set_property(SOURCE src/io/npz.cpp PROPERTY COMPILE_DEFINITIONS INLAY_LIBZIP_SONAME="${libzip_soname}")
 
 # Without it, fused statements call a loop for each step.
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
@@ -100,9 +110,7 @@ target_compile_options(inlay_objects PRIVATE ${inlay_warnings} -ffp-contract=off
 # Above the kernels, loops run over a few axes, and a vector load of fields that were just stored one by one stalls.
 set(for_bookkeeping -fno-tree-vectorize -fno-tree-slp-vectorize $<$<CONFIG:Release>:-O2>)
 set_source_files_properties(${bookkeeping} PROPERTIES COMPILE_OPTIONS "${for_bookkeeping}")
-target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}"
-                                                 INLAY_OPENBLAS_SONAME="${openblas_name}.so.0"
-                                                 INLAY_LIBZIP_SONAME="${libzip_soname}")
+target_compile_definitions(inlay_objects PRIVATE INLAY_VERSION="${PROJECT_VERSION}")
 target_link_libraries(inlay_objects PUBLIC inlay_headers fmt::fmt hwy::hwy hwy::hwy_contrib nlohmann_json::nlohmann_json
                                            OpenMP::OpenMP_CXX Threads::Threads ${CMAKE_DL_LIBS}
                                            $<TARGET_NAME_IF_EXISTS:asmjit::asmjit>)
@@ -139,6 +147,9 @@ endif()
 if(INLAY_INSTALL)
   add_subdirectory(tools)
   include(cmake/install.cmake)
+endif()
+if(INLAY_PYTHON)
+  add_subdirectory(python)
 endif()
 if(INLAY_EXAMPLES)
   add_subdirectory(examples)

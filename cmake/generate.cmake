@@ -19,7 +19,7 @@ set(generated_sources src/api/bodies.cpp src/api/entry_points.cpp src/api/sharde
 list(TRANSFORM generated_sources PREPEND ${inlay_generated_dir}/)
 list(TRANSFORM generated_headers PREPEND include/inlay/ OUTPUT_VARIABLE outputs)
 list(APPEND outputs src/dist/declarations.h src/kernels/table_functors.h src/ops/declarations.h docs/ops.md
-     tests/table_op_cases.cpp)
+     tests/table_op_cases.cpp python/table.cpp)
 list(TRANSFORM outputs PREPEND ${inlay_generated_dir}/)
 add_custom_command(
   OUTPUT ${inlay_generated_dir}/stamp

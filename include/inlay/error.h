@@ -14,6 +14,10 @@ struct Error : std::runtime_error {
 struct IndexError : Error {
   using Error::Error;
 };
+/// A dtype that the op does not take, or two that do not go together.
+struct DTypeError : Error {
+  using Error::Error;
+};
 /// An allocation that failed even after the caches were emptied.
 struct OutOfMemoryError : Error {
   using Error::Error;

@@ -11,9 +11,9 @@
 #include <atomic>
 #include <cstdint>
 
-#include "inlay/dlpack.h"
 #include "inlay/index.h"
 #include "inlay/print.h"
+#include "inlay/python_dlpack.h"
 
 // Each extension module has its own copy of all this.
 #pragma GCC visibility push(hidden)
@@ -21,15 +21,9 @@ namespace inlay::detail::python {
 
 namespace py = pybind11;
 
-inline const char* capsule_name(DLPackForm form) {
-  return form == DLPackForm::versioned ? "dltensor_versioned" : "dltensor";
-}
-inline const char* used_capsule_name(DLPackForm form) {
-  return form == DLPackForm::versioned ? "used_dltensor_versioned" : "used_dltensor";
-}
+inline void throw_pending_error() { throw py::error_already_set(); }
 
-// An error in a conversion has no line of the user's.
-inline constexpr Caller nowhere = {{}, nullptr, 0};
+inline py::object as_object(Reference reference) { return py::reinterpret_steal<py::object>(reference.release()); }
 
 // ---- PyTorch's autograd must learn of writes to its tensors ----
 //
@@ -67,78 +61,6 @@ inline void tell_soon() {
   if (!is_scheduled.exchange(true) && Py_AddPendingCall(tell, nullptr) != 0) is_scheduled = false;
 }
 
-inline ArrayOwner pytorch_as_owner(py::handle tensor) {
-  const auto tell = [](void* array) {
-    const py::error_scope exception_in_flight;
-    try {
-      py::module_::import("torch.autograd.graph").attr("increment_version")(py::handle(static_cast<PyObject*>(array)));
-    } catch (py::error_already_set& error) {
-      error.discard_as_unraisable("telling PyTorch of a write");
-    }
-  };
-  const auto release = [](void* array) {
-    if (Py_IsInitialized() == 0) return;
-    const py::gil_scoped_acquire locked;
-    Py_DECREF(static_cast<PyObject*>(array));
-  };
-  return {.array = tensor.inc_ref().ptr(), .tell = tell, .on_note = tell_soon, .release = release};
-}
-
-// ---- Arguments ----
-
-// It does not import the library.
-inline bool is_instance(py::handle array, const char* library, const char* type) {
-  const py::handle module = PyDict_GetItemString(PyImport_GetModuleDict(), library);
-  return module && py::hasattr(module, type) && py::isinstance(array, module.attr(type));
-}
-
-struct Produced {
-  py::object capsule;
-  bool is_copy;
-};
-
-inline Produced capsule_from(py::handle array) {
-  const int device_type = py::int_(py::tuple(array.attr("__dlpack_device__")())[0]);
-  py::dict keywords;
-  if (const auto stream = dlpack_stream(device_type)) keywords["stream"] = *stream;
-  const py::object produce = array.attr("__dlpack__");
-  const py::arg_v version("max_version", py::make_tuple(dlpack_major_version, dlpack_minor_version));
-  bool cannot_share = false;
-  try {
-    return {produce(version, py::arg("copy") = false, **keywords), false};
-  } catch (const py::error_already_set& error) {
-    cannot_share = error.matches(PyExc_BufferError) || error.matches(PyExc_ValueError);
-    if (!cannot_share && !error.matches(PyExc_TypeError)) throw;
-  }
-  try {
-    return {produce(version, **keywords), cannot_share};
-  } catch (const py::error_already_set& error) {
-    if (!error.matches(PyExc_TypeError)) throw;
-  }
-  return {produce(**keywords), cannot_share};  // a producer from before DLPack 1.0
-}
-
-inline Tensor tensor_from(py::handle array) {
-  const bool is_pytorchs = is_instance(array, "torch", "Tensor");
-  // PyTorch keeps the sign of z.conj().imag apart from its memory, and lends that memory without a word.
-  if (is_pytorchs && array.attr("is_neg")().cast<bool>())
-    throw py::buffer_error("the tensor has PyTorch's negative bit set; pass t.resolve_neg()");
-  if (is_pytorchs) tell_at_end_of_call();
-  const auto [capsule, is_copy] = capsule_from(array);
-  const bool read_only = is_copy || is_instance(array, "jax", "Array");  // immutable, though not all say so
-  for (const DLPackForm form : {DLPackForm::versioned, DLPackForm::legacy}) {
-    if (PyCapsule_IsValid(capsule.ptr(), capsule_name(form)) == 0) continue;
-    void* managed = PyCapsule_GetPointer(capsule.ptr(), capsule_name(form));
-    PyCapsule_SetName(capsule.ptr(), used_capsule_name(form));
-    try {
-      return import_argument(managed, form, read_only, is_pytorchs ? pytorch_as_owner(array) : ArrayOwner());
-    } catch (const Error& error) {
-      throw py::buffer_error(error.what());
-    }
-  }
-  throw py::buffer_error("__dlpack__ gave no DLPack capsule, or one that has been used");
-}
-
 // ---- Results ----
 
 // What Python holds. Passed back as an argument, to any module, it is the same tensor, with its history.
@@ -155,40 +77,8 @@ inline const Tensor* tensor_in(py::handle object) {
   return is_ours ? static_cast<const Tensor*>(PyCapsule_GetPointer(capsule.ptr(), tensor_capsule_name())) : nullptr;
 }
 
-template <DLPackForm Form>
-py::object capsule_on(void* managed) {
-  const PyCapsule_Destructor unless_used = [](PyObject* capsule) {
-    if (PyCapsule_IsValid(capsule, capsule_name(Form)) == 0) return;
-    const py::error_scope exception_in_flight;
-    delete_dlpack(PyCapsule_GetPointer(capsule, capsule_name(Form)), Form);
-  };
-  PyObject* capsule = PyCapsule_New(managed, capsule_name(Form), unless_used);
-  if (capsule != nullptr) return py::reinterpret_steal<py::object>(capsule);
-  delete_dlpack(managed, Form);
-  throw py::error_already_set();
-}
-
-inline py::tuple device_of(const Result& result) try {
-  const DLPackDevice device = dlpack_device(result.tensor.device());
-  return py::make_tuple(device.type, device.index);
-} catch (const Error& error) {
-  throw py::buffer_error(error.what());
-}
-
-inline py::object to_capsule(const Result& result, const py::object& stream, const py::object& max_version,
-                             const py::object& dl_device, const py::object& copy) try {
-  const bool is_versioned = !max_version.is_none() && py::tuple(max_version)[0].cast<int>() >= dlpack_major_version;
-  DLPackRequest request = {.form = is_versioned ? DLPackForm::versioned : DLPackForm::legacy,
-                           .is_from_numpy = result.is_for_numpy};
-  if (!stream.is_none()) request.stream = stream.cast<intptr_t>();
-  if (!dl_device.is_none()) request.device = {py::int_(py::tuple(dl_device)[0]), py::int_(py::tuple(dl_device)[1])};
-  if (!copy.is_none()) request.copy = copy.cast<bool>();
-  void* managed = export_result(result.tensor, request);
-  return is_versioned ? capsule_on<DLPackForm::versioned>(managed) : capsule_on<DLPackForm::legacy>(managed);
-} catch (const OutOfMemoryError&) {
-  throw;
-} catch (const Error& error) {
-  throw py::buffer_error(error.what());
+inline py::object to_capsule(const Result& result, const py::args& arguments, const py::kwargs& keywords) {
+  return as_object(lend(result.tensor, arguments.ptr(), keywords.ptr(), result.is_for_numpy));
 }
 
 inline py::tuple shape_of(const Result& result) {
@@ -197,20 +87,17 @@ inline py::tuple shape_of(const Result& result) {
   return {sizes};
 }
 
-inline py::object to_numpy(const Result& result, const py::object& dtype, const py::object& copy) {
-  const py::module_ numpy = py::module_::import("numpy");
-  const py::object shared = numpy.attr("from_dlpack")(Result{.tensor = result.tensor, .is_for_numpy = true});
-  if (copy.is_none()) return numpy.attr("asarray")(shared, dtype);  // only NumPy 2 passes `copy`, or takes None for it
-  return numpy.attr("array")(shared, dtype, py::arg("copy") = copy);
+inline py::object to_array(const Result& result, const py::object& dtype, const py::object& copy) {
+  const py::object producer = py::cast(Result{.tensor = result.tensor, .is_for_numpy = true});
+  return as_object(to_numpy(producer.ptr(), dtype.ptr(), copy.ptr()));
 }
 
 inline void define_result_type() {
   if (py::detail::get_type_info(typeid(Result)) != nullptr) return;
   py::class_<Result>(py::handle(), "Tensor", py::module_local(), "A tensor of inlay's: pass it to from_dlpack.")
-      .def("__dlpack__", &to_capsule, py::kw_only(), py::arg("stream") = py::none(),
-           py::arg("max_version") = py::none(), py::arg("dl_device") = py::none(), py::arg("copy") = py::none())
-      .def("__dlpack_device__", &device_of)
-      .def("__array__", &to_numpy, py::arg("dtype") = py::none(), py::arg("copy") = py::none())
+      .def("__dlpack__", &to_capsule)
+      .def("__dlpack_device__", [](const Result& self) { return as_object(device_of(self.tensor)); })
+      .def("__array__", &to_array, py::arg("dtype") = py::none(), py::arg("copy") = py::none())
       .def("__repr__", [](const Result& self) { return to_string(self.tensor, {}, nowhere); })
       .def("detach", [](const Result& self) { return Result{self.tensor.detach()}; })
       .def_property_readonly("shape", &shape_of)
@@ -257,14 +144,15 @@ struct pybind11::detail::type_caster<inlay::Tensor> {
       python::tell_at_end_of_call();  // it may be a view of PyTorch's memory
       return true;
     }
-    value = python::tensor_from(source);
+    if (python::is_pytorchs(source.ptr())) python::tell_at_end_of_call();
+    value = python::borrow(source.ptr(), python::tell_soon).tensor;
     return true;
   }
 
   static handle cast(const inlay::Tensor& tensor, return_value_policy /*policy*/, handle /*parent*/) {
     namespace python = inlay::detail::python;
     if (!tensor.defined()) return none().release();
-    tensor.strides(python::nowhere);  // a lazy read happens now, and so does any error in it
+    tensor.strides(inlay::detail::nowhere);  // a lazy read happens now, and so does any error in it
     python::define_result_type();
     return pybind11::cast(python::Result{tensor}).release();
   }

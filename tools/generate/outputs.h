@@ -16,6 +16,9 @@ void add_entry_points(Files& files, const Table& table);
 void add_bodies(Files& files, const Table& table);
 // The first two for Sharded.
 void add_sharded(Files& files, const Table& table);
+// The functions and methods of the Python package, and their type stubs.
+void add_python_bindings(Files& files, const Table& table);
+void add_python_stubs(Files& files, const Table& table);
 // The reference, and the rows for the tests.
 void add_reference(Files& files, const Table& table);
 void add_test_rows(Files& files, const Table& table);

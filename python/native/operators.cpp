@@ -1,0 +1,125 @@
+// Arithmetic, comparisons and compound assignment.
+#include "inlay/elementwise.h"
+#include "inlay/products.h"
+#include "temporaries.h"
+
+namespace inlay::python {
+namespace {
+
+using Unary = Tensor (*)(TensorRef, Caller);
+using Binary = Tensor (*)(Operand, Operand, Caller);
+using InPlace = Tensor (Tensor::*)(Operand, Caller) const&;
+
+nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
+
+Tensor positive(TensorRef x, Caller caller) { return x.get().clone(caller); }
+
+template <Unary Op>
+PyObject* unary(PyObject* self) {
+  return guarded([&] {
+    Tensor x = *tensor_in(self);
+    return to_python(run(are_small(x), [&] { return Op(std::move(x), nowhere); }));
+  });
+}
+
+Tensor apply(Binary op, Operand a, Operand b) {
+  return run(are_small(a, b), [&] {
+    promote(Promoting::with_0d_tensors, a, b);
+    return op(std::move(a), std::move(b), nowhere);
+  });
+}
+
+PyObject* apply(Binary op, PyObject* left, PyObject* right) {
+  return guarded([&] {
+    if (!is_array_like(left) || !is_array_like(right)) return not_implemented();
+    return to_python(apply(op, to_operand(left), to_operand(right)));
+  });
+}
+
+template <Binary Op>
+PyObject* binary(PyObject* left, PyObject* right) {
+  return apply(Op, left, right);
+}
+
+// Python runs t[key] += v as `read = t[key]; read += v; t[key] = read`. Nothing can share the elements of a read that
+// has not happened, so a new tensor may take its place. That one is lazy too, and the three calls make one pass.
+bool replace_read(Tensor& read, Binary op, const Operand& value) {
+  const Tensor before = read;
+  if (!detail::is_picked(before) || !detail::is_pending(before) || before.requires_grad()) return false;
+  Tensor result = apply(op, before, value);
+  const bool is_under_same_mask = detail::is_picked(result);
+  if (result.dtype() != before.dtype() || !(is_under_same_mask || result.shape() == before.shape())) return false;
+  read = std::move(result);
+  return true;
+}
+
+PyObject* update(Binary op, InPlace in_place, PyObject* self, PyObject* right) {
+  return guarded([&] {
+    if (!is_array_like(right)) return not_implemented();
+    Operand value = to_written_value(right, *tensor_in(self));
+    if (!replace_read(*tensor_in(self), op, value)) {
+      const Tensor target = *tensor_in(self);
+      run(are_small(target, value), [&] { (target.*in_place)(std::move(value), nowhere); });
+    }
+    return nb::borrow(self);
+  });
+}
+
+template <Binary Op, InPlace Method>
+PyObject* compound(PyObject* self, PyObject* right) {
+  return update(Op, Method, self, right);
+}
+
+PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
+  return modulus == Py_None ? binary<pow>(base, exponent) : not_implemented().release().ptr();
+}
+
+PyObject* power_in_place(PyObject* self, PyObject* exponent, PyObject* /*modulus*/) {
+  return compound<pow, &Tensor::pow_>(self, exponent);
+}
+
+PyObject* product(PyObject* left, PyObject* right) {
+  return guarded([&] {
+    if (!is_array_like(left) || !is_array_like(right)) return not_implemented();
+    Tensor a = to_tensor(left);
+    Tensor b = to_tensor(right);
+    return to_python(run(are_small(a, b), [&] {
+      promote(Promoting::always, a, b);
+      return matmul(a, b, nowhere);
+    }));
+  });
+}
+
+PyObject* compare(PyObject* self, PyObject* other, int relation) {
+  static_assert(Py_LT == 0 && Py_LE == 1 && Py_EQ == 2 && Py_NE == 3 && Py_GT == 4 && Py_GE == 5);
+  constexpr Binary comparisons[] = {lt, le, eq, ne, gt, ge};
+  return apply(comparisons[relation], self, other);
+}
+
+template <Binary Op, InPlace Method>
+void add_both(Slots& slots, int plain_id, int compound_id) {
+  slots.push_back(slot(plain_id, binary<Op>));
+  slots.push_back(slot(compound_id, compound<Op, Method>));
+}
+
+}  // namespace
+
+void add_operators(Slots& slots) {
+  slots.insert(slots.end(), {slot(Py_nb_negative, unary<neg>), slot(Py_nb_positive, unary<positive>),
+                             slot(Py_nb_absolute, unary<abs>), slot(Py_nb_invert, unary<bitwise_not>),
+                             slot(Py_nb_power, power), slot(Py_nb_inplace_power, power_in_place),
+                             slot(Py_nb_matrix_multiply, product), slot(Py_tp_richcompare, compare)});
+  add_both<add, &Tensor::add_>(slots, Py_nb_add, Py_nb_inplace_add);
+  add_both<sub, &Tensor::sub_>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
+  add_both<mul, &Tensor::mul_>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
+  add_both<div, &Tensor::div_>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
+  add_both<floor_divide, &Tensor::floor_divide_>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
+  add_both<remainder, &Tensor::remainder_>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
+  add_both<bitwise_and, &Tensor::bitwise_and_>(slots, Py_nb_and, Py_nb_inplace_and);
+  add_both<bitwise_or, &Tensor::bitwise_or_>(slots, Py_nb_or, Py_nb_inplace_or);
+  add_both<bitwise_xor, &Tensor::bitwise_xor_>(slots, Py_nb_xor, Py_nb_inplace_xor);
+  add_both<bitwise_left_shift, &Tensor::bitwise_left_shift_>(slots, Py_nb_lshift, Py_nb_inplace_lshift);
+  add_both<bitwise_right_shift, &Tensor::bitwise_right_shift_>(slots, Py_nb_rshift, Py_nb_inplace_rshift);
+}
+
+}  // namespace inlay::python
