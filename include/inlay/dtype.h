@@ -8,7 +8,7 @@
 #pragma GCC visibility push(default)
 namespace inlay {
 
-/// int4 holds -8 to 7 in one byte. It and those after complex128 are for storage, casts, comparisons and data movement.
+/// int4 holds -8 to 7 in one byte. It and the float8 types are for storage, casts, comparisons and data movement.
 enum class DType : uint8_t {
   bool_,
   int4,

@@ -37,6 +37,7 @@ class Scalar {
     const bool has_wrapped = (integer_ < 0) != (real_ < 0);
     return (dtype_ == bool_ || dtype_ == int64) && !has_wrapped;
   }
+  /// Of a bool or an integer. One that does not fit is a uint64_t, and these are its bits.
   constexpr int64_t integer() const { return integer_; }
 
  private:

@@ -62,10 +62,7 @@ Moved send_parts(ProcessGroup& process_group, const Tensor& part, const Split& s
 // Over the first axis, which has an entry for each rank.
 Tensor reduce_entries(const Tensor& entries, Reduce how) {
   const DType dtype = entries.dtype();
-  const bool is_ordered = how == Reduce::max || how == Reduce::min;
-  // int64, in which uint64 is computed, has another order.
-  const bool widens = is_storage_only(dtype) && !(is_ordered && dtype == DType::uint64);
-  const Tensor terms = widens ? entries.to(computed(dtype)) : entries;
+  const Tensor terms = has_arithmetic(dtype) ? entries : entries.to(computed(dtype));
   switch (how) {
     case Reduce::sum: return terms.sum(0).to(dtype);
     case Reduce::mean: return terms.mean(0).to(dtype);

@@ -139,7 +139,7 @@ Tensor first_extreme(const Across& across, const Reduction& values, const Reduct
 }
 
 double divisor_of(const Across& across, const VarOptions& options) {
-  return std::max(across.count() - static_cast<double>(options.correction), 0.0);
+  return std::max(across.count() - options.correction.real(), 0.0);
 }
 
 // From the mean, in a wide dtype, and times a power of two.

@@ -128,10 +128,12 @@ IndexAlong take_advanced(Narrowing& narrowing, kernels::PickedAxes& picked, cons
     return {mask.unsqueeze(0), 1, axis};
   }
   const Impl& t = impl(Handle::tensor(index));
-  if (t.dtype == bool_ && !std::equal(t.shape().begin(), t.shape().end(), shape.begin() + axis))
+  // As in NumPy, a mask's axis of size 0 picks nothing from an axis of any size.
+  const auto fits = [](int64_t of_mask, int64_t size) { return of_mask == size || of_mask == 0; };
+  if (t.dtype == bool_ && !std::equal(t.shape().begin(), t.shape().end(), shape.begin() + axis, fits))
     fail<IndexError>("a mask of shape {} does not match the shape {} from axis {}; an index mask never broadcasts",
                      t.shape(), shape, axis);
-  for (int from = axis; from < axis + used; ++from) pick(from, shape[from]);
+  for (int k = 0; k < used; ++k) pick(axis + k, t.dtype == bool_ ? t.shape()[k] : shape[axis + k]);
   return {Handle::tensor(index), t.dtype == bool_ ? t.numel() : shape[axis], axis};
 }
 

@@ -64,7 +64,7 @@ struct Or : Functor<2, bools | integers> { template <class T> INLAY_HD static T 
 struct Xor : Functor<2, bools | integers> { template <class T> INLAY_HD static T apply(T a, T b) { return static_cast<T>(a ^ b); } };
 
 struct Neg : Functor<1, integers | inexact> { template <class T> INLAY_HD static T apply(T x) { return convert<T>(-wrapping(x)); } };
-struct Sign : Functor<1, integers | reals> { template <class T> INLAY_HD static T apply(T x) { return static_cast<T>((x > 0 ? T{1} : T{0}) - (is_negative(x) ? T{1} : T{0})); } };
+struct Sign : Functor<1, integers | reals> { template <class T> INLAY_HD static T apply(T x) { return unless_nan(x, static_cast<T>((x > 0 ? T{1} : T{0}) - (is_negative(x) ? T{1} : T{0}))); } };
 struct Conj : Functor<1, complexes> { template <class T> INLAY_HD static T apply(T z) { return {z.re, -z.im}; } };
 struct Floor : Functor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::floor(x); } };
 struct Ceil : Functor<1, reals> { template <class T> INLAY_HD static T apply(T x) { return std::ceil(x); } };

@@ -1,4 +1,5 @@
-// Complex arithmetic for host and device code. Branch cuts are those of std::complex.
+// Complex arithmetic for host and device code. The functions have the branch cuts, infinities, NaNs and signed zeros of
+// C's Annex G. Products and quotients do not recover an infinity from NaNs, as C's may.
 #pragma once
 
 #include <limits>
@@ -47,11 +48,17 @@ INLAY_HD bool operator==(Complex<T> a, Complex<T> b) {
   return a.re == b.re && a.im == b.im;
 }
 
+// What the sine and the cosine of an infinity or a NaN are.
+template <class T>
+INLAY_HD T nan_from(T not_finite) {
+  return not_finite * 0;
+}
+
 template <class T>
 INLAY_HD Complex<T> exp(Complex<T> z) {
   if (z.im == 0) return {std::exp(z.re), z.im};
+  if (std::isinf(z.re) && !std::isfinite(z.im)) return z.re < 0 ? Complex<T>{0, 0} : Complex<T>{z.re, nan_from(z.im)};
   const T root = std::exp(z.re / 2);  // in two halves, since the product may be finite where exp(re) is not
-  if (root == 0) return {0, 0};
   return {root * std::cos(z.im) * root, root * std::sin(z.im) * root};
 }
 
@@ -87,24 +94,34 @@ INLAY_HD Complex<T> sqrt(Complex<T> z) {
   return z.re >= 0 ? Complex<T>{major, std::copysign(minor, z.im)} : Complex<T>{minor, std::copysign(major, z.im)};
 }
 
-// a * b, where a zero `a` stays zero although `b` has overflowed.
+// {a * cosh(x), b * sinh(x)}, which may be finite where those functions are not. A zero factor gives zero.
 template <class T>
-INLAY_HD T scaled(T a, T b) {
-  return a == 0 ? a * std::copysign(T{1}, b) : a * b;
+INLAY_HD Complex<T> times_cosh_and_sinh(T a, T b, T x) {
+  const T signed_b = b * std::copysign(T{1}, x);
+  if (!(std::fabs(x) > 40)) return {a == 0 ? a : a * std::cosh(x), b == 0 ? signed_b : b * std::sinh(x)};
+  const T root = std::exp(std::fabs(x) / 2);
+  return {a == 0 ? a : a * root / 2 * root, b == 0 ? signed_b : signed_b * root / 2 * root};
 }
 
 template <class T>
 INLAY_HD Complex<T> sin(Complex<T> z) {
-  return {scaled(std::sin(z.re), std::cosh(z.im)), std::cos(z.re) * std::sinh(z.im)};
+  if (!std::isfinite(z.re)) return {nan_from(z.re), z.im == 0 || std::isinf(z.im) ? z.im : nan_from(z.re)};
+  return times_cosh_and_sinh(std::sin(z.re), std::cos(z.re), z.im);
 }
 
 template <class T>
 INLAY_HD Complex<T> cos(Complex<T> z) {
-  return {std::cos(z.re) * std::cosh(z.im), -scaled(std::sin(z.re), std::sinh(z.im))};
+  if (!std::isfinite(z.re))
+    return {std::isinf(z.im) ? std::fabs(z.im) : nan_from(z.re), z.im == 0 ? z.im : nan_from(z.re)};
+  return times_cosh_and_sinh(std::cos(z.re), -std::sin(z.re), z.im);
 }
 
 template <class T>
 INLAY_HD Complex<T> tanh(Complex<T> z) {
+  // The Array API gives this zero the sign of the imaginary part, and C that of the sine of twice that.
+  if (std::isinf(z.re)) return {std::copysign(T{1}, z.re), std::copysign(T{0}, z.im)};
+  if (z.im == 0) return {std::tanh(z.re), z.im};
+  if (!std::isfinite(z.im)) return {z.re == 0 ? z.re : nan_from(z.im), nan_from(z.im)};
   const T sine = std::sin(z.im);
   const T cosine = std::cos(z.im);
   if (std::fabs(z.re) > 20) return {std::copysign(T{1}, z.re), 4 * sine * cosine * std::exp(-2 * std::fabs(z.re))};

@@ -33,11 +33,15 @@ inline constexpr bool is_half_v = std::is_same_v<T, Half> || std::is_same_v<T, B
 template <class T>
 inline constexpr bool is_complex_v = std::is_same_v<T, Complex<float>> || std::is_same_v<T, Complex<double>>;
 
-// Such a dtype can be cast, compared and moved. Kernels that do arithmetic are never given one.
+// Ops compute these with the kernels of signed types. See Note [Unsigned integers].
+constexpr bool is_wide_unsigned(DType type) {
+  return type == DType::uint16 || type == DType::uint32 || type == DType::uint64;
+}
+
+// Kernels can cast, compare and move such a dtype. Those that do arithmetic are never given one.
 constexpr bool is_storage_only(DType type) {
-  const bool is_wide_unsigned = is_integer(type) && !detail::facts_of(type).is_signed && element_size(type) > 1;
   const bool is_float8 = is_floating_point(type) && element_size(type) == 1;
-  return type == DType::int4 || is_wide_unsigned || is_float8;
+  return type == DType::int4 || is_wide_unsigned(type) || is_float8;
 }
 template <class T>
 inline constexpr bool is_storage_only_v = std::is_same_v<T, Int4> || is_float8_v<T> ||

@@ -28,6 +28,7 @@ std::string limits(DType dtype) {
 
 std::string shown(const Scalar& number) {
   if (number.fits_int64()) return fmt::format("{}", number.integer());
+  if (number.dtype() == int64) return fmt::format("{}", static_cast<uint64_t>(number.integer()));
   if (number.imag() == 0) return fmt::format("{}", number.real());
   return fmt::format("{}{:+}i", number.real(), number.imag());
 }

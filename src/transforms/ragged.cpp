@@ -122,7 +122,7 @@ class RaggedReduction {
 
   Tensors spread() const {
     const Tensor offsets = widened(read_.cells) - mean_of(read_.cells, true);
-    const Tensor freedom = (count() - call_.find<VarOptions>("options")->correction).clamp_min(0);
+    const Tensor freedom = (count().to(float64) - call_.find<VarOptions>("options")->correction.real()).clamp_min(0);
     const DType dtype = real_dtype(read_.cells.dtype());
     if (call_.name() == "var") return {(sum_of((offsets * offsets.conj()).real(), keeps_axes()) / freedom).to(dtype)};
     const Tensor length = offsets.masked_fill(~read_.kept(), 0).norm(2, axes_, keeps_axes());

@@ -110,7 +110,7 @@ Tensors elementwise_by_gradient(const Parts& parts) {
   for (const Tensor& value : values) {
     if (value.defined()) shape = broadcast_shapes(shape, value.shape());
   }
-  bool is_diagonal = true;
+  bool is_diagonal = !is_among(parts.call.name(), {"make_complex", "polar"});  // whose results alone are complex
   for (size_t i = 0; i < values.size(); ++i) {
     if (parts.tangents[i].defined() && values[i].shape() != shape) is_diagonal = false;
     if ((values[i].defined() || parts.call.has("exponent")) && is_complex(result_type({parts.operand(i)})))

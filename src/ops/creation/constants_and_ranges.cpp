@@ -40,6 +40,7 @@ Scalar real_number(const Operand& operand) {
   if (is_complex(result_type({operand}))) fail("takes real numbers, not complex ones");
   if (operand.is_number()) return operand.number();
   const Tensor& t = operand.tensor();
+  if (t.dtype() == uint64) return t.item<uint64_t>();
   return is_floating_point(t.dtype()) ? Scalar(t.item<double>()) : Scalar(t.item<int64_t>());
 }
 
@@ -48,14 +49,25 @@ void require_in_range(const Scalar& first, const Scalar& last, DType dtype) {
   require_fit(last, dtype);
 }
 
-Tensor integer_range(int64_t start, int64_t stop, int64_t step, const Options& options) {
-  const __int128_t distance = __int128_t{stop} - start;
-  const int64_t nearly_a_step = step > 0 ? step - 1 : step + 1;
-  const __int128_t length = (distance + nearly_a_step) / step;
+// Any int64 or uint64, in a type that holds both, and back.
+__int128_t exact_integer(const Scalar& number) {
+  if (number.fits_int64()) return number.integer();
+  return static_cast<uint64_t>(number.integer());
+}
+Scalar as_number(__int128_t integer) {
+  if (integer < 0) return static_cast<int64_t>(integer);
+  return static_cast<uint64_t>(integer);
+}
+
+Tensor integer_range(const Scalar& from, const Scalar& to, const Scalar& by, const Options& options) {
+  const __int128_t start = exact_integer(from);
+  const __int128_t step = exact_integer(by);
+  const __int128_t nearly_a_step = step > 0 ? step - 1 : step + 1;
+  const __int128_t length = (exact_integer(to) - start + nearly_a_step) / step;
   const auto count = static_cast<int64_t>(std::clamp<__int128_t>(length, 0, max_bytes));
-  if (count > 0)
-    require_in_range(start, static_cast<int64_t>(start + __int128_t{count - 1} * step), options.dtype.value_or(int64));
-  return generate({count}, {.kind = Sequence::Kind::integer_range, .first = start, .count = step}, int64, options);
+  if (count > 0) require_in_range(from, as_number(start + (count - 1) * step), options.dtype.value_or(int64));
+  const Sequence range = {.kind = Sequence::Kind::integer_range, .first = from.integer(), .count = by.integer()};
+  return generate({count}, range, int64, options);
 }
 
 }  // namespace
@@ -85,8 +97,10 @@ Tensor core::op_arange(const Operand& start, const Operand& stop, const Operand&
   const double length = std::ceil((to.real() - from.real()) / by.real());
   if (!std::isfinite(length) || !std::isfinite(by.real()))
     fail("cannot count from {} to {} in steps of {}", from.real(), to.real(), by.real());
-  if (from.fits_int64() && to.fits_int64() && by.fits_int64())
-    return integer_range(from.integer(), to.integer(), by.integer(), options);
+  // The range is made in int64, whose bits serve a larger number only in an integer dtype.
+  const bool gives_integers = options.dtype && is_integer(*options.dtype);
+  const auto is_exact = [&](const Scalar& n) { return n.fits_int64() || (gives_integers && n.dtype() == int64); };
+  if (is_exact(from) && is_exact(to) && is_exact(by)) return integer_range(from, to, by, options);
   const auto count = static_cast<int64_t>(std::clamp(length, 0.0, static_cast<double>(max_bytes)));
   if (count > 0)
     require_in_range(from, from.real() + (length - 1) * by.real(), options.dtype.value_or(get_default_dtype()));
@@ -94,11 +108,20 @@ Tensor core::op_arange(const Operand& start, const Operand& stop, const Operand&
                   get_default_dtype(), options);
 }
 
-Tensor core::op_linspace(double start, double stop, int64_t count, const Options& options) {
+Tensor core::op_linspace(const Scalar& start, const Scalar& stop, int64_t count, const Options& options) {
   if (count < 0) fail("the count cannot be negative, but is {}", count);
-  require_in_range(start, stop, options.dtype.value_or(get_default_dtype()));
-  const Sequence range{.kind = Sequence::Kind::evenly_spaced, .count = count, .start = start, .stop = stop};
-  return generate({count}, range, get_default_dtype(), options);
+  const DType dtype = options.dtype.value_or(inexact_dtype(result_type({start, stop})));
+  const auto between = [&](double first, double last, const Options& made) {
+    require_in_range(first, last, *made.dtype);
+    const Sequence range{.kind = Sequence::Kind::evenly_spaced, .count = count, .start = first, .stop = last};
+    return generate({count}, range, dtype, made);
+  };
+  require_in_range(start, stop, dtype);
+  if (start.imag() == 0 && stop.imag() == 0)
+    return between(start.real(), stop.real(), {dtype, options.device, options.requires_grad});
+  const Options part = {real_dtype(dtype), options.device};
+  const Tensor z = make_complex(between(start.real(), stop.real(), part), between(start.imag(), stop.imag(), part));
+  return finished(z.to(dtype), options);
 }
 
 Tensor core::op_eye(int64_t rows, int64_t columns, const Options& options) {

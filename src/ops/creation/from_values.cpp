@@ -32,6 +32,7 @@ void flatten(const Literal& literal, const Shape& shape, size_t depth, std::vect
 }
 
 Scalar number_in(const std::byte* element, DType dtype) {
+  if (dtype == uint64) return kernels::load_as<uint64_t>(element, dtype);
   if (!is_differentiable(dtype)) return kernels::load_as<int64_t>(element, dtype);
   const auto z = kernels::load_as<kernels::Complex<double>>(element, dtype);
   return std::complex(z.re, z.im);

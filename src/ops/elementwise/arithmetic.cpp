@@ -6,6 +6,7 @@
 #include "autograd/record.h"
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/fused/steps.h"
 
 namespace inlay::core {
@@ -77,12 +78,14 @@ Tensor combine(Arithmetic kind, const Operand& a, const Operand& b) {
 
 Tensor combine_in_place(Arithmetic kind, const Tensor& target, const Operand& other) {
   const Input x(target);
-  const Input y(other);
+  Input y(other);
   const Array& self = *x.tensor;
   const DType compute = update_type(kind, x, y);
   if (!broadcasts_to(y.shape(), self.shape()))
     fail("the shape {} does not broadcast to the target's, {}", y.shape(), self.shape());
   require_device(y, self.device());
+  const Scalar number = other.is_number() ? as_computed(other.number(), self.dtype) : 0;
+  if (other.is_number()) y = number;
 
   Write write(target, {y});
   if (write.is_recorded()) record_rule(kind, x, y, write, [&](auto rule) { write.record(std::move(rule)); });

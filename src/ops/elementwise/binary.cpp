@@ -73,6 +73,20 @@ Tensor core::op_xlogy(const Operand& a, const Operand& b) {
   return where(y.isnan(), NAN, absorbing_mul(x, logarithm)).to(dtype);
 }
 
+// Not re + im * i, in which an infinity would make a NaN and a zero would lose its sign.
+Tensor core::op_make_complex(const Operand& re, const Operand& im) {
+  const auto [dtype, x, y] = RealPair(re, im, inexact_type(re, im));
+  Tensor z = empty(broadcast_shapes(x.shape(), y.shape()), {complex_dtype(dtype), common_device({x, y})});
+  z.real().copy_(x);
+  z.imag().copy_(y);
+  return z;
+}
+
+Tensor core::op_polar(const Operand& radius, const Operand& radians) {
+  const auto [dtype, length, turn] = RealPair(radius, radians, inexact_type(radius, radians));
+  return make_complex(length * turn.cos(), length * turn.sin());
+}
+
 Tensor core::op_fmax(const Operand& a, const Operand& b) { return extreme_number(a, b, true); }
 Tensor core::op_fmin(const Operand& a, const Operand& b) { return extreme_number(a, b, false); }
 

@@ -19,7 +19,7 @@ enum class Tie { shared, first };
 // One that would be kept is left to be refused, as in any other store.
 Scalar harmless_number(const Scalar& number, DType dtype, Keep keep) {
   const bool is_never_kept = (keep == Keep::smaller) == (number.real() > 0);
-  if (!is_never_kept || Constant().try_store(number, computed(dtype))) return number;
+  if (!is_never_kept || Constant().try_store(number, is_half(dtype) ? float32 : dtype)) return number;
   if (is_floating_point(dtype)) return std::copysign(INFINITY, number.real());
   return keep == Keep::smaller ? range_of(dtype).high : range_of(dtype).low;
 }

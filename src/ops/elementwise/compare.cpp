@@ -1,5 +1,6 @@
 // Ops that give truth values. None has a gradient.
 #include "ops/composing.h"
+#include "ops/elementwise/unsigned.h"
 
 namespace inlay {
 
@@ -16,7 +17,7 @@ struct NumberToCompare {
     if (is_differentiable(promoted) && !is_differentiable(tensor)) {
       dtype = widest;
     } else if (!stored.try_store(given, promoted)) {
-      dtype = given.fits_int64() && is_integer(promoted) && promoted != DType::uint64 ? int64 : widest;
+      dtype = given.fits_int64() && is_integer(promoted) ? int64 : widest;
     } else if (is_floating_point(promoted)) {
       number = kernels::load_as<double>(stored.bytes, promoted);
     }
@@ -32,20 +33,20 @@ Tensor rounded_to(Impl& t, DType dtype) {
   return may_have_more_digits ? cast(t, dtype) : handle_of(t);
 }
 
-// An int64 that is in the same order as this uint64.
-Tensor as_signed(Input x) {
-  const Tensor bits = x.tensor != nullptr ? cast(x, int64) : full({}, *x.number, {DType::uint64}).to(int64);
-  return bits ^ INT64_MIN;
+// They promote to float64, which would round them.
+Tensor compare_signed_and_unsigned(Op op, Input x, Input y) {
+  const Tensor left = int64_bits(x);
+  const Tensor right = int64_bits(y);
+  const bool if_unsigned_is_larger = needs_uint64(x) ? op == op_of<op::NotEqual> : op != op_of<op::Equal>;
+  return where((left | right) < 0, if_unsigned_is_larger, map(op, {left, right}, int64, bool_));
 }
 
-Tensor compare_in(DType dtype, Op op, Input x, Input y) {
-  if (dtype == DType::uint64) return map(op, {as_signed(x), as_signed(y)}, int64, bool_);
-  return map(op, {x, y}, dtype, bool_);
-}
+Tensor compare_in(DType dtype, Op op, Input x, Input y) { return map(op, {x, y}, dtype, bool_); }
 
 Tensor compare(Op op, Input x, Input y) {
   const DType dtype = result_type({x, y});
   require_arithmetic({}, dtype, kernels::facts_of(op).kinds);
+  if (share_no_integer_dtype(x, y)) return compare_signed_and_unsigned(op, x, y);
   if (x.tensor != nullptr && y.number != nullptr) {
     const NumberToCompare right(*y.number, x.tensor->dtype, dtype);
     return compare_in(right.dtype, op, x, right.number);
@@ -56,7 +57,7 @@ Tensor compare(Op op, Input x, Input y) {
   }
   if (x.tensor == nullptr || x.tensor->dtype == y.tensor->dtype) return compare_in(dtype, op, x, y);
   if (is_floating_point(dtype))
-    return map(op, {rounded_to(*x.tensor, dtype), rounded_to(*y.tensor, dtype)}, dtype, bool_);
+    return compare_in(dtype, op, rounded_to(*x.tensor, dtype), rounded_to(*y.tensor, dtype));
   // A 0-d integer must not wrap into the other's dtype.
   return compare_in(is_integer(dtype) ? promote_types(x.tensor->dtype, y.tensor->dtype) : dtype, op, x, y);
 }

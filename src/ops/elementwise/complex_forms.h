@@ -1,11 +1,12 @@
-// Functions of complex tensors that have no functor of their own. Branch cuts are those of std::complex. None records
-// anything.
+// Functions of complex tensors that have no functor of their own. Branch cuts, infinities, NaNs and signed zeros are
+// those of C's Annex G. None records anything.
 #pragma once
 
 #include "inlay/tensor.h"
 
 namespace inlay::core::complex {
 
+Tensor round(const Tensor& z);
 Tensor exp2(const Tensor& z);
 Tensor expm1(const Tensor& z);
 Tensor log2(const Tensor& z);

@@ -8,12 +8,14 @@ using namespace core;
 
 namespace {
 
-// A 0-d tensor may be wider than the result, and must not wrap before it divides.
+// A 0-d tensor may be wider than the result, and must not wrap before it divides. Between uint64 and a signed dtype it
+// has to, since float64 would round both.
 DType wide_enough_for(DType dtype, Input x, Input y) {
+  DType wide = dtype;
   for (const Impl* t : {x.tensor, y.tensor}) {
-    if (t != nullptr) dtype = promote_types(dtype, t->dtype);
+    if (t != nullptr) wide = promote_types(wide, t->dtype);
   }
-  return dtype;
+  return is_integer(wide) ? wide : total_dtype(dtype);
 }
 
 template <class Functor>

@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "inlay/creation.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/fused/steps.h"
 
 namespace inlay::core {
@@ -41,6 +42,8 @@ using Views = std::array<kernels::View, kernels::max_arity>;
 }  // namespace
 
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
+  if (is_wide_unsigned(dtype)) [[unlikely]]
+    return map_unsigned(op, inputs, dtype, result);
   const Impl* first = inputs.begin()->tensor;
   if (first == nullptr || may_be_lazy(first->numel())) return map_any(op, inputs, computed(dtype), result);
   const Impl* last = std::prev(inputs.end())->tensor;

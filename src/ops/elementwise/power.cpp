@@ -35,7 +35,8 @@ Tensor power(Input base, Input exponent, DType dtype) {
   const bool exponent_may_wrap =
       is_integer(dtype) && (exponent.tensor == nullptr || promote_types(exponent.tensor->dtype, dtype) != dtype);
   if (exponent_may_wrap && base.number != nullptr) require_fit(*base.number, dtype);
-  return map(op_of<op::Pow>, {base, exponent}, exponent_may_wrap ? int64 : dtype, dtype);
+  const DType wide = exponent.number != nullptr ? total_dtype(dtype) : int64;
+  return map(op_of<op::Pow>, {base, exponent}, exponent_may_wrap ? wide : dtype, dtype);
 }
 
 // n * x^(n - 1), which is 0 where n is, even at x = 0.

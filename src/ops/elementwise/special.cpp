@@ -44,6 +44,7 @@ Tensor with_finite_numbers(const Tensor& x, double nan, std::optional<double> po
 
 Tensor core::op_round(const Tensor& x, int64_t decimals) {
   if (decimals >= 0 && is_integer(x.dtype())) return x.round();
+  if (is_complex(x.dtype())) return make_complex(x.real().round(decimals), x.imag().round(decimals));
   require_floating(x, "the tensor");
   const double scale = std::pow(10.0, std::abs(static_cast<double>(decimals)));
   const Tensor wide = x.to(float64);
@@ -87,10 +88,8 @@ Tensor core::op_nan_to_num(const Tensor& x, double nan, std::optional<double> po
   if (!is_differentiable(x.dtype())) return x.clone();
   require_computable(x.dtype());
   if (!is_complex(x.dtype())) return with_finite_numbers(x, nan, posinf, neginf);
-  Tensor out = empty_like(x);
-  out.real().copy_(with_finite_numbers(x.real(), nan, posinf, neginf));
-  out.imag().copy_(with_finite_numbers(x.imag(), nan, posinf, neginf));
-  return out;
+  return make_complex(with_finite_numbers(x.real(), nan, posinf, neginf),
+                      with_finite_numbers(x.imag(), nan, posinf, neginf));
 }
 
 }  // namespace inlay

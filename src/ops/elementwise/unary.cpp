@@ -27,6 +27,20 @@ Tensor modulus(const Tensor& z) {
   return out;
 }
 
+// The parts are first divided by the larger, so that the length neither overflows nor loses digits. That changes no
+// derivative, since the direction does not depend on the scale.
+Tensor direction(const Tensor& z) {
+  const Tensor largest = maximum(z.detach().real().abs(), z.detach().imag().abs());
+  const Tensor is_zero = largest == 0;
+  const auto scaled = [&](const Tensor& part) {
+    return where(part.isinf(), part.detach().sign(), part / largest.masked_fill(is_zero, 1));
+  };
+  const Tensor x = scaled(z.real()).masked_fill(is_zero, 1);
+  const Tensor y = scaled(z.imag());
+  const Tensor length = hypot(x, y);
+  return make_complex(x / length, y / length).masked_fill(is_zero, 0);
+}
+
 // Beyond this both forms have a slope of exactly 0 or 1, and powers of x could overflow.
 Tensor short_of_saturation(const Tensor& x) { return clamp(x, -50, 50); }
 
@@ -74,7 +88,14 @@ Tensor core::op_abs(const Tensor& x) {
 Tensor core::op_sign(const Tensor& x) {
   static constexpr Unary unary = {mapped<op::Sign>, Keeps::nothing,
                                   [](const Tensor& g, const Tensor&) { return zeros_like(g); }};
+  if (is_complex(x.dtype())) return direction(x);
   return x.dtype() == bool_ ? x.clone() : unary(x);
+}
+
+Tensor core::op_angle(const Tensor& z) {
+  if (is_complex(z.dtype())) return atan2(z.imag(), z.real());
+  require_computable(z.dtype());
+  return z.to(inexact_dtype(z.dtype())).sign().clamp_max(0).abs() * std::numbers::pi;
 }
 
 // It keeps its result in every dtype, which the next layer keeps anyway.

@@ -5,6 +5,7 @@
 #include "ops/composing.h"
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/reduction/scaling.h"
 #include "ops/scans/recurrence.h"
@@ -134,7 +135,8 @@ Tensor reduced(const Tensor& x, const Positions& positions, const Tensor& source
     fail(R"(the reduction must be "sum", "prod", "mean", "amax" or "amin", not "{}")", reduce);
   require_ordered(x);
   const Combine extreme = reduce == "amax" ? Combine::maximum : Combine::minimum;
-  return combined(widened(x), positions, widened(entries), extreme, include_self).to(dtype);
+  const auto keys = [](const Tensor& t) { return order_keys(widened(t)); };
+  return from_order_keys(combined(keys(x), positions, keys(entries), extreme, include_self), dtype);
 }
 
 // One call of scatter_reduce or index_reduce.

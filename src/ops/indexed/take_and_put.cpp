@@ -32,10 +32,20 @@ bool can_borrow(const IndexAlong& along) {
                                                  along.size);
 }
 
+DType signed_twin(DType dtype) {
+  if (dtype == uint16) return int16;
+  return dtype == uint32 ? int32 : int64;
+}
+
 void run_put(const Array& target, const Positions& positions, const Source& source, Combine combine) {
   const Layout compact = source.array().layout.expanded(positions.compact_shape(target.shape()));
-  target.backend().indexed().put(target.view(), source.array().view(compact), positions.axes, data_of(positions),
-                                 combine);
+  View cells = target.view();
+  View entries = source.array().view(compact);
+  if (is_wide_unsigned(target.dtype)) {  // sums and products wrap to the same bits
+    cells.dtype = signed_twin(target.dtype);
+    entries.dtype = cells.dtype;
+  }
+  target.backend().indexed().put(cells, entries, positions.axes, data_of(positions), combine);
 }
 
 void put_rule(Backward& b, const Positions& positions, bool accumulate) {

@@ -21,8 +21,21 @@ double tolerance_for(const Tensor& a, std::optional<double> rtol) {
   return rtol.value_or(std::max(of_elements * epsilon_of(a.dtype()), longer * epsilon_of(float64)));
 }
 
+// The same, or one for each matrix, with an axis for its singular values.
+Operand tolerances_for(const Tensor& a, const std::optional<Operand>& rtol) {
+  if (!rtol) return tolerance_for(a, {});
+  if (is_complex(result_type({*rtol}))) fail("rtol must be real, not complex");
+  if (rtol->is_number()) return tolerance_for(a, rtol->number().real());
+  const Tensor& each = rtol->tensor();
+  if (!broadcasts_to(each.shape(), batch_of(a)))
+    fail("the shape of rtol, {}, does not broadcast to that of the batch, {}", each.shape(), batch_of(a));
+  require_device(each, a.device());
+  require_none(~(each >= 0), "rtol cannot be negative or NaN, but its element {} is");
+  return each.detach().to(float64).to(a.device()).unsqueeze(-1);
+}
+
 // Which of the singular values count.
-Tensor significant(const Tensor& s, double rtol) {
+Tensor significant(const Tensor& s, const Operand& rtol) {
   return s > s.narrow(-1, 0, std::min<int64_t>(s.size(-1), 1)) * rtol;
 }
 
@@ -41,7 +54,7 @@ struct Fit {
 };
 
 // For a square triangle. At full rank it is only solved, which spares finding the singular vectors.
-Fit fit_triangle(const Tensor& a, bool is_upper, const Tensor& b, double rtol) {
+Fit fit_triangle(const Tensor& a, bool is_upper, const Tensor& b, const Operand& rtol) {
   if (can_peek(a)) {
     const Tensor s = linalg::svdvals(a);
     if (is_known_clear(~significant(s, rtol))) return {solved_triangular(a, b, {is_upper, false}), s};
@@ -71,7 +84,7 @@ Fit fit(const Tensor& a, const Tensor& b, double rtol) {
 Scaling scaling_for_gradient(const Tensor& a) { return {largest_part(a, {-2, -1}), -16, 16}; }
 
 // For matrices that are not wide.
-Tensor pseudoinverse(const Tensor& a, double rtol) {
+Tensor pseudoinverse(const Tensor& a, const Operand& rtol) {
   Tensor out = [&] {
     const Unrecorded unrecorded;
     const auto [scaling, matrices] = Conditioned(a);
@@ -95,7 +108,7 @@ Tensor pseudoinverse(const Tensor& a, double rtol) {
   return out;
 }
 
-Tensor pseudoinverse_of_any(const Tensor& a, double rtol) {
+Tensor pseudoinverse_of_any(const Tensor& a, const Operand& rtol) {
   return a.size(-2) >= a.size(-1) ? pseudoinverse(a, rtol)
                                   : pseudoinverse(a.transpose(), rtol).transpose().contiguous();
 }
@@ -123,15 +136,15 @@ void fit_rule(Backward& back, const Tensor& a, const Tensor& b, const Tensor& x,
 
 }  // namespace
 
-Tensor core::op_linalg_pinv(const Tensor& a, std::optional<double> rtol) {
+Tensor core::op_linalg_pinv(const Tensor& a, const std::optional<Operand>& rtol) {
   const Tensor matrices = checked_matrices(a);
   require_room_for_singular_vectors(a, shorter_side(a));
-  return narrowed(pseudoinverse_of_any(matrices, tolerance_for(matrices, rtol)), a);
+  return narrowed(pseudoinverse_of_any(matrices, tolerances_for(matrices, rtol)), a);
 }
 
-Tensor core::op_linalg_matrix_rank(const Tensor& a, std::optional<double> rtol) {
+Tensor core::op_linalg_matrix_rank(const Tensor& a, const std::optional<Operand>& rtol) {
   const Tensor matrices = checked_matrices(a.detach());
-  return significant(linalg::svdvals(Conditioned(matrices).matrices), tolerance_for(matrices, rtol)).sum(-1);
+  return significant(linalg::svdvals(Conditioned(matrices).matrices), tolerances_for(matrices, rtol)).sum(-1);
 }
 
 linalg::LeastSquares core::op_linalg_lstsq(const Tensor& a, const Tensor& b, std::optional<double> rtol) {

@@ -7,6 +7,7 @@
 #include "lazy/unfused.h"
 #include "ops/declarations.h"
 #include "ops/elementwise/absorbing.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/for_proxies.h"
 #include "ops/fused/steps.h"
 
@@ -20,7 +21,7 @@ namespace {
 // target = mask ? op(target, number) : target.
 void run_update(Op op, const Array& target, const View& mask, const View& number) {
   kernels::Backend& backend = target.backend();
-  if (backend.masked().update(op, target.view(), mask, number)) return;
+  if (!is_storage_only(target.dtype) && backend.masked().update(op, target.view(), mask, number)) return;
   const Array updated = Array::allocate(target.shape(), target.dtype, target.device());
   backend.elementwise().map(op, number.dtype, updated.view(), std::array{target.view(), number});
   run_fill(backend, target.view(), target.view(), mask, updated.view());
@@ -178,7 +179,7 @@ void core::masked_update(Arithmetic kind, const Tensor& target, const Tensor& ma
 
 void core::masked_update(Arithmetic kind, const Tensor& target, const Tensor& mask, const Scalar& number) {
   update_type(kind, target, number);
-  update_where(op_for(kind), target, mask, number);
+  update_where(op_for(kind), target, mask, as_computed(number, target.dtype()));
 }
 
 }  // namespace inlay

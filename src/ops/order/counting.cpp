@@ -72,14 +72,20 @@ std::optional<Unique> distinct_by_counting(const Tensor& items) {
                 counts.index_select(0, present)};
 }
 
+// Real numbers to sort by. A complex number with a NaN gets two, so that all such come last, and together.
+Tensor sorting_keys(const Tensor& items) {
+  if (!is_complex(items.dtype())) return items;
+  return stack({items.real(), items.imag()}, -1).masked_fill(items.isnan().unsqueeze(-1), NAN);
+}
+
 Unique distinct(const Tensor& items) {
-  require_ordered(items);
+  require_computable(items.dtype());
   if (const auto counted = distinct_by_counting(items)) return *counted;
   ValuesAndIndices sorted;
-  if (items.dim() == 1) {
+  if (items.dim() == 1 && !is_complex(items.dtype())) {
     sorted = items.sort();
   } else {
-    sorted.indices = order_of_rows(items.detach().flatten(1));
+    sorted.indices = order_of_rows(sorting_keys(items.detach()).flatten(1));
     sorted.values = items.index_select(0, sorted.indices);
   }
   const Unique runs = runs_of(sorted.values);

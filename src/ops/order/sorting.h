@@ -5,9 +5,6 @@
 
 namespace inlay::core {
 
-// A dtype that the kernels take, and that holds every value of this one.
-DType sortable(DType dtype);
-
 // `count` elements from `first` of a stable sort along an axis, which exists. The values have a gradient.
 ValuesAndIndices sorted_part(const Tensor& x, int axis, int64_t first, int64_t count, bool descending = false);
 

@@ -138,6 +138,14 @@ Tensor core::op_cdist(const Tensor& a, const Tensor& b, double p) {
   return euclidean_distances(flat(left), flat(right)).reshape(joined(batch, {a.size(-2), b.size(-2)})).to(dtype);
 }
 
+Tensor core::op_linalg_vecdot(const Tensor& a, const Tensor& b, int64_t axis) {
+  const int rank = std::max({impl(a).rank(), impl(b).rank(), 1});
+  const int along = wrap_axis(axis, rank);
+  if (padded_to(a.shape(), rank)[along] != padded_to(b.shape(), rank)[along])
+    fail("axis {} must have the same size in {} and {}; it never broadcasts", axis, a.shape(), b.shape());
+  return (widened(a).conj() * widened(b)).sum(axis).to(promote_types(a.dtype(), b.dtype()));
+}
+
 Tensor core::op_linalg_cross(const Tensor& a, const Tensor& b, int64_t axis) {
   const Shape shape = broadcast_shapes(a.shape(), b.shape());
   const int64_t from_end = wrap_axis(axis, rank_of(shape)) - std::max(rank_of(shape), 1);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ops/composing.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/fused/sinks.h"
 
 namespace inlay::core {
@@ -21,6 +22,7 @@ struct Reducing {
   // These take any tensor of x's shape, and record nothing.
   Tensor sum(const Tensor& values, DType dtype, double divisor = 1) const {
     Impl& in = impl(values);
+    if (is_wide_unsigned(in.dtype)) return sum(values.to(computed(in.dtype)), dtype, divisor);
     Tensor out = allocate(shape, dtype, in.device());
     const Layout lined_up = Layout::row_major(kept);
     const kernels::View to = impl(out).view(lined_up);
@@ -29,6 +31,10 @@ struct Reducing {
   }
   Tensor find(kernels::Extreme extreme, const Tensor& values) const {
     Impl& in = impl(values);
+    if (is_wide_unsigned(in.dtype)) {
+      const Tensor found = find(extreme, order_keys(values));
+      return gives_position(extreme) ? found : from_order_keys(found, in.dtype);
+    }
     Tensor out = allocate(shape, gives_position(extreme) ? int64 : in.dtype, in.device());
     const Layout lined_up = Layout::row_major(kept);
     const kernels::View to = impl(out).view(lined_up);

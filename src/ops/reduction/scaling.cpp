@@ -16,8 +16,8 @@ int moderate_exponent(DType dtype) { return exponent_limit(dtype) / 3; }
 // The upper and lower halves of the terms are summed apart, and divided as in long division.
 Tensor mean_of_int64(const Summing& sums, const Tensor& counts, std::string_view rounding) {
   constexpr int64_t base = int64_t{1} << 32;
-  const Tensor upper = sums([](const Tensor& terms) { return terms.bitwise_right_shift(32); });
-  const Tensor lower = sums([](const Tensor& terms) { return terms & (base - 1); });
+  const Tensor upper = sums([](const Tensor& terms) { return terms.bitwise_right_shift(32).to(int64); });
+  const Tensor lower = sums([](const Tensor& terms) { return terms.to(int64) & (base - 1); });
   const Tensor rest = upper.fmod(counts) * base + lower;
   Tensor floored = upper.div(counts, "trunc") * base + rest.floor_divide(counts);
   if (rounding == "floor") return floored;
@@ -83,6 +83,7 @@ Tensor unless_overflowed(const Tensor& plain, const std::function<Tensor()>& car
 
 Tensor careful_mean(DType dtype, const Summing& sums, const Tensor& counts, std::string_view rounding) {
   if (dtype == int64) return mean_of_int64(sums, counts, rounding);
+  if (dtype == uint64) return mean_of_int64(sums, counts, "floor").to(uint64);
   const DType carried = is_differentiable(dtype) ? promote_types(dtype, float64) : int64;
   const auto mean_of = [&](const Preparing& prepared) {
     if (!counts.defined()) return sums(prepared);

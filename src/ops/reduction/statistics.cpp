@@ -38,7 +38,9 @@ namespace {
 double unit_for_squares(double divisor) { return std::ldexp(0.5, -std::ilogb(std::max(divisor, 1.0)) / 2); }
 
 double divisor_of(const Reducing& reducing, const VarOptions& options) {
-  return std::max(0.0, static_cast<double>(reducing.count) - static_cast<double>(options.correction));
+  const Scalar& correction = options.correction;
+  if (correction.imag() != 0 || !std::isfinite(correction.real())) fail("the correction must be real and finite");
+  return std::max(0.0, static_cast<double>(reducing.count) - correction.real());
 }
 
 // In float64. Not the root of the variance, which may overflow or vanish where this does not.

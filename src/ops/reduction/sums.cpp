@@ -10,8 +10,6 @@ using namespace core;
 
 namespace {
 
-DType sum_dtype(DType dtype) { return is_differentiable(dtype) ? dtype : int64; }
-
 // The gradient of a sum, for each of its terms.
 Tensor spread(const Tensor& grad, const Shape& shape, AxisSet summed) {
   return grad.reshape(reduced_shape(shape, summed, true)).expand(shape);
@@ -22,7 +20,7 @@ Tensor total_under_mask(const Tensor& x, const Axes& axes, bool keepdim, bool ta
   const std::optional<DenseRead> read = take_dense(x);
   if (!read) return {};
   const Impl& values = impl(read->values);
-  Tensor out = allocate(reduced_shape({1}, axis_set(axes, 1), keepdim), sum_dtype(values.dtype), values.device());
+  Tensor out = allocate(reduced_shape({1}, axis_set(axes, 1), keepdim), total_dtype(values.dtype), values.device());
   return sum_under_mask(view_of(out), *read, takes_mean) ? out : Tensor();
 }
 
@@ -33,7 +31,7 @@ Tensor core::op_sum(const Tensor& x, const Axes& axes, bool keepdim) {
     if (Tensor total = total_under_mask(x, axes, keepdim, false); total.defined()) return total;
   }
   const Reducing reducing(x, axes, keepdim);
-  Tensor out = reducing.sum(x, sum_dtype(x.dtype()));
+  Tensor out = reducing.sum(x, total_dtype(x.dtype()));
   if (Record record{out, {x}})
     record([summed = reducing.set](Backward& b) { b.give(0, spread(b.grad(), b.shape_of(0), summed)); });
   return out;
@@ -56,7 +54,8 @@ Tensor core::op_cumsum(const Tensor& x, int64_t axis) {
   const Impl& in = impl(x);
   const int along = wrap_axis(axis, in.rank());
   require_arithmetic({x}, in.dtype, kernels::all_kinds);
-  Tensor out = allocate(in.shape(), sum_dtype(in.dtype), in.device());
+  if (is_wide_unsigned(in.dtype)) return op_cumsum(x.to(int64), axis).to(uint64);
+  Tensor out = allocate(in.shape(), total_dtype(in.dtype), in.device());
   const Source source(x, in.device(), impl(out).dtype);
   if (in.rank() == 0) {
     in.backend().movement().copy(view_of(out), source);

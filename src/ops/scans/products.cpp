@@ -14,7 +14,7 @@ namespace {
 
 DType product_dtype(const Tensor& x) {
   require_computable(x.dtype());
-  return is_differentiable(x.dtype()) ? x.dtype() : int64;
+  return total_dtype(x.dtype());
 }
 
 // As the kernels carry a product, so that it overflows no sooner.
@@ -100,6 +100,7 @@ Tensor products_of_others(const Tensor& x) {
 }  // namespace
 
 Tensor core::op_prod(const Tensor& given, const Axes& axes, bool keepdim) {
+  if (is_wide_unsigned(given.dtype())) return op_prod(given.to(int64), axes, keepdim).to(uint64);
   const Tensor x = given.to(product_dtype(given));
   const Reducing reducing(x, axes, keepdim);
   Tensor out = product_in_range(x, axes, reducing);

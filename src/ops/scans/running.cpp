@@ -3,6 +3,7 @@
 
 #include "ops/composing.h"
 #include "ops/declarations.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/indexed/gather_and_scatter.h"
 #include "ops/scans/recurrence.h"
 
@@ -28,7 +29,7 @@ void compose_extremes(const ValuesAndIndices& out, const Tensor& lines, bool lar
 
 ValuesAndIndices extremes_so_far(const Tensor& given, int axis, bool largest) {
   const Unrecorded unrecorded;
-  const Tensor x = given.to(is_floating_point(given.dtype()) ? computed(given.dtype()) : int64);
+  const Tensor x = order_keys(given).to(is_floating_point(given.dtype()) ? computed(given.dtype()) : int64);
   const ValuesAndIndices out = {empty_like(x), empty_like(x, {int64})};
   if (x.numel() > 0) {
     const Tensor lines = as_lines(x, axis);
@@ -37,7 +38,7 @@ ValuesAndIndices extremes_so_far(const Tensor& given, int axis, bool largest) {
                                                    view_of(lines), largest))
       compose_extremes(to, lines, largest);
   }
-  return {out.values.to(given.dtype()), out.indices};
+  return {from_order_keys(out.values, given.dtype()), out.indices};
 }
 
 ValuesAndIndices running_extremes(const Tensor& x, int64_t axis, bool largest) {
