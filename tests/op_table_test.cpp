@@ -163,6 +163,29 @@ TEST_CASE("op table: the default dtype does not change what an op gives for floa
   });
 }
 
+TEST_CASE("op table: the wide unsigned dtypes give what int64 does, wrapped") {
+  for_each_row([](const OpCase& row) {
+    const auto run_in = [&](DType dtype) {
+      Tensors inputs = inputs_of(row.inputs, float32);
+      for (Tensor& input : inputs) {
+        if (is_inexact(input)) input = (input.abs() * 2).ceil().clamp(1, 9).to(dtype);
+      }
+      return row.run(inputs).clone();
+    };
+    Tensor want;
+    const bool takes_integers = error_of([&] { want = run_in(int64); }).empty();
+    for (const DType dtype : {uint16, uint32, uint64}) {
+      INFO(dtype);
+      Tensor got;
+      const std::string message = error_of([&] { got = run_in(dtype); });
+      if (message.find("does not fit") != std::string::npos) continue;  // the row has a negative number
+      INFO(message);
+      CHECK(message.empty() == takes_integers);
+      if (message.empty() && takes_integers) check_close(got, want.to(got.dtype()), 1e-6);
+    }
+  });
+}
+
 TEST_CASE("op table: DetectAnomaly finds nothing in a finite result") {
   for_each_row([](const OpCase& row) {
     const Tensors inputs = inputs_of(row.inputs, float32);

@@ -270,3 +270,17 @@ TEST_CASE("CPU indices and 0-d values serve any device; no other mix does") {
   CHECK_ERROR(meta + ones({3}), "meta", "cpu");
   CHECK_ERROR(t[zeros({1}, {int64, "meta"})], "meta");
 }
+
+TEST_CASE("a mask's axis of size 0 picks nothing from a longer one") {
+  const Tensor t = ones({2, 3, 4}, on(float64)).requires_grad_().clone();
+  const auto mask = [](const Shape& shape) { return ones(shape, on(bool_)); };
+  CHECK(t[mask({0})].shape() == Shape{0, 3, 4});
+  CHECK(t[mask({2, 0})].shape() == Shape{0, 4});
+  CHECK(t[{":", mask({0, 4})}].shape() == Shape{2, 0});
+  CHECK(t[{1, mask({0})}].shape() == Shape{0, 4});
+  t[mask({0, 3})] = 5;
+  t[mask({0, 0, 0})] += 5;
+  CHECK_VALUES(t.sum(), {24});
+  CHECK_VALUES(slope([&](const Tensor& x) { return x[mask({0})]; }, t).any(), {0});
+  CHECK_ERROR(t[mask({0, 2})], "[0, 2]", "[2, 3, 4]");
+}

@@ -1,5 +1,6 @@
 // Batches of small matrices, which a GPU gives to other routines than single ones.
 #include <inlay/linalg.h>
+#include <inlay/transforms.h>
 
 #include "testing.h"
 
@@ -83,4 +84,15 @@ TEST_CASE("a batch may be longer than one call of a GPU's library takes") {
   const Tensor some = a[":4100"];
   CHECK(error_in(linalg::eigvalsh(some), some.squeeze(-1)) < 4);
   CHECK(error_in(linalg::svdvals(some), some.squeeze(-1)) < 4);
+}
+
+TEST_CASE("each matrix of a batch may have its own rtol") {
+  const Tensor a = make({{4.0, 0.0}, {0.0, 1.0}}, float64).expand({2, 2, 2});
+  const Tensor rtol = make({0.125, 0.5});
+  CHECK_VALUES(linalg::matrix_rank(a, rtol), {2, 1});
+  CHECK_VALUES(linalg::matrix_rank(a, {.rtol = make(0.5)}), {1, 1});
+  CHECK_VALUES(linalg::pinv(a, rtol).diagonal(0, -2, -1), {0.25, 1, 0.25, 0}, 1e-14);
+  CHECK_VALUES(vmap([](const Tensor& m, const Tensor& cut) { return linalg::matrix_rank(m, cut); })(a, rtol), {2, 1});
+  CHECK_ERROR(linalg::pinv(a[0], rtol), "rtol", "[2]", "[]");
+  CHECK_ERROR(linalg::matrix_rank(a, -rtol), "rtol", "negative");
 }

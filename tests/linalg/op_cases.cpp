@@ -89,7 +89,8 @@ const OpRows rows = {
     {.name = "matrix_norm of order 1", .run = [](X x) { return linalg::matrix_norm(x[0], 1); },
      .inputs = {pair}, .expected = {2.25, 2.75}, .when_empty = {{0}}, .takes_complex = true},
     {.name = "vecdot", .run = [](X x) { return linalg::vecdot(x[0], x[1]); },
-     .inputs = {wide, three}, .expected = {3.5, 0.0625}, .when_empty = {{0}}, .takes_complex = true},
+     .inputs = {wide, three}, .expected = {3.5, 0.0625}, .when_empty = {{0}},
+     .bad_inputs = {three, {{1.}, {2.}}}, .bad_message = {"[3]", "[2, 1]", "never broadcasts"}, .takes_complex = true},
 };
 // clang-format on
 

@@ -56,3 +56,13 @@ TEST_CASE("DetectAnomaly judges a composed op by its result") {
   CHECK_VALUES(layer_norm(x, {2}), {1, -1}, 1e-6);
   CHECK_ERROR(x.var(), "var", "infinity");
 }
+
+TEST_CASE("the correction of a variance may be a fraction") {
+  const Tensor x = make({1.0, 2.0, 6.0}, float64);
+  CHECK_VALUES(x.var({}, {.correction = 0.5}), {5.6}, 1e-15);
+  CHECK_VALUES(x.std(0, {.correction = 2.125}), {4}, 1e-15);
+  CHECK_VALUES(slope([](const Tensor& t) { return t.var(0, {.correction = 2.5}); }, x), {-8, -4, 12}, 1e-15);
+  const int64_t whole = x.dim();  // in braces, this would narrow to a double
+  CHECK_VALUES(x.var(0, {whole, false}), {7}, 1e-15);
+  CHECK_ERROR(x.var(0, {.correction = NAN}), "correction");
+}

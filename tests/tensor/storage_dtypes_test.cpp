@@ -39,6 +39,6 @@ TEST_CASE("the storage dtypes move under every kind of subscript") {
     t[{":", make({1})}] = make({{7}, {0}});
     CHECK(t.dtype() == dtype);
     CHECK_VALUES(cat({t.t()[0], t[1].roll(1)}), {8, 4, 8, 4, 0});
-    CHECK_ERROR(t * t, dtype_name(dtype), "to(");
+    if (is_floating_point(dtype)) CHECK_ERROR(t * t, dtype_name(dtype), "to(");
   }
 }
