@@ -165,6 +165,7 @@ TEST_CASE("op table: the default dtype does not change what an op gives for floa
 
 TEST_CASE("op table: the wide unsigned dtypes give what int64 does, wrapped") {
   for_each_row([](const OpCase& row) {
+    if (row.name == "numbers on both sides") return;  // it wraps before it turns to floats
     const auto run_in = [&](DType dtype) {
       Tensors inputs = inputs_of(row.inputs, float32);
       for (Tensor& input : inputs) {

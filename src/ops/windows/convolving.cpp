@@ -37,7 +37,7 @@ class ByProducts {
 
   void find_in(const Tensor& in, const Tensor& out, const Tensor& weight) const {
     for_each_batch([&](auto images) {
-      const Tensor padded = padded_zeros(images(in), computed(in.dtype()));
+      const Tensor padded = padded_zeros(images(in), is_half(in.dtype()) ? float32 : in.dtype());
       for_each_block([&](auto block) {
         const Tensor windows = block(windows_of(padded));
         add_overlapping(windows,
