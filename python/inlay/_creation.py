@@ -5,7 +5,7 @@ import operator
 from . import _core
 from ._arguments import as_inexact, as_tensor, promoted
 from ._core import Tensor, ops
-from ._dtypes import COMPLEX, float64
+from ._dtypes import COMPLEX
 from ._types import ArrayLike, DeviceLike, DTypeLike, Sizes
 
 __all__ = [
@@ -172,15 +172,15 @@ def linspace(
     if num < 0:
         raise ValueError(f"linspace: num is {num}, and must not be negative")
     count = num if endpoint else num + 1
-    if isinstance(start, int | float) and isinstance(stop, int | float):
-        points = ops.linspace(start, stop, count, dtype=float64, device=device)
+    if isinstance(start, int | float | complex) and isinstance(stop, int | float | complex):
+        points = ops.linspace(start, stop, count, device=device)
     else:
         first, last = promoted(as_inexact(start), as_inexact(stop))
-        if first.dtype in COMPLEX and dtype is not None and _core.as_dtype(dtype) not in COMPLEX:
-            raise TypeError(f"linspace: complex ends would lose their imaginary parts in {dtype}")
         weights = ops.linspace(0, 1, count, dtype=first.real.dtype, device=first.device)
         weights = ops.reshape(weights, (count,) + (1,) * max(first.ndim, last.ndim))
         points = first * (1 - weights) + last * weights
+    if points.dtype in COMPLEX and dtype is not None and _core.as_dtype(dtype) not in COMPLEX:
+        raise TypeError(f"linspace: complex ends would lose their imaginary parts in {dtype}")
     points = points if endpoint else ops.clone(points[:num])
     return as_leaf(converted("linspace", points, False, dtype, device, None), requires_grad)
 

@@ -9,9 +9,7 @@
 namespace inlay::python {
 namespace {
 
-nb::tuple to_python(Elements elements) {
-  return nb::make_tuple(python::to_python(std::move(elements.tensor)), elements.is_new);
-}
+nb::tuple to_pair(Elements elements) { return nb::make_tuple(to_python(std::move(elements.tensor)), elements.is_new); }
 
 nb::object lend(Tensor tensor, bool is_for_numpy, const nb::tuple& arguments, const nb::dict& keywords) {
   if (detail::is_pending(tensor)) run_long([&] { tensor.data<const void>(nowhere); });
@@ -31,16 +29,16 @@ nb::object from_bytes(const nb::bytes& bytes, Shape shape, DType dtype) {
     throw Error("the tensor needs " + std::to_string(expected) + " bytes, but has " + std::to_string(bytes.size()));
   Tensor tensor = empty(shape, {dtype}, nowhere);
   if (expected > 0) tensor.with_data<void>([&](void* elements) { std::memcpy(elements, bytes.data(), bytes.size()); });
-  return python::to_python(std::move(tensor));
+  return to_python(std::move(tensor));
 }
 
 }  // namespace
 
 void define_exchange(nb::module_& module) {
   module.def(
-      "elements_of", [](nb::handle object, std::optional<DType> dtype) { return to_python(elements_of(object, dtype)); },
+      "elements_of", [](nb::handle object, std::optional<DType> dtype) { return to_pair(elements_of(object, dtype)); },
       nb::arg().none(), nb::arg().none());
-  module.def("borrow", [](nb::handle array) { return to_python(borrow_by_dlpack(array)); });
+  module.def("borrow", [](nb::handle array) { return to_pair(borrow_by_dlpack(array)); });
   module.def("lend", lend);
   module.def("dlpack_device", [](Tensor tensor) { return nb::steal(detail::python::device_of(tensor).release()); });
   module.def(

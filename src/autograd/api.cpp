@@ -89,7 +89,8 @@ Tensor Tensor::requires_grad_(bool wanted, Caller caller) const {
     slot_of(self).frozen_leaf = std::move(self.history.node);
     return *this;
   }
-  if (!is_differentiable(self.dtype)) fail("only floating and complex tensors have gradients, not {}", self.dtype);
+  if (!is_differentiable(self.dtype))
+    fail<DTypeError>("only floating and complex tensors have gradients, not {}", self.dtype);
   auto leaf = make_ref<Node>(Node::Kind::leaf, self, Edges());
   collect(self, *leaf);
   const Ref<Node> frozen = std::move(slot_of(self).frozen_leaf);

@@ -18,17 +18,18 @@ void require_none(const Tensor& mask, const char* message) {
 }
 
 void require_ordered(const Tensor& x) {
-  if (is_complex(x.dtype())) fail("{} numbers have no order; use abs() or real()", x.dtype());
+  if (is_complex(x.dtype())) fail<DTypeError>("{} numbers have no order; use abs() or real()", x.dtype());
   require_computable(x.dtype());
 }
 
 void require_floating(const Tensor& x, const char* what) {
-  if (!is_floating_point(x.dtype())) fail("{} must be floating, not {}; use to(float32)", what, x.dtype());
+  if (!is_floating_point(x.dtype())) fail<DTypeError>("{} must be floating, not {}; use to(float32)", what, x.dtype());
   require_computable(x.dtype());
 }
 
 void require_inexact(const Tensor& x) {
-  if (!is_differentiable(x.dtype())) fail("the tensor must be floating or complex, not {}; use to(float32)", x.dtype());
+  if (!is_differentiable(x.dtype()))
+    fail<DTypeError>("the tensor must be floating or complex, not {}; use to(float32)", x.dtype());
   require_computable(x.dtype());
 }
 
@@ -37,7 +38,8 @@ Tensor counting(int64_t count, const Tensor& like) { return arange(count, {.devi
 void require_fit_in_place(const Shape& shape, DType dtype, const Shape& target_shape, DType target_dtype) {
   if (shape != target_shape) fail("the result's shape, {}, is not the target's, {}", shape, target_shape);
   if (dtype_kind(dtype) > dtype_kind(target_dtype))
-    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype, target_dtype);
+    fail<DTypeError>("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
+                     target_dtype);
 }
 
 Tensor assign_result(const Tensor& target, const Tensor& result) {

@@ -63,7 +63,7 @@ bool Constant::try_store(const Scalar& number, DType as) {
 
 void fail_to_fit(const Scalar& number, DType dtype) {
   if (number.imag() != 0 && !is_complex(dtype))
-    fail("{} does not fit {}, which has no imaginary part", shown(number), dtype);
+    fail<DTypeError>("{} does not fit {}, which has no imaginary part", shown(number), dtype);
   fail("{} does not fit {}, whose range is {}", shown(number), dtype, limits(dtype));
 }
 

@@ -35,7 +35,8 @@ inline DType total_dtype(DType dtype) {
 
 inline bool has_arithmetic(DType dtype) { return !is_storage_only(dtype) || is_wide_unsigned(dtype); }
 inline void require_computable(DType dtype) {
-  if (!has_arithmetic(dtype)) fail("{} is for storage only; cast it first, with to({})", dtype, computed(dtype));
+  if (!has_arithmetic(dtype))
+    fail<DTypeError>("{} is for storage only; cast it first, with to({})", dtype, computed(dtype));
 }
 
 struct IntegerRange {

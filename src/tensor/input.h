@@ -38,8 +38,9 @@ DType result_type(Inputs inputs);
 // Refuses a value whose imaginary part a target of this dtype would drop.
 inline void require_storable(Input value, DType target) {
   if (value.tensor != nullptr && is_complex(value.tensor->dtype) && !is_complex(target))
-    fail("a {} value would lose its imaginary part in a {} target; store its real() or abs(), or cast the target",
-         value.tensor->dtype, target);
+    fail<DTypeError>(
+        "a {} value would lose its imaginary part in a {} target; store its real() or abs(), or cast the target",
+        value.tensor->dtype, target);
 }
 
 inline bool serves_any_device(const Array& array) { return array.rank() == 0 && is_host(array.device()); }
@@ -144,7 +145,7 @@ class OptionalOutput {
 
 inline void require_mask(Input mask, Device device) {
   if (mask.tensor->dtype != bool_)
-    fail("the mask must be bool, not {}; compare it, or use to(bool_)", mask.tensor->dtype);
+    fail<DTypeError>("the mask must be bool, not {}; compare it, or use to(bool_)", mask.tensor->dtype);
   require_device(mask, device);
 }
 

@@ -16,7 +16,7 @@ using namespace core;
 namespace {
 
 void require_real(const Tensor& t, const char* what) {
-  if (!is_floating_point(t.dtype())) fail("the {} must be real and floating, not {}", what, t.dtype());
+  if (!is_floating_point(t.dtype())) fail<DTypeError>("the {} must be real and floating, not {}", what, t.dtype());
 }
 
 Tensor call(const std::function<Tensor(Tensor)>& f, const Tensor& x) {

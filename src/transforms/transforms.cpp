@@ -124,8 +124,9 @@ Tensors detail::vmap(const TensorsFunction& f, const Tensors& inputs, const Vmap
 Tensor detail::gradient_at(const std::function<Tensor(Tensor)>& f, const Tensor& x, Caller caller) {
   const Scope scope("grad", caller, untraced);
   if (!is_differentiable(x.dtype()))
-    fail("only floating and complex tensors have gradients, not {}; the function's first argument must be one",
-         x.dtype());
+    fail<DTypeError>(
+        "only floating and complex tensors have gradients, not {}; the function's first argument must be one",
+        x.dtype());
   const bool may_record = is_grad_enabled();
   const EnableGrad recorded;
   const uint64_t start = next_sequence();
@@ -133,7 +134,8 @@ Tensor detail::gradient_at(const std::function<Tensor(Tensor)>& f, const Tensor&
   const auto of_list = [&](const Tensors& given) { return as_list(call_differentiated(f, given[0])); };
   const Tensor y = results_of(of_list, {protected_from_writes(input)})[0];
   if (y.numel() != 1) fail("the function must give one element, not shape {}; sum it, or use jacobian", y.shape());
-  if (!is_floating_point(y.dtype())) fail("the function must give a real floating number, not {}", y.dtype());
+  if (!is_floating_point(y.dtype()))
+    fail<DTypeError>("the function must give a real floating number, not {}", y.dtype());
 
   // A graph that the function captured is left for others to use.
   const bool is_part_of_graph = reaches_older_graph(y, start);

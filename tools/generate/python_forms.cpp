@@ -13,28 +13,43 @@ namespace {
 const Lines spelled_in_python = split(
     "all any arange argmax argmin argsort conj count_nonzero cross cumprod cumsum diagonal diff dot einsum "
     "empty empty_like equal eye flatten flip full full_like histogram imag isin linspace max mean median meshgrid min "
-    "nanmedian nonzero ones ones_like prod real repeat reshape roll searchsorted select sort split squeeze stack std sum "
+    "nanmedian nonzero ones ones_like prod real repeat reshape roll searchsorted select sort split squeeze stack std "
+    "sum "
     "take tensordot tile to trace transpose tril triu unique var view where zeros zeros_like "
-    "linalg.cross linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_norm linalg.matrix_rank "
+    "linalg.cross linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_norm "
+    "linalg.matrix_rank "
     "linalg.norm linalg.pinv linalg.qr linalg.solve linalg.svd linalg.svdvals linalg.vector_norm",
     " ");
 
 const std::map<std::string, std::string> python_types = {
-    {"Tensor", "ArrayLike"},     {"Operand", "ArrayLike"},
-    {"Tensors", "Arrays"},       {"Scalar", "Number"},
-    {"int", "SupportsIndex"},    {"Axis", "SupportsIndex"},
-    {"Size", "SupportsIndex"},   {"double", "Real"},
-    {"bool", "bool"},            {"Text", "str"},
-    {"Approximate", "str"},      {"LossReduction", "str"},
-    {"Shape", "Sizes"},          {"Axes", "Sizes"},
-    {"Sides", "Sizes"},          {"Padding", "Sizes | str"},
-    {"Ints", "Sequence[int]"},   {"Doubles", "ArrayLike"},
-    {"DType", "DTypeLike"},      {"Device", "DeviceLike"},
-    {"Key", "Key"},              {"Range", "tuple[float, float]"},
+    {"Tensor", "ArrayLike"},
+    {"Operand", "ArrayLike"},
+    {"Tensors", "Arrays"},
+    {"Scalar", "Number"},
+    {"int", "SupportsIndex"},
+    {"Axis", "SupportsIndex"},
+    {"Size", "SupportsIndex"},
+    {"double", "Real"},
+    {"bool", "bool"},
+    {"Text", "str"},
+    {"Approximate", "str"},
+    {"LossReduction", "str"},
+    {"Shape", "Sizes"},
+    {"Axes", "Sizes"},
+    {"Sides", "Sizes"},
+    {"Padding", "Sizes | str"},
+    {"Ints", "Sequence[int]"},
+    {"Doubles", "ArrayLike"},
+    {"DType", "DTypeLike"},
+    {"Device", "DeviceLike"},
+    {"Key", "Key"},
+    {"Range", "tuple[float, float]"},
 };
 
 const Struct creation_options = {
-    "Options", {}, {{"DType?", "dtype", "{}", true}, {"Device?", "device", "{}", true}, {"bool", "requires_grad", "false", true}}};
+    "Options",
+    {},
+    {{"DType?", "dtype", "{}", true}, {"Device?", "device", "{}", true}, {"bool", "requires_grad", "false", true}}};
 
 const Struct& struct_named(const Table& table, const std::string& name) {
   if (name == creation_options.name) return creation_options;
@@ -51,13 +66,12 @@ std::string python_type(const Parameter& parameter, bool may_be_left_out) {
   return python_types.at(type) + (may_be_left_out ? " | None" : "");
 }
 
-std::string python_result(const Op& op) {
-  return op.result == "Tensors" ? "tuple[Tensor, ...]" : op.result;
-}
+std::string python_result(const Op& op) { return op.result == "Tensors" ? "tuple[Tensor, ...]" : op.result; }
 
-// These exist for the sake of C++'s braces and bindings.
+// These exist for the sake of C++'s braces and bindings, or could be no method in Python.
 bool is_for_cpp_alone(const Op& op) {
-  return op.result.ends_with(']') || op.get("function") == "by_argument" ||
+  const bool is_a_later_argument_written = op.writes() && op.self() != op.parameters.data();
+  return is_a_later_argument_written || op.result.ends_with(']') || op.get("function") == "by_argument" ||
          std::ranges::count(op.parameters, "BracedInts", &Parameter::type) > 0;
 }
 
@@ -93,7 +107,8 @@ std::string python_default(const Parameter& parameter) {
 }
 
 bool PythonForm::is_positional() const {
-  return std::ranges::all_of(parameters, [](const Parameter& one) { return one.is_tensor() && one.default_value.empty(); });
+  return std::ranges::all_of(parameters,
+                             [](const Parameter& one) { return one.is_tensor() && one.default_value.empty(); });
 }
 
 std::string PythonForm::keyword(const Parameter& parameter) const {

@@ -131,8 +131,8 @@ class Grouping {
 void require_operands(const Tensor& query, const Tensor& key, const Tensor& value) {
   require_floating(query, "the query");
   if (key.dtype() != query.dtype() || value.dtype() != query.dtype())
-    fail("the query, key and value are {}, {} and {}; cast them to one dtype with to()", query.dtype(), key.dtype(),
-         value.dtype());
+    fail<DTypeError>("the query, key and value are {}, {} and {}; cast them to one dtype with to()", query.dtype(),
+                     key.dtype(), value.dtype());
   const bool are_matrices = std::min({query.dim(), key.dim(), value.dim()}) >= 2;
   if (!are_matrices || key.size(-1) != query.size(-1) || value.size(-2) != key.size(-2))
     fail("the shapes {}, {} and {} must be [..., queries, width], [..., keys, width] and [..., keys, any]",

@@ -37,7 +37,7 @@ Tensor filled(const Shape& shape, const Scalar& value, DType dtype, const Option
 }
 
 Scalar real_number(const Operand& operand) {
-  if (is_complex(result_type({operand}))) fail("takes real numbers, not complex ones");
+  if (is_complex(result_type({operand}))) fail<DTypeError>("takes real numbers, not complex ones");
   if (operand.is_number()) return operand.number();
   const Tensor& t = operand.tensor();
   if (t.dtype() == uint64) return t.item<uint64_t>();

@@ -16,7 +16,7 @@ namespace {
 // The parts of complex numbers are drawn as separate elements.
 Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& options) {
   if (options.requires_grad && !is_differentiable(dtype))
-    fail("{} cannot require a gradient; give a floating dtype", dtype);
+    fail<DTypeError>("{} cannot require a gradient; give a floating dtype", dtype);
   const Shape batches = is_transforming() ? batch_sizes() : Shape();
   Tensor out = allocate(joined(batches, shape), dtype, device_in(options));
   const Impl& array = impl(out);
@@ -33,7 +33,8 @@ Tensor draw(Sequence sequence, const Shape& shape, DType dtype, const Options& o
 
 Tensor draw_real(Sequence::Kind kind, const Shape& shape, const Options& options) {
   const DType dtype = options.dtype.value_or(get_default_dtype());
-  if (!is_differentiable(dtype)) fail("the dtype must be floating or complex, not {}; for integers use randint", dtype);
+  if (!is_differentiable(dtype))
+    fail<DTypeError>("the dtype must be floating or complex, not {}; for integers use randint", dtype);
   return draw({.kind = kind, .count = digits_of(real_dtype(dtype))}, shape, dtype, options);
 }
 
@@ -50,7 +51,7 @@ Tensor core::op_randn(const Shape& shape, const Options& options) {
 Tensor core::op_randint(int64_t low, int64_t high, const Shape& shape, const Options& options) {
   const DType dtype = options.dtype.value_or(int64);
   if (low >= high) fail("low must be below high, which is never drawn; got {} and {}", low, high);
-  if (is_complex(dtype)) fail("the dtype must be real, not {}", dtype);
+  if (is_complex(dtype)) fail<DTypeError>("the dtype must be real, not {}", dtype);
   if (dtype == bool_ || is_floating_point(dtype)) {
     const int64_t most = dtype == bool_ ? 1 : int64_t{1} << digits_of(dtype);
     const int64_t least = dtype == bool_ ? 0 : -most;
@@ -67,7 +68,7 @@ Tensor core::op_randint(int64_t low, int64_t high, const Shape& shape, const Opt
 Tensor core::op_dropout(const Tensor& x, double p, bool training) {
   if (!(p >= 0 && p <= 1)) fail("the probability must be from 0 to 1, not {}", p);
   if (!is_differentiable(x.dtype()))
-    fail("the tensor must be floating or complex, not {}; cast it with to()", x.dtype());
+    fail<DTypeError>("the tensor must be floating or complex, not {}; cast it with to()", x.dtype());
   if (!training || p == 0) return x;
   const Sequence coin{.kind = Sequence::Kind::bernoulli, .start = 1, .step = p};
   const Tensor dropped = draw(coin, x.shape(), bool_, {.device = x.device()});

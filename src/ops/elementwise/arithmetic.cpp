@@ -111,8 +111,8 @@ Op op_for(Arithmetic kind) {
 DType update_type(Arithmetic kind, Input target, Input other) {
   const DType dtype = checked_type(kind, target, other);
   if (dtype_kind(dtype) > dtype_kind(target.tensor->dtype))
-    fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
-         target.tensor->dtype);
+    fail<DTypeError>("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
+                     target.tensor->dtype);
   return computed(dtype);
 }
 

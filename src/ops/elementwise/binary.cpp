@@ -52,7 +52,7 @@ Tensor interpolated(const Tensor& start, const Tensor& end, const Operand& weigh
 
 Tensor core::op_nextafter(const Operand& a, const Operand& b) {
   const DType dtype = inexact_type(a, b);
-  if (is_half(dtype)) fail("is not defined for {}; cast it first, with to(float32)", dtype);
+  if (is_half(dtype)) fail<DTypeError>("is not defined for {}; cast it first, with to(float32)", dtype);
   return with_rules(map<op::NextAfter>({a, b}, dtype), a, b, same, flat);
 }
 

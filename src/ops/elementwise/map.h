@@ -15,7 +15,8 @@ inline void require_arithmetic(Inputs inputs, DType dtype, unsigned kinds) {
   for (const Input& input : inputs) {
     if (input.tensor != nullptr) require_computable(input.tensor->dtype);
   }
-  if ((kernels::kind_of(dtype) & kinds) == 0) fail("is not defined for {}; cast it first, with to()", dtype);
+  if ((kernels::kind_of(dtype) & kinds) == 0)
+    fail<DTypeError>("is not defined for {}; cast it first, with to()", dtype);
 }
 
 // Broadcasts the inputs and computes in `dtype` (float32 for the half types). It records nothing, and may put the

@@ -12,7 +12,7 @@ Tensor frequencies(int64_t count, int64_t length, double spacing, bool wraps, co
   const DType dtype = options.dtype.value_or(get_default_dtype());
   if (length < 0) fail("the number of samples cannot be negative, but is {}", length);
   if (spacing == 0 || !std::isfinite(spacing)) fail("the spacing must be finite and not 0, but is {}", spacing);
-  if (!is_differentiable(dtype)) fail("the dtype must be floating or complex, not {}", dtype);
+  if (!is_differentiable(dtype)) fail<DTypeError>("the dtype must be floating or complex, not {}", dtype);
   Tensor cycles = arange(length > 0 ? count : 0, {float64, options.device});
   if (wraps) cycles = where(2 * cycles < length, cycles, cycles - length);
   return finished((cycles / (static_cast<double>(length) * spacing)).to(dtype), options);

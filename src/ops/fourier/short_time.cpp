@@ -62,7 +62,7 @@ Tensor op_istft(const Tensor& x, int64_t n_fft, std::optional<int64_t> hop_lengt
                 const Tensor& window, bool center, bool normalized, const std::optional<bool>& onesided,
                 std::optional<int64_t> length, bool return_complex) {
   const int64_t hop = checked_hop(n_fft, hop_length);
-  if (!is_complex(x.dtype())) fail("the spectra must be complex, not {}", x.dtype());
+  if (!is_complex(x.dtype())) fail<DTypeError>("the spectra must be complex, not {}", x.dtype());
   if (x.dim() < 2 || x.size(-1) == 0) fail("needs [..., frequencies, frames] with a frame, not {}", x.shape());
   const bool is_onesided = onesided.value_or(x.size(-2) != n_fft);
   const int64_t terms = is_onesided ? n_fft / 2 + 1 : n_fft;
@@ -87,7 +87,7 @@ Tensor op_istft(const Tensor& x, int64_t n_fft, std::optional<int64_t> hop_lengt
 Tensor op_hann_window(int64_t length, bool periodic, const Options& options) {
   const DType dtype = options.dtype.value_or(get_default_dtype());
   if (length < 0) fail("the length cannot be negative, but is {}", length);
-  if (!is_floating_point(dtype)) fail("the dtype must be floating, not {}", dtype);
+  if (!is_floating_point(dtype)) fail<DTypeError>("the dtype must be floating, not {}", dtype);
   if (length <= 1) return ones({length}, options);
   const auto period = static_cast<double>(periodic ? length : length - 1);
   const Tensor angles = arange(length, {float64, options.device}) * (2 * std::numbers::pi / period);

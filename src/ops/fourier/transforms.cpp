@@ -156,7 +156,7 @@ Tensor transformed(const Tensor& given, const Axes& lengths, const Axes& axes, R
   require_computable(given.dtype());
   const bool takes_real = request.form == Form::from_real;
   if (takes_real && is_complex(given.dtype()))
-    fail("the signal must be real, not {}; use fft for a complex one, or take its real()", given.dtype());
+    fail<DTypeError>("the signal must be real, not {}; use fft for a complex one, or take its real()", given.dtype());
   Tensor x = with_an_axis(given);
   request.axes = chosen_axes(x, lengths, axes);
   for (int k = 0; k < rank_of(request.axes); ++k) {

@@ -88,7 +88,7 @@ Tensor core::op_index_select(const Tensor& x, int64_t axis, const Tensor& index)
 
 Tensor core::op_embedding(const Tensor& ids, const Tensor& weight) {
   if (weight.dim() != 2) fail("the weight must be [ids, width], not {}", weight.shape());
-  if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
+  if (!is_integer(ids.dtype())) fail<DTypeError>("the ids must be integers, not {}; use to(int64)", ids.dtype());
   return weight.index_select(0, ids.flatten()).reshape(joined(ids.shape(), {weight.size(1)}));
 }
 
@@ -103,7 +103,7 @@ Tensor core::op_embedding(const Tensor& ids, const Tensor& weight, int64_t paddi
 }
 
 Tensor core::op_one_hot(const Tensor& ids, int64_t classes) {
-  if (!is_integer(ids.dtype())) fail("the ids must be integers, not {}; use to(int64)", ids.dtype());
+  if (!is_integer(ids.dtype())) fail<DTypeError>("the ids must be integers, not {}; use to(int64)", ids.dtype());
   if (classes == -1 && ids.numel() == 0) fail("there is no id to tell the number of classes by; give it");
   if (classes == -1 && is_dry_run()) classes = thread_state.dry_run->fresh_size();
   if (classes == -1) classes = std::clamp<int64_t>(ids.max().item<int64_t>(), 0, max_bytes) + 1;

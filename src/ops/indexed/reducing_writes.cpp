@@ -124,7 +124,7 @@ Tensor reduced(const Tensor& x, const Positions& positions, const Tensor& source
   if (reduce == "sum" && !is_differentiable(dtype)) return sums([](const Tensor& terms) { return terms; });
   if (reduce == "sum") return careful_mean(dtype, sums, {});
   if (reduce == "mean") {
-    if (dtype == bool_) fail("the mean is not defined for bool; cast it first, with to()");
+    if (dtype == bool_) fail<DTypeError>("the mean is not defined for bool; cast it first, with to()");
     return careful_mean(dtype, sums, (entries_per_cell(x, positions) + (include_self ? 1 : 0)).clamp_min(1));
   }
   if (reduce == "prod") {
@@ -148,7 +148,7 @@ class ReducingWrite {
     require_device(source, target.device());
     require_arithmetic({target, source}, target.dtype(), kernels::all_kinds);
     if (is_complex(source.dtype()) && !is_complex(target.dtype()))
-      fail("a {} source cannot be stored in {}; use real() or abs()", source.dtype(), target.dtype());
+      fail<DTypeError>("a {} source cannot be stored in {}; use real() or abs()", source.dtype(), target.dtype());
     source_ = source.to(target.dtype()).to(target.device());
   }
 

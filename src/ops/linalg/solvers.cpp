@@ -67,7 +67,7 @@ Tensor core::solved_triangular(const Tensor& a, const Tensor& b, kernels::Triang
 
 RightSides::RightSides(const Tensor& a, const Tensor& b)
     : are_vectors_(b.dim() == 1 || b.shape() == subshape(a.shape(), 0, impl(a).rank() - 1)) {
-  if (a.dtype() != b.dtype()) fail("the operands are {} and {}; cast one with to()", a.dtype(), b.dtype());
+  if (a.dtype() != b.dtype()) fail<DTypeError>("the operands are {} and {}; cast one with to()", a.dtype(), b.dtype());
   require_device(b, a.device());
   matrices_ = checked_matrices(are_vectors_ ? b.unsqueeze(-1) : b);
   if (matrices_.size(-2) != a.size(-2) || !can_broadcast(batch_of(a), batch_of(matrices_)))

@@ -110,7 +110,7 @@ Tensor core::op_repeat_interleave(const Tensor& given, int64_t count, std::optio
 Tensor core::op_repeat_interleave(const Tensor& given, const Tensor& counts, std::optional<int64_t> axis) {
   const Tensor x = axis ? with_an_axis(given) : given.flatten();
   const int along = wrap_axis(axis.value_or(0), impl(x).rank());
-  if (!is_integer(counts.dtype())) fail("the counts must be integers, not {}", counts.dtype());
+  if (!is_integer(counts.dtype())) fail<DTypeError>("the counts must be integers, not {}", counts.dtype());
   if (counts.dim() > 1 || (counts.numel() != 1 && counts.numel() != x.size(along)))
     fail("needs one count, or one for each of {} slices, but their shape is {}", x.size(along), counts.shape());
   const Tensor each = counts.to(int64).expand({x.size(along)});

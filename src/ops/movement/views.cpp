@@ -161,7 +161,7 @@ std::vector<Tensor> core::op_unbind(const Tensor& x, int64_t axis) {
 Tensor core::op_real(const Tensor& z) { return is_complex(z.dtype()) ? complex_part(z, 0) : z; }
 
 Tensor core::op_imag(const Tensor& z) {
-  if (!is_complex(z.dtype())) fail("a {} tensor has no imaginary part", z.dtype());
+  if (!is_complex(z.dtype())) fail<DTypeError>("a {} tensor has no imaginary part", z.dtype());
   return complex_part(z, 1);
 }
 

@@ -131,7 +131,7 @@ Unique core::op_unique_consecutive(const Tensor& x, std::optional<int64_t> axis)
 
 Tensor core::op_bincount(const Tensor& x, const Tensor& weights, int64_t minlength) {
   if (x.dim() != 1 || !is_integer(x.dtype()))
-    fail("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
+    fail<DTypeError>("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
   if (minlength < 0 || minlength >= max_bytes) fail("minlength is out of range: {}", minlength);
   if (weights.defined() && weights.shape() != x.shape())
     fail("the weights' shape, {}, must be the tensor's, {}", weights.shape(), x.shape());

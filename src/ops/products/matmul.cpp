@@ -227,9 +227,9 @@ Tensor recorded_product(const Tensor& a, const Tensor& b, const Tensor& bias, Gr
 }
 
 void require_alike(const Tensor& a, const Tensor& b) {
-  if (a.dtype() != b.dtype()) fail("the operands are {} and {}; cast one with to()", a.dtype(), b.dtype());
+  if (a.dtype() != b.dtype()) fail<DTypeError>("the operands are {} and {}; cast one with to()", a.dtype(), b.dtype());
   if (a.dtype() == bool_ || !has_arithmetic(a.dtype()))
-    fail("cannot multiply {} matrices; cast them with to()", a.dtype());
+    fail<DTypeError>("cannot multiply {} matrices; cast them with to()", a.dtype());
   require_device(b, a.device());
 }
 

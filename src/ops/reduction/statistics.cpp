@@ -103,7 +103,7 @@ Tensor near_one(const Tensor& x, const Axes& axes) { return Scaling(largest_part
 
 Tensor scaled_covariance(const Tensor& x, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
   if (frequencies.defined() && !is_integer(frequencies.dtype()))
-    fail("the frequencies must be integers, not {}", frequencies.dtype());
+    fail<DTypeError>("the frequencies must be integers, not {}", frequencies.dtype());
   const Tensor counts = column_weights(frequencies, "frequencies", x);
   const Tensor trust = weights.defined() ? near_one(column_weights(weights, "weights", x), 0) : weights;
   // Rows are only shrunk. The products of small ones vanish no sooner than their mean.

@@ -168,7 +168,7 @@ Tensor core::op_nll_loss(const Tensor& x, const Tensor& target, const Tensor& we
                          LossReduction reduction) {
   const CrossEntropyOptions options = {ignore_index, reduction, weight};
   const int axis = checked_class_axis(x, options);
-  if (!is_integer(target.dtype())) fail("the targets must be integers, not {}", target.dtype());
+  if (!is_integer(target.dtype())) fail<DTypeError>("the targets must be integers, not {}", target.dtype());
   return from_class_numbers(x, target, axis, options, picked_logarithms);
 }
 

@@ -101,7 +101,7 @@ DType checked_parameter(const char* name, const Tensor& parameter, const Impl& x
   if (!parameter.defined()) return x.dtype;
   if (parameter.shape() != shape) fail("the {} must have shape {}, not {}", name, shape, parameter.shape());
   if (parameter.dtype() != x.dtype && parameter.dtype() != computed(x.dtype))
-    fail("the tensor is {} but the {} is {}; cast one with to()", x.dtype, name, parameter.dtype());
+    fail<DTypeError>("the tensor is {} but the {} is {}; cast one with to()", x.dtype, name, parameter.dtype());
   require_device(parameter, x.device());
   return parameter.dtype();
 }

@@ -26,7 +26,7 @@ Tensor checked(const char* name, const Tensor& t, const Tensor& x, const Shape& 
   if (t.shape() != shape)
     fail("for an input of shape {}, the {} must have shape {}, not {}", x.shape(), name, shape, t.shape());
   if (t.dtype() != x.dtype() && t.dtype() != computed(x.dtype()))
-    fail("the input is {} but the {} is {}; cast one with to()", x.dtype(), name, t.dtype());
+    fail<DTypeError>("the input is {} but the {} is {}; cast one with to()", x.dtype(), name, t.dtype());
   require_device(t, x.device());
   return widened(t);
 }

@@ -16,7 +16,7 @@ class Layer {
       : sides_(sides), x_(x), weight_(weight), bias_(bias) {
     require_images(x, sides);
     if (weight.dim() != sides + 2) fail("the weight must have {} axes, but its shape is {}", sides + 2, weight.shape());
-    if (x.dtype() == bool_) fail("is not defined for bool; cast it first, with to()");
+    if (x.dtype() == bool_) fail<DTypeError>("is not defined for bool; cast it first, with to()");
     require_like_input("weight", weight);
     if (bias.defined()) require_like_input("bias", bias);
     if (groups < 1 || groups > INT32_MAX || weight.size(0) % groups != 0)
@@ -73,7 +73,7 @@ class Layer {
 
   void require_like_input(const char* name, const Tensor& t) const {
     if (t.dtype() != x_.dtype())
-      fail("the input is {} but the {} is {}; cast one with to()", x_.dtype(), name, t.dtype());
+      fail<DTypeError>("the input is {} but the {} is {}; cast one with to()", x_.dtype(), name, t.dtype());
     require_device(t, x_.device());
   }
   void require_channels(int64_t taken, int64_t given) const {
