@@ -13,6 +13,7 @@ NAMES = {
     "jax": "jax.jit",
     "drjit": "Dr.Jit",
     "hand": "A loop",
+    "cpp": "inlay in C++",
 }
 COLOURS = {"torch": "#d9480f", "torch.compile": "#7048e8", "numpy": "#1971c2", "paddle": "#2f9e44"}
 

@@ -16,9 +16,12 @@ from report import Case, Results, chart, tables
 
 BENCH = Path(__file__).resolve().parent
 SUITES = ["statements", "main", "sweep", "programs", "loops", "ops", "toolbox", "fft", "networks", "small", "models"]
+# These need the Python package, and run only if they are named.
+PYTHON_SUITES = ["python_programs", "python_grids", "python_small"]
 CPU_ONLY = ["loops", "ops"]
 # By default glibc gives each large block back to the system, and much of a peer's time is then page faults.
 TUNED_MALLOC = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": "100000000000"}
+OWN = ("inlay", "cpp")
 Command = list[str | Path]
 
 
@@ -59,8 +62,23 @@ def published_models(build: Path) -> Path:
     return build / "bench/models"
 
 
+def python_commands(suite: str, peers: list[str], build: Path, only: str) -> dict[str, Command]:
+    libraries = ["inlay", *(peer for peer in peers if peer == "numpy")]
+    found: dict[str, Command] = {}
+    if suite == "python_programs":
+        found |= {name: [sys.executable, BENCH / "python_programs.py", name, only] for name in libraries}
+        compared = [peer for peer in peers if peer in ("torch", "jax")]
+        found |= {peer: [sys.executable, BENCH / "whole_programs.py", peer, only] for peer in compared}
+        return found | {"cpp": [build / "bench/bench_whole_programs", "cpu", only]}
+    cases = suite.removeprefix("python_")
+    found |= {name: [sys.executable, BENCH / "python_statements.py", name, cases, only] for name in libraries}
+    return found if cases == "small" else found | {"cpp": [build / "bench/bench_loops", "inlay", only]}
+
+
 def commands(suite: str, device: str, peers: list[str], build: Path, choice: list[str]) -> dict[str, Command]:
     """`choice` is what narrows the suites of cases: a part of their names, and perhaps a number of elements."""
+    if suite in PYTHON_SUITES:
+        return python_commands(suite, peers, build, choice[0])
     if suite == "small":
         theirs: dict[str, Command] = {"libtorch": [build_with_libtorch(build)]} if "torch" in peers else {}
         return {"inlay": [build / "bench/bench_small_ops"], **theirs}
@@ -103,7 +121,7 @@ def measure(programs: dict[str, Command], rounds: int) -> tuple[dict[str, Case],
     times: dict[str, dict[str, list[float]]] = defaultdict(lambda: defaultdict(list))
     shares: dict[str, list[float]] = defaultdict(list)
     for library, command in [*programs.items()] * rounds:
-        for name, time, *share in map(str.split, output_of(command, is_peer=library != "inlay").splitlines()):
+        for name, time, *share in map(str.split, output_of(command, is_peer=library not in OWN).splitlines()):
             times[name][library].append(float(time))
             shares[name] += map(float, share)
     cases = {name: {library: median(runs) for library, runs in case.items()} for name, case in times.items()}
@@ -130,7 +148,9 @@ def save(results: Results, out: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"any of {', '.join(SUITES)}; all by default")
+    parser.add_argument(
+        "suites", nargs="*", metavar="SUITE", help=f"by default {', '.join(SUITES)}; or {', '.join(PYTHON_SUITES)}"
+    )
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--peers", help="such as torch,numpy; those that are installed are used, by default all")
     parser.add_argument("--only", default="", help="but for the last two suites, run the cases whose name holds this")
@@ -139,7 +159,7 @@ def main() -> None:
     parser.add_argument("--build", type=Path, default=BENCH.parent / "build", help="the build folder")
     parser.add_argument("--out", type=Path, help="where the results go; by default bench/ in the build folder")
     arguments = parser.parse_args()
-    if unknown := set(arguments.suites) - set(SUITES):
+    if unknown := set(arguments.suites) - set(SUITES + PYTHON_SUITES):
         parser.error(f"no suite is named {', '.join(unknown)}")
     if arguments.rounds < 1:
         parser.error("--rounds must be at least 1")

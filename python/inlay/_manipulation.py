@@ -92,7 +92,9 @@ def roll(x: ArrayLike, /, shift: Sizes, axis: Sizes | None = None) -> Tensor:
     axes = as_integers(axis)
     if not axes:
         return ops.clone(x)
-    return ops.roll(x, shifts * len(axes) if len(shifts) == 1 else shifts, axes * len(shifts) if len(axes) == 1 else axes)
+    return ops.roll(
+        x, shifts * len(axes) if len(shifts) == 1 else shifts, axes * len(shifts) if len(axes) == 1 else axes
+    )
 
 
 def concat(arrays: Arrays, /, axis: int | None = 0) -> Tensor:

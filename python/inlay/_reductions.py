@@ -48,12 +48,16 @@ def one_correction(name: str, correction: Real, ddof: Real) -> Real:
     return correction or ddof
 
 
-def var(x: ArrayLike, /, axis: Axes = None, *, correction: Real = 0.0, keepdims: bool = False, ddof: Real = 0) -> Tensor:
+def var(
+    x: ArrayLike, /, axis: Axes = None, *, correction: Real = 0.0, keepdims: bool = False, ddof: Real = 0
+) -> Tensor:
     """The variance. The divisor is the number of elements less the correction."""
     return ops.var(as_inexact(x), axis, one_correction("var", correction, ddof), keepdims)
 
 
-def std(x: ArrayLike, /, axis: Axes = None, *, correction: Real = 0.0, keepdims: bool = False, ddof: Real = 0) -> Tensor:
+def std(
+    x: ArrayLike, /, axis: Axes = None, *, correction: Real = 0.0, keepdims: bool = False, ddof: Real = 0
+) -> Tensor:
     """The root of var."""
     return ops.std(as_inexact(x), axis, one_correction("std", correction, ddof), keepdims)
 

@@ -4,7 +4,7 @@ import math
 
 from ._arguments import as_inexact
 from ._core import Tensor, ops
-from ._core.ops import digamma, erf, erfc, erfinv, exp2, expm1, log1p, logit, logsumexp, polygamma, xlogy
+from ._core.ops import digamma, erfc, erfinv, log1p, logsumexp, xlogy
 from ._types import ArrayLike, Sizes
 
 __all__ = [

@@ -3,9 +3,8 @@
 import subprocess
 import sys
 
-import numpy as np
-
 import inlay as xp
+import numpy as np
 
 
 def assert_same(ours, theirs, rtol=1e-12):

@@ -1,10 +1,9 @@
 """Each expression gives in inlay what it gives in NumPy. The ops' own values are tested in C++."""
 
+import inlay as xp
 import numpy as np
 import pytest
 from checks import assert_same
-
-import inlay as xp
 
 RNG = np.random.default_rng(0)
 ARRAYS = {
@@ -123,7 +122,13 @@ def test_questions_about_dtypes():
 def test_a_tensor_serves_as_pythons_values():
     t = xp.asarray([[1.5, 2], [3, 4]])
     assert [row.tolist() for row in reversed(t)] == [[3, 4], [1.5, 2]] and len(t) == 2 and 3 in t and 5 not in t
-    assert (float(t[0, 0]), int(t[0, 0]), complex(t[0, 0]), f"{t[0, 0]:.2f}", round(t[0, 0])) == (1.5, 1, 1.5, "1.50", 2)
+    assert (float(t[0, 0]), int(t[0, 0]), complex(t[0, 0]), f"{t[0, 0]:.2f}", round(t[0, 0])) == (
+        1.5,
+        1,
+        1.5,
+        "1.50",
+        2,
+    )
     assert "abc"[xp.asarray(1)] == "b" and repr(t[1]) == "tensor([3., 4.])" and (t == None) is False  # noqa: E711
     assert np.sum(t, axis=0).tolist() == [4.5, 6] and (t.size, t.ndim, t.nbytes) == (4, 2, 32)
 

@@ -2,9 +2,8 @@
 
 import threading
 
-import pytest
-
 import inlay as xp
+import pytest
 
 
 def leaky(x):

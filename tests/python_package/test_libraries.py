@@ -1,5 +1,6 @@
 """Libraries that are written against the standard run on tensors, and keep their gradients."""
 
+import inlay as xp
 import numpy as np
 import pytest
 import scipy.cluster.vq
@@ -10,8 +11,6 @@ import scipy.stats
 import sklearn
 from einops import array_api as einops
 from sklearn import decomposition, discriminant_analysis, linear_model, metrics, mixture, preprocessing
-
-import inlay as xp
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(12, 3))

@@ -4,12 +4,11 @@ import array
 import copy
 import pickle
 
+import inlay as xp
 import numpy as np
 import pytest
 import torch
 from checks import assert_same
-
-import inlay as xp
 
 
 def test_memory_is_shared_both_ways():

@@ -3,11 +3,10 @@
 import functools
 import operator
 
+import inlay as xp
 import numpy as np
 import pytest
 from checks import assert_same
-
-import inlay as xp
 
 SIZE = 1 << 18
 STATEMENTS = [

@@ -3,11 +3,10 @@
 import operator
 import random
 
+import inlay as xp
 import numpy as np
 import pytest
 from checks import assert_same
-
-import inlay as xp
 
 
 def random_key(rng, shape):
