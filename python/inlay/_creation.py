@@ -9,9 +9,9 @@ from ._dtypes import COMPLEX
 from ._types import ArrayLike, DeviceLike, DTypeLike, Sizes
 
 __all__ = [
-    *("arange", "array", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like"),
-    *("linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like"),
-]
+    "arange", "array", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
+    "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
+]  # fmt: skip
 
 MaybeDType = DTypeLike | None
 MaybeDevice = DeviceLike | None
@@ -197,7 +197,8 @@ def eye(
 ) -> Tensor:
     """Ones on a diagonal, which is above the main one if `k` is positive, and zeros elsewhere."""
     matrix = ops.zeros((n_rows, n_rows if n_cols is None else n_cols), dtype=dtype, device=device)
-    ops.diagonal(matrix, k).fill_(1)
+    if -matrix.shape[0] < k < matrix.shape[1]:
+        ops.diagonal(matrix, k).fill_(1)
     return as_leaf(matrix, requires_grad)
 
 

@@ -9,10 +9,10 @@ from ._core import DType, Tensor, as_dtype
 from ._types import DTypeLike
 
 __all__ = [
-    *("bool", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
-    *("float16", "bfloat16", "float32", "float64", "complex64", "complex128", "int4", "float8_e4m3fn", "float8_e5m2"),
-    *("can_cast", "finfo", "iinfo", "isdtype", "result_type"),
-]
+    "bfloat16", "bool", "can_cast", "complex128", "complex64", "finfo", "float16", "float32", "float64",
+    "float8_e4m3fn", "float8_e5m2", "iinfo", "int16", "int32", "int4", "int64", "int8", "isdtype", "result_type",
+    "uint16", "uint32", "uint64", "uint8",
+]  # fmt: skip
 
 bool = as_dtype("bool")
 int4, int8, int16, int32, int64 = map(as_dtype, ["int4", "int8", "int16", "int32", "int64"])

@@ -7,9 +7,9 @@ from ._dtypes import COMPLEX, INEXACT, INTEGRAL, iinfo
 from ._types import ArrayLike
 
 __all__ = [
-    *("bitwise_invert", "clip", "conj", "divide", "equal", "greater", "greater_equal", "imag", "less", "less_equal"),
-    *("multiply", "negative", "not_equal", "positive", "real", "subtract", "where"),
-]
+    "bitwise_invert", "clip", "conj", "divide", "equal", "greater", "greater_equal", "imag", "less", "less_equal",
+    "multiply", "negative", "not_equal", "positive", "real", "subtract", "where",
+]  # fmt: skip
 
 subtract, multiply, divide, negative, positive = ops.sub, ops.mul, ops.div, ops.neg, ops.clone
 equal, not_equal, less, less_equal, greater, greater_equal = ops.eq, ops.ne, ops.lt, ops.le, ops.gt, ops.ge
@@ -33,8 +33,8 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     x = as_tensor(x)
     if x.dtype in INTEGRAL:  # a bound may be beyond all of its values
         limits = iinfo(x)
-        min = None if type(min) is int and min <= limits.min else min
-        max = None if type(max) is int and max >= limits.max else max
+        min = None if isinstance(min, int) and min <= limits.min else min
+        max = None if isinstance(max, int) and max >= limits.max else max
     if min is None and max is None:
         return ops.clone(x)
     clipped = ops.clamp(x, min, max)

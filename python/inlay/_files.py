@@ -8,9 +8,8 @@ from ._core import Tensor
 from ._types import ArrayLike, DeviceLike, Path
 
 __all__ = [
-    *("load_npy", "load_npz", "load_safetensors", "load_safetensors_metadata"),
-    *("save_npy", "save_npz", "save_safetensors"),
-]
+    "load_npy", "load_npz", "load_safetensors", "load_safetensors_metadata", "save_npy", "save_npz", "save_safetensors",
+]  # fmt: skip
 
 
 def existing(path: Path) -> Path:

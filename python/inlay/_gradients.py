@@ -39,7 +39,7 @@ def is_several(given: object) -> bool:
 
 
 def as_several(given: Any) -> Sequence[Any]:
-    return given if is_several(given) else (given,)  # type: ignore[no-any-return]
+    return given if is_several(given) else (given,)
 
 
 class GivingSeveral:

@@ -8,9 +8,9 @@ from ._core import Tensor, ops
 from ._types import ArrayLike, Arrays, Sizes
 
 __all__ = [
-    *("broadcast_arrays", "broadcast_shapes", "concat", "expand_dims", "flip", "matrix_transpose", "moveaxis"),
-    *("permute_dims", "repeat", "reshape", "roll", "squeeze", "stack", "take", "take_along_axis", "tile", "unstack"),
-]
+    "broadcast_arrays", "broadcast_shapes", "concat", "expand_dims", "flip", "matrix_transpose", "moveaxis",
+    "permute_dims", "repeat", "reshape", "roll", "squeeze", "stack", "take", "take_along_axis", "tile", "unstack",
+]  # fmt: skip
 
 
 def broadcast_shapes(*shapes: Sizes) -> tuple[int, ...]:

@@ -11,9 +11,9 @@ from ._sorting import first_places
 from ._types import ArrayLike, DTypeLike, Sizes
 
 __all__ = [
-    *("array_equal", "concatenate", "copy", "cumprod", "cumsum", "diagonal", "histogram", "median", "nanmedian"),
-    *("ravel", "split", "swapaxes", "trace", "transpose", "unique"),
-]
+    "array_equal", "concatenate", "copy", "cumprod", "cumsum", "diagonal", "histogram", "median", "nanmedian", "ravel",
+    "split", "swapaxes", "trace", "transpose", "unique",
+]  # fmt: skip
 
 array_equal, concatenate, copy = ops.equal, concat, ops.clone
 

@@ -6,9 +6,9 @@ from ._core import DType, Tensor, ops
 from ._types import ArrayLike, DTypeLike, Real, Sizes
 
 __all__ = [
-    *("all", "any", "argmax", "argmin", "count_nonzero", "cumulative_prod", "cumulative_sum", "diff", "max", "mean"),
-    *("min", "prod", "std", "sum", "var"),
-]
+    "all", "any", "argmax", "argmin", "count_nonzero", "cumulative_prod", "cumulative_sum", "diff", "max", "mean",
+    "min", "prod", "std", "sum", "var",
+]  # fmt: skip
 
 Axes = Sizes | None
 

@@ -8,9 +8,9 @@ from ._dtypes import INEXACT
 from ._types import ArrayLike
 
 __all__ = [
-    *("argsort", "isin", "nonzero", "searchsorted", "sort"),
-    *("unique_all", "unique_counts", "unique_inverse", "unique_values"),
-]
+    "argsort", "isin", "nonzero", "searchsorted", "sort", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values",
+]  # fmt: skip
 
 
 def sort(x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True) -> Tensor:

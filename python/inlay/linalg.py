@@ -5,15 +5,19 @@ from typing import NamedTuple
 from ._arguments import as_inexact, as_tensor, promoted
 from ._core import Tensor, ops
 from ._core import linalg as table
+from ._core.linalg import lstsq, lu_factor, lu_solve, solve_triangular
+from ._core.ops import cholesky_solve, matmul, matrix_exp, matrix_power, outer
+from ._manipulation import matrix_transpose
+from ._products import cross, tensordot, vecdot
 from ._reductions import sum
 from ._types import ArrayLike, DTypeLike, Real, Sizes
 
 __all__ = [
-    *("cholesky", "cholesky_solve", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq"),
-    *("lu_factor", "lu_solve", "matmul", "matrix_exp", "matrix_norm", "matrix_power", "matrix_rank"),
-    *("matrix_transpose", "norm", "outer", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals"),
-    *("tensordot", "trace", "vecdot", "vector_norm"),
-]
+    "cholesky", "cholesky_solve", "cross", "det", "diagonal", "eig", "eigh", "eigvals", "eigvalsh", "inv", "lstsq",
+    "lu_factor", "lu_solve", "matmul", "matrix_exp", "matrix_norm", "matrix_power", "matrix_rank", "matrix_transpose",
+    "norm", "outer", "pinv", "qr", "slogdet", "solve", "solve_triangular", "svd", "svdvals", "tensordot", "trace",
+    "vecdot", "vector_norm",
+]  # fmt: skip
 
 
 class QR(NamedTuple):

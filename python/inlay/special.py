@@ -4,13 +4,13 @@ import math
 
 from ._arguments import as_inexact
 from ._core import Tensor, ops
-from ._core.ops import digamma, erfc, erfinv, log1p, logsumexp, xlogy
+from ._core.ops import digamma, erf, erfc, erfinv, exp2, expm1, log1p, logit, logsumexp, polygamma, xlogy
 from ._types import ArrayLike, Sizes
 
 __all__ = [
-    *("digamma", "entr", "erf", "erfc", "erfinv", "exp2", "expit", "expm1", "gammaln", "log1p", "log_ndtr"),
-    *("log_softmax", "logit", "logsumexp", "ndtr", "ndtri", "polygamma", "psi", "softmax", "xlog1py", "xlogy"),
-]
+    "digamma", "entr", "erf", "erfc", "erfinv", "exp2", "expit", "expm1", "gammaln", "log1p", "log_ndtr", "log_softmax",
+    "logit", "logsumexp", "ndtr", "ndtri", "polygamma", "psi", "softmax", "xlog1py", "xlogy",
+]  # fmt: skip
 
 expit, gammaln, psi = ops.sigmoid, ops.lgamma, digamma
 

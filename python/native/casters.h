@@ -30,6 +30,7 @@ struct ReducedAxes {
 };
 
 inline bool is_anything(nb::handle /*object*/) { return true; }
+inline bool is_no_device(nb::handle object) { return !is_device(object); }
 inline bool is_array_or_none(nb::handle object) { return is_array_like(object) || object.is_none(); }
 inline bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
 inline bool is_one_number(nb::handle object) {
@@ -104,7 +105,7 @@ INLAY_CASTER(inlay::Axes, ip::to_axes);
 INLAY_CASTER(ip::ReducedAxes, ip::to_reduced_axes);
 INLAY_CASTER(inlay::nn::Padding, ip::to_padding);
 INLAY_CASTER(inlay::Key, ip::to_key);
-INLAY_CASTER(inlay::DType, ip::to_dtype);
+INLAY_CASTER(inlay::DType, ip::to_dtype, ip::is_no_device);
 INLAY_CASTER(inlay::Device, ip::to_device);
 INLAY_CASTER(std::optional<inlay::Operand>, ip::unless_none<ip::to_operand>, ip::is_array_or_none);
 INLAY_CASTER(std::optional<ip::Real>, ip::unless_none<ip::to_real>);

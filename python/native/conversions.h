@@ -62,6 +62,7 @@ inline Operand to_operand(nb::handle object) {
 DType to_dtype(nb::handle dtype);
 // It also takes a name.
 Device to_device(nb::handle device);
+bool is_device(nb::handle object);
 nb::object to_python(DType dtype);
 nb::object to_python(Device device);
 

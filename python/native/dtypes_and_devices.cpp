@@ -87,6 +87,8 @@ Device to_device(nb::handle device) {
   return {text_in(device), nowhere};
 }
 
+bool is_device(nb::handle object) { return nb::isinstance<DeviceObject>(object); }
+
 nb::object to_python(DType dtype) { return nb::borrow(dtype_objects[static_cast<size_t>(dtype)]); }
 nb::object to_python(Device device) { return nb::cast(DeviceObject{device}); }
 

@@ -55,7 +55,7 @@ diff(v, prepend=0.5); median(v); median(i, axis=1); nanmedian(gaps); quantile(a,
 ORDER = """
 sort(a); sort(big); argsort(v); nonzero(i); searchsorted(sort(v), a, side="right"); isin(i, asarray([0, 1]))
 searchsorted(v, 0.0, sorter=argsort(v)); sort(unique_values(gaps)); unique_all(gaps); unique_counts(i)
-unique_inverse(i); unique(i, True, True, True); unique(gaps); histogram(v, 3); histogram(i, [-5, 0, 5])
+unique_inverse(i); unique(i, True, True, True); unique(gaps); histogram(v, 3); histogram(i, [-5.0, 0, 5])
 bincount(abs(i[0]))
 """
 PRODUCTS = """
