@@ -19,7 +19,7 @@ def broadcast_shapes(*shapes: Sizes) -> tuple[int, ...]:
     for sizes in itertools.zip_longest(*(reversed(as_integers(shape)) for shape in shapes), fillvalue=1):
         stretched = set(sizes) - {1}
         if len(stretched) > 1 or min(sizes) < 0:
-            raise ValueError(f"broadcast_shapes: {', '.join(map(str, shapes))} do not broadcast together")
+            raise ValueError(f"broadcast_shapes: {', '.join(map(str, shapes))} cannot be broadcast together")
         result.append(stretched.pop() if stretched else 1)
     return tuple(reversed(result))
 

@@ -74,7 +74,7 @@ MEMBERS: dict[str, Any] = {
     "astype": _creation.astype,
     "clip": _elementwise.clip,
     "conj": _elementwise.conj,
-    "copy": vars(Tensor)["clone"],
+    "copy": ops.clone,
     "cumprod": _numpy_names.cumprod,
     "cumsum": _numpy_names.cumsum,
     "diagonal": _numpy_names.diagonal,
@@ -108,10 +108,28 @@ MEMBERS: dict[str, Any] = {
     "__deepcopy__": _protocols.deep_copy,
     "__reduce__": _protocols.recipe,
     "__dlpack__": _protocols.lend,
-    "__dlpack_device__": lambda self: _core.dlpack_device(self),
+    "__dlpack_device__": _core.dlpack_device,
     "__array__": _protocols.to_numpy,
     "__array_ufunc__": _protocols.run_ufunc,
 }
 
-for name, member in MEMBERS.items():
-    setattr(Tensor, name, member)
+
+def signature_of(function: Any) -> Any:
+    import inspect  # it is slow to import, and whoever asks has done so
+
+    overloads = function.__nb_signature__
+    definition = overloads[0][0] if len(overloads) == 1 else f"def {function.__name__}(*arguments, **keywords)"
+    defined: dict[str, Any] = {}
+    exec(f"from __future__ import annotations\n{definition}: ...", defined)
+    return inspect.signature(defined[function.__name__])
+
+
+FUNCTION_MEMBERS: dict[str, Any] = {
+    "__signature__": property(signature_of),
+    "__reduce__": lambda function: function.__name__,
+    "__repr__": lambda function: f"<function {function.__name__} of inlay>",
+}
+
+for owner, members in [(Tensor, MEMBERS), (_core.Function, FUNCTION_MEMBERS)]:
+    for name, member in members.items():
+        setattr(owner, name, member)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ._arguments import as_inexact, as_tensor, promoted
 from ._core import Tensor, ops
 from ._core import linalg as table
-from ._core.linalg import lstsq, lu_factor, lu_solve, solve_triangular
+from ._core.linalg import lu_factor, lu_solve, solve_triangular
 from ._core.ops import cholesky_solve, matmul, matrix_exp, matrix_power, outer
 from ._manipulation import matrix_transpose
 from ._products import cross, tensordot, vecdot
@@ -36,6 +36,11 @@ def solve(x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
     a, b = promoted(as_inexact(x1), as_inexact(x2))
     # The op would also read b as vectors if its shape were that of `a` without the last axis.
     return table.solve(a, b[None] if 1 < b.ndim < a.ndim else b)
+
+
+def lstsq(a: ArrayLike, b: ArrayLike, /, rcond: Real | None = None) -> table.LeastSquares:
+    """The x that brings a @ x nearest to b. A singular value counts if it is above rcond times the largest."""
+    return table.lstsq(*promoted(as_inexact(a), as_inexact(b)), rcond)
 
 
 def inv(x: ArrayLike, /) -> Tensor:

@@ -2,9 +2,10 @@
 
 import math
 
-from ._arguments import as_inexact
+from ._arguments import as_inexact, as_tensor
 from ._core import Tensor, ops
-from ._core.ops import digamma, erf, erfc, erfinv, exp2, expm1, log1p, logit, logsumexp, polygamma, xlogy
+from ._core.ops import digamma, erf, erfc, erfinv, exp2, expm1, log1p, logit, logsumexp, xlogy
+from ._manipulation import broadcast_shapes
 from ._types import ArrayLike, Sizes
 
 __all__ = [
@@ -15,6 +16,15 @@ __all__ = [
 expit, gammaln, psi = ops.sigmoid, ops.lgamma, digamma
 
 LOG_ROOT_OF_2_PI = 0.5 * math.log(2 * math.pi)
+
+
+def polygamma(n: ArrayLike, x: ArrayLike, /) -> Tensor:
+    """The n-th derivative of digamma. It is NaN for a negative n."""
+    orders, x = as_tensor(n), as_inexact(x)
+    result = ops.expand(ops.full_like(x, math.nan), broadcast_shapes(orders.shape, x.shape))
+    for order in ops.unique(orders[orders >= 0]).values.tolist():
+        result = ops.where(orders == order, ops.polygamma(int(order), x), result)
+    return ops.contiguous(result)
 
 
 def log_softmax(x: ArrayLike, axis: Sizes | None = None) -> Tensor:

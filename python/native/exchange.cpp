@@ -53,8 +53,6 @@ void define_exchange(nb::module_& module) {
       "item", [](Tensor tensor) { return item(tensor); }, "The only element, as a number of Python's.");
   module.def(
       "tolist", [](Tensor tensor) { return to_list(tensor); }, "The elements, as nested lists of Python's numbers.");
-  add_method(module, "item");
-  add_method(module, "tolist");
 }
 
 }  // namespace inlay::python

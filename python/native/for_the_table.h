@@ -2,6 +2,7 @@
 #pragma once
 
 #include "casters.h"
+#include "functions.h"
 #include "inlay/inlay.h"
 #include "module.h"
 

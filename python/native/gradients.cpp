@@ -28,7 +28,8 @@ std::function<Tensor(Tensor)> of_one(nb::handle function) {
 
 void run_backward(Tensor output, Tensor gradient, bool create_graph, bool retain_graph) {
   const GradOptions options = {.create_graph = create_graph, .retain_graph = retain_graph};
-  run_long([&] { gradient.defined() ? output.backward(gradient, options, nowhere) : output.backward(options, nowhere); });
+  run_long(
+      [&] { gradient.defined() ? output.backward(gradient, options, nowhere) : output.backward(options, nowhere); });
 }
 
 nb::tuple gradients_of(Tensors outputs, Tensors inputs, Tensors output_gradients, bool create_graph, bool retain_graph,
@@ -84,8 +85,6 @@ void define_gradients(nb::module_& module) {
   module.def(
       "retain_grad", [](Tensor tensor) { tensor.retain_grad(nowhere); },
       "Has backward() collect this tensor's gradient, although it is not a leaf.");
-  add_method(module, "detach");
-  add_method(module, "retain_grad");
 }
 
 }  // namespace inlay::python

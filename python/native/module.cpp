@@ -4,6 +4,7 @@
 #include <nanobind/stl/string.h>
 
 #include "casters.h"
+#include "functions.h"
 #include "inlay/generator.h"
 
 namespace inlay::python {
@@ -46,5 +47,8 @@ NB_MODULE(_core, module) {  // NOLINT
   define_gradients(module);
   define_files(module);
   define_settings(module);
+  define_function_type(module);
+  wrap_functions(module);
+  for (const char* name : {"item", "tolist", "detach", "retain_grad"}) add_method(module, name);
   define_table(module);
 }

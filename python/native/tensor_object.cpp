@@ -81,8 +81,8 @@ PyGetSetDef properties[] = {
     {"grad", getter<get_grad>, setter<set_grad>, "The gradient collected so far, or None.", nullptr},
     {}};
 
-PyMemberDef members[] = {
-    {"__weaklistoffset__", T_PYSSIZET, offsetof(TensorObject, weak_references), READONLY, nullptr}, {}};
+PyMemberDef members[] = {{"__weaklistoffset__", T_PYSSIZET, offsetof(TensorObject, weak_references), READONLY, nullptr},
+                         {}};
 
 Py_ssize_t length_of(PyObject* self) {
   return guarded<Py_ssize_t>(-1, [&] {
@@ -149,8 +149,7 @@ nb::tuple to_python(std::vector<Tensor> tensors) {
 }
 
 void add_method(nb::module_& module, const char* name) {
-  nb::setattr(reinterpret_cast<PyObject*>(tensor_type), name,
-              steal_checked(PyInstanceMethod_New(nb::object(module.attr(name)).ptr())));
+  nb::setattr(reinterpret_cast<PyObject*>(tensor_type), name, module.attr(name));
 }
 
 void define_tensor_type(nb::module_& module) {

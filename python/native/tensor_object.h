@@ -30,7 +30,7 @@ void add_operators(Slots& slots);
 void add_subscripts(Slots& slots);
 void define_tensor_type(nb::module_& module);
 
-// Makes a function of the module, whose first argument is a tensor, a method too.
+// Makes a wrapped function of the module, whose first argument is a tensor, a method too.
 void add_method(nb::module_& module, const char* name);
 
 // The same as the slot wants it.

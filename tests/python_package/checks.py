@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
-import inlay as xp
 import numpy as np
+
+import inlay as xp
 
 
 def assert_same(ours, theirs, rtol=1e-12):

@@ -2,9 +2,10 @@
 
 import random
 
-import inlay as xp
 import numpy as np
 import pytest
+
+import inlay as xp
 
 MISUSES = """
 t[5]; t[0, 0, 0]; t[0.5]; t["a"]; t[10**30]; t[::0]; t[t > 0, 0]; t[[0, 9]]; t[t]; t[xp.asarray([True])]

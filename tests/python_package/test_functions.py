@@ -1,8 +1,13 @@
 """Each expression gives in inlay what it gives in NumPy. The ops' own values are tested in C++."""
 
-import inlay as xp
+import inspect
+import pickle
+
 import numpy as np
 import pytest
+
+import inlay as xp
+
 from checks import assert_same
 
 RNG = np.random.default_rng(0)
@@ -142,6 +147,11 @@ def test_ops_beyond_numpy_are_functions_and_methods():
     first = xp.randn((3,), dtype=xp.float32)
     xp.manual_seed(1)
     assert xp.array_equal(xp.randn(3, dtype="float32"), first)
+
+
+def test_an_op_is_an_ordinary_function():
+    assert list(inspect.signature(xp.ones(1).topk).parameters) == ["k", "axis", "largest", "sorted"]
+    assert pickle.loads(pickle.dumps(xp.fft.rfft)) is xp.fft.rfft and "power of x" in xp.exp.__doc__
 
 
 def test_devices():

@@ -2,8 +2,9 @@
 
 import threading
 
-import inlay as xp
 import pytest
+
+import inlay as xp
 
 
 def leaky(x):

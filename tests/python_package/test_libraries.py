@@ -1,16 +1,18 @@
 """Libraries that are written against the standard run on tensors, and keep their gradients."""
 
-import inlay as xp
 import numpy as np
 import pytest
 import scipy.cluster.vq
 import scipy.fft
 import scipy.integrate
+import scipy.signal
 import scipy.special
 import scipy.stats
 import sklearn
 from einops import array_api as einops
 from sklearn import decomposition, discriminant_analysis, linear_model, metrics, mixture, preprocessing
+
+import inlay as xp
 
 RNG = np.random.default_rng(0)
 X = RNG.normal(size=(12, 3))
@@ -51,7 +53,7 @@ OTHERS = {
     "rankdata": lambda x: scipy.stats.rankdata(x[:, 0]),
     "LDA": lambda x: discriminant_analysis.LinearDiscriminantAnalysis().fit(x, like(x, LABELS)).predict_proba(x),
     "GaussianMixture": lambda x: mixture.GaussianMixture(2, init_params="random", random_state=0).fit(x).means_,
-    "StandardScaler": lambda x: preprocessing.StandardScaler().fit_transform(x),
+    "savgol_filter": lambda x: scipy.signal.savgol_filter(x[:, 0], 5, 2),
     "r2_score": lambda x: metrics.r2_score(x[:, :2], x[:, 1:], multioutput="raw_values"),
 }
 
@@ -74,6 +76,12 @@ def test_the_values_are_those_on_numpy(name):
 def test_the_gradients_are_true(name):
     result = xp.gradcheck(DIFFERENTIABLE[name], xp.array(X), fast=True)
     assert result, result.message
+
+
+def test_a_scaler_that_asks_for_signatures():
+    single, weights = X.astype(np.float32), abs(Y).astype(np.float32)
+    ours = preprocessing.StandardScaler().fit(xp.array(single), sample_weight=xp.array(weights))
+    np.testing.assert_allclose(ours.var_, preprocessing.StandardScaler().fit(single, sample_weight=weights).var_, 1e-6)
 
 
 def test_a_fit_that_leaves_for_numpy_is_refused():
@@ -102,4 +110,5 @@ def test_special_functions_of_several_arguments():
     for name in ("xlogy", "xlog1py"):
         np.testing.assert_allclose(getattr(xp.special, name)(x, y), getattr(scipy.special, name)(x, y), rtol=1e-14)
     np.testing.assert_allclose(xp.special.softmax(X), scipy.special.softmax(X), rtol=1e-14)
-    np.testing.assert_allclose(scipy.special.polygamma(2, xp.array(abs(Y))), scipy.special.polygamma(2, abs(Y)))
+    orders = np.array([[0], [2], [-1]])
+    np.testing.assert_allclose(xp.special.polygamma(orders, abs(Y)), scipy.special.polygamma(orders, abs(Y)))

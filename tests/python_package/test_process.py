@@ -1,6 +1,7 @@
 """The package in a process: its imports, its threads and its end."""
 
 import pytest
+
 from checks import output_of
 
 

@@ -4,10 +4,12 @@ import array
 import copy
 import pickle
 
-import inlay as xp
 import numpy as np
 import pytest
 import torch
+
+import inlay as xp
+
 from checks import assert_same
 
 

@@ -3,9 +3,11 @@
 import functools
 import operator
 
-import inlay as xp
 import numpy as np
 import pytest
+
+import inlay as xp
+
 from checks import assert_same
 
 SIZE = 1 << 18

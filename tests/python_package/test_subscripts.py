@@ -3,9 +3,11 @@
 import operator
 import random
 
-import inlay as xp
 import numpy as np
 import pytest
+
+import inlay as xp
+
 from checks import assert_same
 
 

@@ -120,6 +120,7 @@ void add_python_bindings(Files& files, const Table& table) {
     definitions += definition_for(form);
     if (form.is_method) methods += fmt::format("  add_method({}, \"{}\");\n", form.module, form.op.name);
   }
+  for (const std::string& module : python_modules) definitions += fmt::format("  wrap_functions({});\n", module);
   files["python/table.cpp"] = fmt::format(
       "{}#include \"for_the_table.h\"\n\nnamespace inlay::python {{\nnamespace {{\n\nusing python::to_python;\n\n{}\n"
       "}}  // namespace\n\nvoid define_table(nb::module_& module) {{\n{}{}}}\n\n}}  // namespace inlay::python\n",

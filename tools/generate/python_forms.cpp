@@ -16,7 +16,7 @@ const Lines spelled_in_python = split(
     "nanmedian nonzero ones ones_like prod real repeat reshape roll searchsorted select sort split squeeze stack std "
     "sum "
     "take tensordot tile to trace transpose tril triu unique var view where zeros zeros_like "
-    "linalg.cross linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.matrix_norm "
+    "linalg.cross linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.lstsq linalg.matrix_norm "
     "linalg.matrix_rank "
     "linalg.norm linalg.pinv linalg.qr linalg.solve linalg.svd linalg.svdvals linalg.vector_norm",
     " ");

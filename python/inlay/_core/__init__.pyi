@@ -15,6 +15,9 @@ version: str
 class IndexingError(IndexError, ValueError): ...
 
 @final
+class Function: ...
+
+@final
 class DType:
     @property
     def name(self) -> str: ...
