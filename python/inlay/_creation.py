@@ -1,4 +1,4 @@
-"""New tensors, and casts. Each function takes a dtype, a device, and whether the result is a leaf."""
+"""New tensors, and casts. The op table has zeros, ones, empty and their _like forms."""
 
 import operator
 
@@ -9,9 +9,8 @@ from ._dtypes import COMPLEX
 from ._types import ArrayLike, DeviceLike, DTypeLike, Sizes
 
 __all__ = [
-    "arange", "array", "asarray", "astype", "empty", "empty_like", "eye", "from_dlpack", "full", "full_like",
-    "linspace", "meshgrid", "ones", "ones_like", "tril", "triu", "zeros", "zeros_like",
-]  # fmt: skip
+    "arange", "array", "asarray", "astype", "eye", "from_dlpack", "full", "full_like",
+    "linspace", "meshgrid", "tril", "triu", ]  # fmt: skip
 
 MaybeDType = DTypeLike | None
 MaybeDevice = DeviceLike | None
@@ -71,22 +70,13 @@ def from_dlpack(x: object, /, *, device: MaybeDevice = None, copy: bool | None =
 
 def astype(x: ArrayLike, dtype: DTypeLike, /, *, copy: bool = True, device: MaybeDevice = None) -> Tensor:
     """A cast. If nothing changes and `copy` is False, it is the tensor itself."""
-    return converted("astype", as_tensor(x), False, _core.as_dtype(dtype), device, True if copy else None)
-
-
-def empty(shape: Sizes, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False) -> Tensor:
-    """Elements with no particular values."""
-    return ops.empty(shape, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-def zeros(shape: Sizes, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False) -> Tensor:
-    """Filled with 0."""
-    return ops.zeros(shape, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-def ones(shape: Sizes, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False) -> Tensor:
-    """Filled with 1."""
-    return ops.ones(shape, dtype=dtype, device=device, requires_grad=requires_grad)
+    if device is not None:
+        return converted("astype", as_tensor(x), False, _core.as_dtype(dtype), device, True if copy else None)
+    x = as_tensor(x)
+    cast = ops.to(x, dtype)
+    if cast.dtype is not x.dtype:
+        return cast
+    return ops.clone(x) if copy else x
 
 
 def full(
@@ -117,27 +107,6 @@ def full_like(
     x = as_tensor(x)
     dtype = x.dtype if dtype is None else dtype
     return full(x.shape, fill_value, dtype, device=device or x.device, requires_grad=requires_grad)
-
-
-def empty_like(
-    x: ArrayLike, /, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False
-) -> Tensor:
-    """empty, like another."""
-    return ops.empty_like(x, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-def zeros_like(
-    x: ArrayLike, /, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False
-) -> Tensor:
-    """zeros, like another."""
-    return ops.zeros_like(x, dtype=dtype, device=device, requires_grad=requires_grad)
-
-
-def ones_like(
-    x: ArrayLike, /, dtype: MaybeDType = None, *, device: MaybeDevice = None, requires_grad: bool = False
-) -> Tensor:
-    """ones, like another."""
-    return ops.ones_like(x, dtype=dtype, device=device, requires_grad=requires_grad)
 
 
 def arange(

@@ -27,7 +27,8 @@ def requires_grad_(self: Tensor, wanted: bool = True) -> Tensor:
 
 def reshape(self: Tensor, *shape: Any, copy: bool | None = None) -> Tensor:
     """inlay.reshape, with the sizes in a tuple or one by one."""
-    return _manipulation.reshape(self, shape[0] if len(shape) == 1 else shape, copy=copy)
+    sizes = shape[0] if len(shape) == 1 else shape
+    return ops.reshape(self, sizes) if copy is None else _manipulation.reshape(self, sizes, copy=copy)
 
 
 def transpose(self: Tensor, *axes: Any) -> Tensor:

@@ -18,4 +18,10 @@ inline nb::handle define_results(nb::module_& module, const char* name, const ch
   return type.release();
 }
 
+// It spares the constructor, which is written in Python and takes longer than a small op.
+inline nb::object as_results(nb::handle type, const nb::tuple& fields) {
+  const nb::tuple arguments = nb::make_tuple(fields);
+  return steal_checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
+}
+
 }  // namespace inlay::python

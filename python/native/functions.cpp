@@ -30,11 +30,17 @@ PyObject* bind_to(PyObject* self, PyObject* object, PyObject* /*type*/) {
 }
 
 PyObject* attribute_of(PyObject* self, PyObject* name) {
-  for (const char* forwarded : {"__name__", "__qualname__", "__module__", "__doc__", "__nb_signature__"}) {
+  for (const char* forwarded : {"__name__", "__qualname__", "__module__", "__nb_signature__"}) {
     if (PyUnicode_CompareWithASCIIString(name, forwarded) == 0) return PyObject_GetAttr(native_in(self), name);
   }
   return PyObject_GenericGetAttr(self, name);
 }
+
+// help() looks for it in the type.
+PyObject* documentation_of(PyObject* self, void* /*unused*/) {
+  return PyObject_GetAttrString(native_in(self), "__doc__");
+}
+PyGetSetDef function_properties[] = {{"__doc__", documentation_of, nullptr, nullptr, nullptr}, {}};
 
 PyMemberDef function_members[] = {
     {"__vectorcalloffset__", T_PYSSIZET, offsetof(FunctionObject, call), READONLY, nullptr}, {}};
@@ -50,11 +56,9 @@ nb::object wrapped(nb::handle native) {
 }  // namespace
 
 void define_function_type(nb::module_& module) {
-  PyType_Slot slots[] = {slot(Py_tp_call, PyVectorcall_Call),
-                         slot(Py_tp_descr_get, bind_to),
-                         slot(Py_tp_getattro, attribute_of),
-                         {Py_tp_members, function_members},
-                         {}};
+  PyType_Slot slots[] = {slot(Py_tp_call, PyVectorcall_Call), slot(Py_tp_descr_get, bind_to),
+                         slot(Py_tp_getattro, attribute_of),  {Py_tp_getset, function_properties},
+                         {Py_tp_members, function_members},   {}};
   const unsigned flags = Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION | Py_TPFLAGS_HAVE_VECTORCALL |
                          Py_TPFLAGS_METHOD_DESCRIPTOR;
   PyType_Spec description = {"inlay._core.Function", sizeof(FunctionObject), 0, flags, slots};

@@ -94,8 +94,10 @@ std::string definition_for(const PythonForm& form) {
 std::string conversion_for(const Struct& result, const std::string& module) {
   Lines fields;
   for (const Parameter& field : result.fields) fields.push_back("to_python(std::move(results." + field.name + "))");
-  return fmt::format("nb::handle class_of_{0};\nnb::object to_python({1}{0} results) {{ return class_of_{0}({2}); }}\n",
-                     result.name, module == "ops" ? "" : module + "::", joined(fields));
+  return fmt::format(
+      "nb::handle class_of_{0};\nnb::object to_python({1}{0} results) {{ return as_results(class_of_{0}, "
+      "nb::make_tuple({2})); }}\n",
+      result.name, module == "ops" ? "" : module + "::", joined(fields));
 }
 
 }  // namespace

@@ -11,14 +11,12 @@ namespace {
 
 // The standard or NumPy gives each of these names other arguments or another meaning, so python/inlay spells it.
 const Lines spelled_in_python = split(
-    "all any arange argmax argmin argsort conj count_nonzero cross cumprod cumsum diagonal diff dot einsum "
-    "empty empty_like equal eye flatten flip full full_like histogram imag isin linspace max mean median meshgrid min "
-    "nanmedian nonzero ones ones_like prod real repeat reshape roll searchsorted select sort split squeeze stack std "
-    "sum "
-    "take tensordot tile to trace transpose tril triu unique var view where zeros zeros_like "
-    "linalg.cross linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh linalg.inv linalg.lstsq linalg.matrix_norm "
-    "linalg.matrix_rank "
-    "linalg.norm linalg.pinv linalg.qr linalg.solve linalg.svd linalg.svdvals linalg.vector_norm",
+    "all any arange argmax argmin argsort conj count_nonzero cross cumprod cumsum diagonal diff dot einsum equal "
+    "eye flatten flip full full_like histogram imag isin linspace max mean median meshgrid min nanmedian nonzero "
+    "prod real repeat reshape roll searchsorted select sort split squeeze stack std sum take tensordot tile to "
+    "trace transpose tril triu unique var view where linalg.cross linalg.eig linalg.eigh linalg.eigvals "
+    "linalg.eigvalsh linalg.inv linalg.lstsq linalg.matrix_norm linalg.matrix_rank linalg.norm linalg.pinv "
+    "linalg.qr linalg.solve linalg.svd linalg.svdvals linalg.vector_norm",
     " ");
 
 const std::map<std::string, std::string> python_types = {
@@ -49,7 +47,7 @@ const std::map<std::string, std::string> python_types = {
 const Struct creation_options = {
     "Options",
     {},
-    {{"DType?", "dtype", "{}", true}, {"Device?", "device", "{}", true}, {"bool", "requires_grad", "false", true}}};
+    {{"DType?", "dtype", "{}"}, {"Device?", "device", "{}", true}, {"bool", "requires_grad", "false", true}}};
 
 const Struct& struct_named(const Table& table, const std::string& name) {
   if (name == creation_options.name) return creation_options;
