@@ -10,7 +10,8 @@ from ._types import ArrayLike, DeviceLike, DTypeLike, Sizes
 
 __all__ = [
     "arange", "array", "asarray", "astype", "eye", "from_dlpack", "full", "full_like",
-    "linspace", "meshgrid", "tril", "triu", ]  # fmt: skip
+    "linspace", "meshgrid", "tril", "triu",
+]  # fmt: skip
 
 MaybeDType = DTypeLike | None
 MaybeDevice = DeviceLike | None
