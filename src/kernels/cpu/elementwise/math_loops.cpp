@@ -146,8 +146,10 @@ namespace {
       const Vec<double> x = part.load(bases);
       const Vec<double> y = part.load(exponents);
       const Vec<double> logarithm = part.load(powers);
-      const Vec<double> half = y * splat<double>(0.5);
       const Vec<double> size = math::exp(logarithm);
+      const bool are_ordinary = hn::AllTrue(part.d, hn::And(x > splat<double>(0), hn::IsFinite(logarithm)));
+      if (are_ordinary) return part.store(size, powers);
+      const Vec<double> half = y * splat<double>(0.5);
       const Vec<double> one = splat<double>(1);
       const auto whole = hn::Floor(y) == y;
       const auto odd = hn::AndNot(hn::Floor(half) == half, whole);

@@ -15,6 +15,18 @@ namespace inlay::kernels::cpu {
 enum class InstructionSet : uint8_t { none, avx2, avx512 };
 InstructionSet instruction_set();
 
+// What a loop does with the values of its last step. The endings that add write whole vectors, past a row's end too.
+enum class Ending : uint8_t {
+  store,
+  // In float64, as Note [Order of a sum] has it. It writes the chains, and then the terms that are left over. A row
+  // must fill the chains.
+  add_along,
+  add_across,  // adds each, in float64, to what its write holds
+  count,       // adds the number of true ones in a row to the one int64 of its write
+  // With AVX-512, for one row, and a Select of 4 or 8 bytes: writes the values under its mask one after another.
+  keep_set,
+};
+
 // What one loop computes. Its streams are its reads and then its writes.
 struct LoopSpec {
   struct Read {
@@ -29,6 +41,8 @@ struct LoopSpec {
   std::vector<int> computed = {};
   std::vector<int> writes = {};
   bool keeps_target = false;  // the last step is a Select between a value and what its write holds already
+  Ending ending = Ending::store;
+  bool adds_squares = false;
 };
 
 // The rows that a loop runs over. A write may be the very same elements as a read.
@@ -37,6 +51,7 @@ struct Rows {
 
   int64_t width;  // neither is 0
   int64_t height;
+  int64_t* kept;  // gets the number that Ending::keep_set wrote
   struct Stream {
     const std::byte* data;
     int64_t row_bytes;

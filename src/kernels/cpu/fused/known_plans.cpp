@@ -16,7 +16,8 @@ class PlanKey {
  public:
   PlanKey(const Program& program, const Goal& goal, InstructionSet set) {
     const auto uniform = goal.uniform.to_ulong();
-    add(goal.value, goal.mask, goal.is_one_loop, uniform, uniform >> 8, set, goal.reach, 0);
+    const int ending = 2 * static_cast<int>(goal.ending) + (goal.adds_squares ? 1 : 0);
+    add(goal.value, goal.mask, goal.is_one_loop, uniform, uniform >> 8, set, goal.reach, ending);
     for (const Step& step : program.steps) {
       const int detail = step.kind == Step::Kind::input ? step.input : static_cast<int>(step.op);
       add(step.kind, step.dtype, step.compute, step.arity, step.from[0], step.from[1], step.from[2], detail);

@@ -120,6 +120,8 @@ class Planner {
   LoopSpec spec_of(const std::vector<int>& run) const {
     LoopSpec spec = {.set = set_, .lane_bytes = lane_bytes_, .reach = goal_.reach, .computed = run};
     spec.keeps_target = goal_.mask != Program::no_mask;
+    spec.ending = goal_.ending;
+    spec.adds_squares = goal_.adds_squares;
     for (const int index : run) {
       for (const int from : steps_[index].operands()) {
         const bool is_known =

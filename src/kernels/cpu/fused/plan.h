@@ -18,6 +18,8 @@ struct Goal {
   int mask = Program::no_mask;  // where it is clear, the value is that of the target
   Reach reach = Reach::near;
   InputSet uniform = {};  // the inputs that are the same all along a row
+  Ending ending = Ending::store;
+  bool adds_squares = false;
 };
 
 class Plan {

@@ -86,6 +86,10 @@ struct Best {
 
   static HWY_INLINE In read(const In* from) { return *from; }
   static HWY_INLINE Vec<In> read_lanes(const In* from) { return hn::LoadU(hn::ScalableTag<In>(), from); }
+  static HWY_INLINE In extreme_lane(Vec<In> v) requires std::is_floating_point_v<In> {
+    const hn::ScalableTag<In> d;
+    return hn::GetLane(Largest ? hn::MaxOfLanes(d, v) : hn::MinOfLanes(d, v));
+  }
   // With no branch, so that loops over it vectorise.
   static HWY_INLINE bool beats(In a, In b) { return (Largest ? a > b : a < b) | (op::is_nan(a) & !op::is_nan(b)); }
   static HWY_INLINE In join(In a, In b) { return std::conditional_t<Largest, op::Maximum, op::Minimum>::apply(a, b); }
@@ -99,27 +103,39 @@ struct Best {
 };
 
 template <class Way, class Total = typename Way::Total>
+HWY_INLINE Total fold_lanes(Vec<Total> v) {
+  if constexpr (requires { Way::extreme_lane(v); }) {
+    // Only between zeros, or NaNs, does the order decide which wins.
+    const Total best = Way::extreme_lane(v);
+    if (best != 0 && hn::AllFalse(hn::ScalableTag<Total>(), hn::IsNaN(v))) return best;
+  }
+  Total each[lanes<Total>];
+  WholeVector<Total>{0}.store(v, each);
+  Total total = Way::identity;
+  for (const Total lane : each) total = Way::join(total, lane);
+  return total;
+}
+
+template <class Way, class Total = typename Way::Total>
 Total fold_row(const typename Way::Input* row, int64_t count) {
   constexpr int64_t step = lanes<Total>;
   Total total = Way::identity;
   int64_t i = 0;
   if (count >= 4 * step) {
-    // Four chains hide the latency of a join.
+    static_assert(sum_chains == 4);  // they hide the latency of a join
     Vec<Total> a = Way::read_lanes(row);
     Vec<Total> b = Way::read_lanes(row + step);
     Vec<Total> c = Way::read_lanes(row + 2 * step);
     Vec<Total> d = Way::read_lanes(row + 3 * step);
     for (i = 4 * step; i + 4 * step <= count; i += 4 * step) {
-      prefetch_ahead_of(row + i, 4 * step * sizeof(*row), 8192);
+      prefetch_ahead_of(row + i, 4 * step * sizeof(*row), reduction_prefetch_distance);
       a = Way::join_lanes(a, Way::read_lanes(row + i));
       b = Way::join_lanes(b, Way::read_lanes(row + i + step));
       c = Way::join_lanes(c, Way::read_lanes(row + i + 2 * step));
       d = Way::join_lanes(d, Way::read_lanes(row + i + 3 * step));
     }
     for (; i + step <= count; i += step) a = Way::join_lanes(a, Way::read_lanes(row + i));
-    Total each[step];
-    WholeVector<Total>{0}.store(Way::join_lanes(Way::join_lanes(a, b), Way::join_lanes(c, d)), each);
-    for (const Total lane : each) total = Way::join(total, lane);
+    total = fold_lanes<Way>(Way::join_lanes(Way::join_lanes(a, b), Way::join_lanes(c, d)));
   }
   for (; i < count; ++i) total = Way::join(total, Way::read(row + i));
   return total;
@@ -168,20 +184,36 @@ struct Loops {
     }
   }
 
+  // Several rows at a time keep more loads from memory in flight, and spare loads and stores of the totals.
   static void across(const Totals& totals, const Tile& in, int64_t width, int64_t height, int64_t position) {
-    Total* __restrict values = static_cast<Total*>(totals.values);
-    int64_t* __restrict positions = totals.positions;
-    for (int64_t k = 0; k < height; ++k) {
-      const Input* __restrict row = reinterpret_cast<const Input*>(in.data) + k * in.row_step;
-      for (int64_t i = 0; i < width; ++i) {
+    constexpr int64_t together = 4;
+    const auto* rows = reinterpret_cast<const Input*>(in.data);
+    int64_t k = 0;
+    for (; k + together <= height; k += together)
+      join_rows<together>(totals, rows + k * in.row_step, in.row_step, width, position + k);
+    for (; k < height; ++k) join_rows<1>(totals, rows + k * in.row_step, in.row_step, width, position + k);
+  }
+
+  template <int Height>
+  static void join_rows(const Totals& totals, const Input* rows, int64_t row_step, int64_t width, int64_t position) {
+    auto* values = static_cast<Total*>(totals.values);
+    int64_t* positions = totals.positions;
+#pragma GCC ivdep
+    for (int64_t i = 0; i < width; ++i) {
+      Total value = values[i];
+      int64_t place = GivesPosition ? positions[i] : 0;
+      for (int k = 0; k < Height; ++k) {
+        const Total term = Way::read(rows + k * row_step + i);
         if constexpr (GivesPosition) {
-          const bool better = Way::beats(row[i], values[i]);
-          positions[i] = better ? position + k : positions[i];
-          values[i] = better ? row[i] : values[i];
+          const bool better = Way::beats(term, value);
+          place = better ? position + k : place;
+          value = better ? term : value;
         } else {
-          values[i] = Way::join(values[i], Way::read(row + i));
+          value = Way::join(value, term);
         }
       }
+      values[i] = value;
+      if constexpr (GivesPosition) positions[i] = place;
     }
   }
 
@@ -261,6 +293,7 @@ HWY_EXPORT(choose_sum);
 Reducer sum_reducer(DType type) {
   Reducer chosen{};
   HWY_DYNAMIC_DISPATCH(choose_sum)(type, false, chosen);
+  chosen.sum = Reducer::Sum::of_terms;
   return chosen;
 }
 
@@ -273,6 +306,7 @@ Reducer product_reducer(DType type) {
 Reducer squares_reducer() {
   Reducer chosen{};
   HWY_DYNAMIC_DISPATCH(choose_squares)(chosen);
+  chosen.sum = Reducer::Sum::of_squares;
   return chosen;
 }
 

@@ -8,6 +8,13 @@
 
 namespace inlay::kernels::cpu {
 
+// Note [Order of a sum]. A row of floats is added up in float64, by so many vectors that take its terms in turn: the
+// chains. What is left over joins them afterwards. So the chains and that rest, as a short row, have the same sum as
+// the whole, bit for bit, which lets an emitted loop do the first part.
+inline constexpr int sum_chains = 4;
+
+inline constexpr int reduction_prefetch_distance = 8192;  // in bytes
+
 // Running results, one for each output of a group.
 struct Totals {
   void* values;
@@ -24,6 +31,7 @@ struct Reducer {
   void (*start)(const Totals& totals, int64_t count);
   Fold along;   // each row into one total
   Fold across;  // each column into one total
+  enum class Sum { of_other, of_terms, of_squares } sum = Sum::of_other;
 };
 
 // Each is for elements of a real dtype.

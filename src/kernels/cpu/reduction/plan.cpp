@@ -30,6 +30,8 @@ ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const Term
     across_ = outputs >= short_row / 2 && std::abs(output_step) < std::abs(position_step);
   }
   direct_ = in.dtype == reducer.input && (across_ ? output_step : position_step) == 1;
+  const bool is_long_enough = across_ || positions >= 2 * short_row;
+  terms_add_ = computed_ != nullptr && direct_ && is_long_enough && terms.computed->prepare_to_add(reducer, across_);
 
   if (across_) {
     const bool fills_a_tile = reduced_.count * (largest_group / 4) >= tile_capacity;
@@ -37,7 +39,8 @@ ReductionPlan::ReductionPlan(const Reducer& reducer, const View& out, const Term
     group_ = std::min(outputs, direct_ ? largest_group : staged / 16 * 16);
     chunk_ = std::max<int64_t>(256, task_size / group_);
   } else {
-    const int64_t rows_in_a_tile = (direct_ ? 2 * tile_capacity : tile_capacity) / std::max<int64_t>(positions, 1);
+    const int64_t buffered = direct_ ? 2 * tile_capacity : tile_capacity;
+    const int64_t rows_in_a_tile = (terms_add_ ? task_size : buffered) / std::max<int64_t>(positions, 1);
     group_ = std::clamp<int64_t>(rows_in_a_tile, 1, std::min(outputs, largest_group));
     chunk_ = task_size;
   }
@@ -100,6 +103,7 @@ int64_t ReductionPlan::fold_tile(const Totals& totals, int64_t base, int64_t out
   if (across_) std::swap(tile.step, tile.row_step);
   const int64_t width = across_ ? outputs : length;
   const int64_t height = across_ ? length : outputs;
+  if (terms_add_ && computed_->add(totals, {first, width, height, tile.row_step})) return length;
   if (computed_ != nullptr) {
     fold_computed(totals, first, tile, width, height, at);
   } else {
@@ -114,10 +118,10 @@ int64_t ReductionPlan::fold_tile(const Totals& totals, int64_t base, int64_t out
   alignas(64) std::byte terms[task_size * sizeof(double)];
   tile.data = terms;
   if (tile.step == 1 && !tile.is_packed(width, height)) {
-    computed_->compute(terms, first, width, height, tile.row_step);
+    computed_->compute(terms, {first, width, height, tile.row_step});
     tile.row_step = width;
   } else {  // all from its first element to its last
-    computed_->compute(terms, first, (width - 1) * tile.step + (height - 1) * tile.row_step + 1, 1, 0);
+    computed_->compute(terms, {first, (width - 1) * tile.step + (height - 1) * tile.row_step + 1});
   }
   fold(totals, tile, width, height, at);
 }

@@ -8,11 +8,23 @@ namespace inlay::kernels::cpu {
 
 inline constexpr int64_t task_size = 16384;  // elements, at least
 
+// Some elements of a row-major view. Row r starts at position first + r * row_step.
+struct TermRows {
+  int64_t first;
+  int64_t width;
+  int64_t height = 1;
+  int64_t row_step = 0;
+};
+
 // Terms that are worked out as they are needed, for a row-major view that has no data.
 class ComputedTerms {
  public:
-  // Writes `height` rows of `width` terms, one after another. Row r starts at position first + r * row_step.
-  virtual void compute(std::byte* out, int64_t first, int64_t width, int64_t height, int64_t row_step) const = 0;
+  // Writes the rows one after another.
+  virtual void compute(std::byte* out, const TermRows& rows) const = 0;
+  // Makes `add` ready to do the work of a reducer's `across` or `along`, if it can.
+  virtual bool prepare_to_add(const Reducer& reducer, bool across) = 0;
+  // Adds the rows to the totals with no buffer between, and with the reducer's bits. It may decline.
+  virtual bool add(const Totals& totals, const TermRows& rows) const = 0;
   // Of one term, as parallel_for counts it.
   virtual int64_t cost() const = 0;
 
@@ -23,7 +35,7 @@ class ComputedTerms {
 // What is reduced.
 struct Terms {
   View view;
-  const ComputedTerms* computed = nullptr;
+  ComputedTerms* computed = nullptr;
 };
 
 // Where a plan leaves its results. Those of chunk c go c * outputs elements in.
@@ -55,8 +67,9 @@ class ReductionPlan {
   const ComputedTerms* computed_;
   Loop<2> kept_;  // the operands are in, then out
   Loop<1> reduced_;
-  bool across_;  // whether the rows of a tile run over outputs, rather than over reduced positions
-  bool direct_;  // whether the loops can read the input where it lies
+  bool across_;     // whether the rows of a tile run over outputs, rather than over reduced positions
+  bool direct_;     // whether the loops can read the input where it lies
+  bool terms_add_;  // whether the computed terms can add themselves up
   int64_t group_;
   int64_t chunk_;
   int64_t groups_per_run_;

@@ -104,7 +104,7 @@ bool search_mask(Extreme extreme, const View& out, const Terms& terms) {
     std::byte room[task_size];
     for (int64_t at = begin; at < end && !found.load(std::memory_order_relaxed); at += task_size) {
       const int64_t length = std::min(task_size, end - at);
-      if (terms.computed != nullptr) terms.computed->compute(room, at, length, 1, 0);
+      if (terms.computed != nullptr) terms.computed->compute(room, {at, length});
       const RunTotal total(reducer, terms.computed != nullptr ? room : in.data + at, length);
       if ((std::bit_cast<uint64_t>(total.value) != 0) == decisive) found = true;
     }

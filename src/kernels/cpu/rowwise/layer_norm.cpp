@@ -75,12 +75,18 @@ void normalize_row(const LayerNormJob& job, int64_t row) {
   const RowScaling<T> scaling = scaling_of(in, job.rows.length, job.eps);
   reinterpret_cast<RowScaling<T>*>(job.stats)[row] = scaling;
   const Normalizer<T> normalized(scaling);
-  for_each_vector<T>(job.rows.length, [=](auto part) HWY_ATTR {
-    prefetch_next_row(out, part, job.rows.length);
+  const int64_t length = job.rows.length;
+  const bool bypasses_cache = job.bypasses_cache;
+  for_each_vector<T>(length, [=](auto part) HWY_ATTR {
     Vec<T> y = normalized(part.load(in));
     if (weight != nullptr) y = y * part.load(weight);
     if (bias != nullptr) y = y + part.load(bias);
-    part.store(y, out);
+    if (bypasses_cache) {
+      hn::Stream(y, part.d, out + part.at);
+    } else {
+      prefetch_next_row(out, part, length);
+      part.store(y, out);
+    }
   });
 }
 
@@ -155,8 +161,16 @@ bool CpuRowwise::layer_norm(const View& out, const View& stats, const View& in, 
   const Widened inputs = widen_input(&in);
   const Widened weights = widen_input(weight);
   const Widened biases = widen_input(bias);
-  const LayerNormJob job{Rows(out), outputs.data(), stats.data, inputs.data(), weights.data(), biases.data(), eps};
-  for_rows(job, 16, HWY_DYNAMIC_DISPATCH(choose_forward)(job.rows.doubles));
+  const Rows rows(out);
+  const bool has_whole_lines = reinterpret_cast<uintptr_t>(outputs.data()) % 64 == 0 && rows.length % 16 == 0;
+  const Reach reach = has_whole_lines ? reach_of(out.numel() * out.width() * 3 / 2) : Reach::near;
+  const LayerNormJob job{rows,           outputs.data(), stats.data, inputs.data(),
+                         weights.data(), biases.data(),  eps,        reach == Reach::beyond_cache};
+  const RowFunction<LayerNormJob> normalize = HWY_DYNAMIC_DISPATCH(choose_forward)(rows.doubles);
+  parallel_for(rows.count, (rows.length + 16) * 16, [&](int64_t begin, int64_t end) {
+    const Streaming fence(reach);
+    for (int64_t row = begin; row < end; ++row) normalize(job, row);
+  });
   outputs.write_back();
   return true;
 }

@@ -83,6 +83,7 @@ struct LayerNormJob {
   std::byte* weight;
   std::byte* bias;
   double eps;
+  bool bypasses_cache;  // only if each row of `out` is whole cache lines
 };
 
 // One channel of a batch: rows of so many pixels, from `first` to before `end`.

@@ -86,9 +86,50 @@ void Lanes::store_past_cache(const as::Mem& to, const Value& value) {
   cc_.emit(inst::kIdVmovntps, to, packed_words(words));
 }
 
+Value Lanes::within(Extent extent, const Value& mask) {
+  return extent == Extent::under_tail_mask ? logic(Logic::both, mask, {tail_mask_, bool_}) : mask;
+}
+
 void Lanes::store_where(const Value& mask, const as::Mem& to, const Value& value, Extent extent) {
-  const Value within = extent == Extent::under_tail_mask ? logic(Logic::both, mask, {tail_mask_, bool_}) : mask;
-  store_avx512(to, value, &within.reg.as<as::KReg>());
+  const Value set = within(extent, mask);
+  store_avx512(to, value, &set.reg.as<as::KReg>());
+}
+
+// By way of a register that is written first: AMD's processors are slow to compress into memory, and wait for the old
+// contents of a register.
+void Lanes::store_set(const Value& mask, const as::Mem& to, const Value& value, Extent extent) {
+  const Value set = within(extent, mask);
+  const Value packed = make(value.dtype, inst::kIdVmovaps, value);
+  const asmjit::InstId compress = choose({inst::kIdVcompressps, inst::kIdVcompresspd}, value.dtype);
+  cc_.k(set.reg.as<as::KReg>()).emit(compress, packed.reg, value.reg);
+  cc_.emit(inst::kIdVmovups, to, packed.reg);
+}
+
+as::Gp Lanes::count_set(const Value& mask, Extent extent) {
+  const as::Gp set = cc_.newUInt64();
+  if (has_avx512()) {
+    cc_.emit(count() == 16 ? inst::kIdKmovw : inst::kIdKmovb, set.r32(), within(extent, mask).reg);
+  } else {
+    cc_.emit(choose({inst::kIdVmovmskps, inst::kIdVmovmskpd}, bool_), set.r32(), mask.reg);
+  }
+  if (extent == Extent::first) cc_.and_(set.r32(), 1);
+  cc_.popcnt(set.r32(), set.r32());
+  return set;
+}
+
+std::vector<as::Vec> Lanes::as_doubles(const Value& value) {
+  const auto& whole = value.reg.as<as::Vec>();
+  if (value.dtype == float64) return {whole};
+  const auto widened = [&](const as::Vec& floats) {
+    const as::Vec doubles = room_for_doubles();
+    cc_.emit(inst::kIdVcvtps2pd, doubles, floats);
+    return doubles;
+  };
+  const as::Vec low = has_avx512() ? as::Vec(whole.ymm()) : as::Vec(whole.xmm());
+  if (count() == doubles_in_a_vector()) return {widened(low)};
+  const as::Vec high = has_avx512() ? as::Vec(cc_.newYmm()) : as::Vec(cc_.newXmm());
+  cc_.emit(has_avx512() ? inst::kIdVextractf64x4 : inst::kIdVextractf128, high, whole, 1);
+  return {widened(low), widened(high)};
 }
 
 void Lanes::store_avx512(const as::Mem& to, const Value& value, const as::KReg* mask) {

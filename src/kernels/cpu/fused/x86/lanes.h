@@ -49,6 +49,15 @@ class Lanes {
   // Only with AVX-512. A cache line in which no lane is set stays clean.
   void store_where(const Value& mask, const as::Mem& to, const Value& value, Extent extent);
 
+  // Only with AVX-512. Writes a whole vector, which starts with the lanes that are set.
+  void store_set(const Value& mask, const as::Mem& to, const Value& value, Extent extent);
+  as::Gp count_set(const Value& mask, Extent extent);
+
+  // Sums are in whole vectors of float64, however many lanes the other values have.
+  int doubles_in_a_vector() const { return has_avx512() ? 8 : 4; }
+  as::Vec room_for_doubles() { return has_avx512() ? as::Vec(cc_.newZmm()) : as::Vec(cc_.newYmm()); }
+  std::vector<as::Vec> as_doubles(const Value& value);
+
   Value bits(DType dtype, uint64_t pattern);
   Value number(DType dtype, double value);  // of a real or an integer dtype
 
@@ -86,6 +95,7 @@ class Lanes {
   // The integer dtype whose lanes hold the bytes of a bool, on their way from memory.
   DType carrier() const { return is_wide(bool_) ? int64 : int32; }
   Value spread(DType dtype, const as::Gp& element);
+  Value within(Extent extent, const Value& mask);
   void store_avx512(const as::Mem& to, const Value& value, const as::KReg* mask);
   void store_narrow_avx2(const as::Mem& to, const Value& value);
 

@@ -6,6 +6,7 @@
 
 #include "kernels/cpu/elementwise/loops.h"
 #include "kernels/cpu/fused/x86/rules.h"
+#include "kernels/cpu/reduction/loops.h"
 
 namespace inlay::kernels::cpu {
 namespace x86 {
@@ -70,6 +71,11 @@ class LoopWriter {
       cc_.mov(start, as::qword_ptr(rows_, stream + static_cast<int32_t>(offsetof(Rows::Stream, row_bytes))));
       cc_.imul(start, row);
       cc_.add(start, as::qword_ptr(rows_, stream));
+      // The rows of a sum across are short pieces of longer ones, so what comes next lies below them.
+      if (spec_.ending != Ending::add_across || spec_.reach == Reach::near) continue;
+      const as::Gp below = two_rows_below_.emplace_back(cc_.newIntPtr());
+      cc_.mov(below, as::qword_ptr(rows_, stream + static_cast<int32_t>(offsetof(Rows::Stream, row_bytes))));
+      cc_.lea(below, as::ptr(start, below, 1));
     }
   }
 
@@ -88,9 +94,62 @@ class LoopWriter {
 
   void write_row() {
     const as::Gp at = cc_.newInt64();
+    cc_.xor_(at, at);
+    const bool counts = spec_.ending == Ending::count || spec_.ending == Ending::keep_set;
+    if (counts) {
+      count_ = cc_.newInt64();
+      cc_.xor_(count_, count_);
+    }
+    if (spec_.ending == Ending::add_along) write_chains(at);
+    write_rest_of_row(at);
+    if (!counts) return;
+    if (spec_.ending == Ending::count) {
+      cc_.add(as::qword_ptr(starts_.back()), count_);
+    } else {
+      const as::Gp kept = cc_.newIntPtr();
+      cc_.mov(kept, as::qword_ptr(rows_, offsetof(Rows, kept)));
+      cc_.mov(as::qword_ptr(kept), count_);
+    }
+  }
+
+  // See Note [Order of a sum].
+  void write_chains(const as::Gp& at) {
+    const int length = sum_chains * lanes_.doubles_in_a_vector();
+    as::Vec chains[sum_chains];
+    for (as::Vec& chain : chains) {
+      chain = lanes_.room_for_doubles();
+      cc_.emit(inst::kIdVxorpd, chain, chain, chain);
+    }
+    const as::Gp end = cc_.newInt64();
+    cc_.mov(end, as::qword_ptr(rows_, offsetof(Rows, width)));
+    cc_.and_(end, -length);
+    const asmjit::Label again = cc_.newLabel();
+    cc_.align(asmjit::AlignMode::kCode, 32);
+    cc_.bind(again);
+    for (int chain = 0; chain < sum_chains;) {
+      write_steps(at, Lanes::Extent::all);
+      for (const as::Vec& terms : terms_of_last_step()) {
+        cc_.emit(inst::kIdVaddpd, chains[chain], chains[chain], terms);
+        ++chain;
+      }
+      cc_.add(at, lanes_.count());
+    }
+    cc_.cmp(at, end);
+    cc_.jl(again);
+
+    const as::Gp& out = starts_.back();
+    for (const as::Vec& chain : chains) {
+      cc_.emit(inst::kIdVmovupd, as::ptr(out), chain);
+      cc_.add(out, chain.size());
+    }
+    // So that the term at `at` comes next.
+    cc_.shl(end, 3);
+    cc_.sub(out, end);
+  }
+
+  void write_rest_of_row(const as::Gp& at) {
     const as::Gp end = cc_.newInt64();
     const as::Mem width = as::qword_ptr(rows_, offsetof(Rows, width));
-    cc_.xor_(at, at);
     cc_.mov(end, width);
     cc_.and_(end, -lanes_.count());
     write_loop(at, end, Lanes::Extent::all, lanes_.count());
@@ -105,6 +164,7 @@ class LoopWriter {
     cc_.jz(done);
     lanes_.set_tail_mask(end);
     write_steps(at, Lanes::Extent::under_tail_mask);
+    write_ending(at, Lanes::Extent::under_tail_mask);
     cc_.bind(done);
   }
 
@@ -116,46 +176,103 @@ class LoopWriter {
     cc_.align(asmjit::AlignMode::kCode, 32);
     cc_.bind(again);
     write_steps(at, extent);
+    write_ending(at, extent);
     cc_.add(at, stride);
     cc_.cmp(at, end);
     cc_.jl(again);
     cc_.bind(done);
   }
 
+  as::Mem element(const as::Gp& start, const as::Gp& at, int step) const {
+    return as::ptr(start, at, std::countr_zero<uint64_t>(element_size(steps_[step].dtype)));
+  }
+
+  void prefetch(size_t stream, const as::Gp& at, int step) {
+    if (spec_.reach == Reach::near) return;
+    if (spec_.ending == Ending::store) {
+      cc_.prefetcht1(element(starts_[stream], at, step).cloneAdjusted(4096));
+    } else if (spec_.ending == Ending::add_across) {
+      cc_.prefetcht0(element(two_rows_below_[stream], at, step));
+    } else {
+      cc_.prefetcht0(element(starts_[stream], at, step).cloneAdjusted(reduction_prefetch_distance));
+    }
+  }
+
+  // Whether the last step is a Select that the ending does the work of.
+  bool ends_under_mask() const { return spec_.keeps_target && lanes_.has_avx512(); }
+
   // Each read is loaded when it is first needed, which spares registers; and all before any write.
   void write_steps(const as::Gp& at, Lanes::Extent extent) {
-    const auto element = [&](size_t stream, int step) {
-      return as::ptr(starts_[stream], at, std::countr_zero<uint64_t>(element_size(steps_[step].dtype)));
-    };
     std::vector<bool> is_ready = is_uniform_;
     const auto need = [&](int step) {
       if (is_ready[step]) return;
       const size_t stream = std::ranges::find(spec_.reads, step, &LoopSpec::Read::step) - spec_.reads.begin();
-      constexpr int ahead = 4096;
-      if (spec_.reach != Reach::near) cc_.prefetcht1(element(stream, step).cloneAdjusted(ahead));
-      values_[step] = lanes_.load(steps_[step].dtype, element(stream, step), extent);
+      prefetch(stream, at, step);
+      values_[step] = lanes_.load(steps_[step].dtype, element(starts_[stream], at, step), extent);
       is_ready[step] = true;
     };
-    size_t stream = spec_.reads.size();
     for (const int step : spec_.computed) {
       if (is_ready[step]) continue;
-      const auto& from = steps_[step].from;
-      if (step == spec_.computed.back() && spec_.keeps_target && lanes_.has_avx512()) {
-        need(from[0]);
-        need(from[1]);
-        lanes_.store_where(values_[from[0]], element(stream, step), values_[from[1]], extent);
+      if (step == spec_.computed.back() && ends_under_mask()) {
+        need(steps_[step].from[0]);
+        need(steps_[step].from[1]);
         return;
       }
       std::ranges::for_each(steps_[step].operands(), need);
       compute(step);
       is_ready[step] = true;
     }
+  }
+
+  void write_ending(const as::Gp& at, Lanes::Extent extent) {
+    const int last = spec_.computed.back();
+    const Value& mask = values_[steps_[last].from[0]];
+    const Value& chosen = values_[steps_[last].from[1]];
+    if (spec_.ending == Ending::keep_set) {
+      lanes_.store_set(mask, element(starts_.back(), count_, last), chosen, extent);
+      cc_.add(count_, lanes_.count_set(mask, extent));
+    } else if (spec_.ending == Ending::count) {
+      cc_.add(count_, lanes_.count_set(values_[last], extent));
+    } else if (spec_.ending != Ending::store) {
+      write_terms(at, extent);
+    } else if (ends_under_mask()) {
+      lanes_.store_where(mask, element(starts_.back(), at, last), chosen, extent);
+    } else {
+      write_stores(at, extent);
+    }
+  }
+
+  void write_stores(const as::Gp& at, Lanes::Extent extent) {
+    size_t stream = spec_.reads.size();
     for (const int step : spec_.writes) {
+      const as::Mem to = element(starts_[stream++], at, step);
       if (spec_.reach == Reach::beyond_cache && extent == Lanes::Extent::all) {
-        lanes_.store_past_cache(element(stream++, step), values_[step]);
+        lanes_.store_past_cache(to, values_[step]);
       } else {
-        lanes_.store(element(stream++, step), values_[step], extent);
+        lanes_.store(to, values_[step], extent);
       }
+    }
+  }
+
+  std::vector<as::Vec> terms_of_last_step() {
+    std::vector<as::Vec> terms = lanes_.as_doubles(values_[spec_.computed.back()]);
+    if (spec_.adds_squares) {  // of floats, so these registers are new
+      for (const as::Vec& term : terms) cc_.emit(inst::kIdVmulpd, term, term, term);
+    }
+    return terms;
+  }
+
+  void write_terms(const as::Gp& at, Lanes::Extent extent) {
+    as::Mem to = as::ptr(starts_.back(), at, 3);
+    for (const as::Vec& terms : terms_of_last_step()) {
+      const as::Vec sums = spec_.ending == Ending::add_across ? lanes_.room_for_doubles() : terms;
+      if (spec_.ending == Ending::add_across) cc_.emit(inst::kIdVaddpd, sums, terms, to);
+      if (extent == Lanes::Extent::first) {
+        cc_.vmovsd(to, sums.xmm());
+        return;
+      }
+      cc_.emit(inst::kIdVmovupd, to, sums);
+      to.addOffset(sums.size());
     }
   }
 
@@ -171,6 +288,8 @@ class LoopWriter {
   as::Gp rows_;
   Lanes lanes_;
   std::vector<as::Gp> starts_;  // of each stream's present row
+  std::vector<as::Gp> two_rows_below_;
+  as::Gp count_;  // of the true values in the row so far
   std::vector<Value> values_;
   std::vector<bool> is_uniform_;
 };
