@@ -37,6 +37,14 @@ class IndexedKernels {
   // are those of their functors, which accept the dtype; and only `add` is given a half type.
   virtual void put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,
                    Combine combine) = 0;
+
+  // Optional. The same along the last axis, where each row has a list of its own: `places` has one for each element of
+  // `compact`, in row-major order. None is -1.
+  virtual bool take_in_rows(const View& /*compact*/, const View& /*dense*/, const int64_t* /*places*/) { return false; }
+  virtual bool put_in_rows(const View& /*dense*/, const View& /*compact*/, const int64_t* /*places*/,
+                           Combine /*combine*/) {
+    return false;
+  }
 };
 
 }  // namespace inlay::kernels

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "kernels/view.h"
 
@@ -20,6 +21,14 @@ struct Slide {
   int64_t before = 0;
 };
 using Slides = std::array<Slide, image_sides>;
+
+// Along one side, the pixels that each window covers, of which there is at least one.
+struct Stretch {
+  int64_t first;
+  int64_t end;
+  int64_t divisor;  // a window's sum is divided by those of all its sides
+};
+using Stretches = std::array<std::vector<Stretch>, image_sides>;
 
 // out = in convolved with weight, which is [output channels, input channels / groups, taps...].
 struct Convolution {
@@ -43,6 +52,12 @@ class WindowKernels {
   virtual bool max_pool(const View& /*out*/, int64_t* /*places*/, const View& /*in*/, const Slides& /*window*/) {
     return false;
   }
+  // The same for windows of any sizes, which it takes one at a time; and their means, summed in float64.
+  virtual bool max_of_windows(const View& /*out*/, int64_t* /*places*/, const View& /*in*/,
+                              const Stretches& /*windows*/) {
+    return false;
+  }
+  virtual bool mean_of_windows(const View& /*out*/, const View& /*in*/, const Stretches& /*windows*/) { return false; }
 };
 
 }  // namespace inlay::kernels

@@ -15,6 +15,12 @@ using namespace core;
 
 namespace {
 
+// Whether the index picks within each of x's rows, of which there are enough for threads to share.
+bool picks_in_many_rows(const Tensor& x, int along, const Tensor& index) {
+  const Shape rows = subshape(x.shape(), 0, along);
+  return along == x.dim() - 1 && subshape(index.shape(), 0, along) == rows && product(rows) >= 16 && index.numel() > 0;
+}
+
 Tensor scatter_into(const Tensor& target, int64_t axis, const Tensor& index, const Operand& source, bool accumulate) {
   require_device(source, target.device());
   const Tensor cells = with_an_axis(target);
@@ -36,6 +42,10 @@ Positions core::locate_along(const Tensor& x, int64_t axis, const Tensor& index)
     if (picks.size() != shape.size() || (other != along && picks[other] > shape[other]))
       fail("the index's shape, {}, must fit within {} outside axis {}", picks, shape, along);
   }
+  const bool are_together = !has_proxy(index) && index.device() == x.device();
+  if (are_together && picks_in_many_rows(x, along, index) && can_borrow(index, shape[along]))
+    return {.list = index, .axes = {0, rank_of(shape)}, .is_borrowed = true, .row_length = shape[along]};
+
   const auto is_left_whole = [&](int other) {
     const bool is_repeated = picks[other] == 1 || (picks[other] > 1 && impl(index).layout.strides[other] == 0);
     return other != along && is_repeated && picks[other] == shape[other];

@@ -119,7 +119,9 @@ Tensor reduced(const Tensor& x, const Positions& positions, const Tensor& source
                bool include_self) {
   const DType dtype = x.dtype();
   const Tensor entries = source.expand(positions.compact_shape(x.shape()));
-  const auto sums = [&](const Preparing& prepared) { return summed(x, positions, entries, include_self, prepared); };
+  const auto sums = [&](const Preparing& prepared) {
+    return summed(x, positions.from_first_cell(), entries, include_self, prepared);
+  };
   if (reduce == "sum" && !is_differentiable(dtype)) return sums([](const Tensor& terms) { return terms; });
   if (reduce == "sum") return careful_mean(dtype, sums, {});
   if (reduce == "mean") {
@@ -176,8 +178,9 @@ class ReducingWrite {
 
   // The cells that are named are taken out, reduced and put back. All entries for a cell go to its first copy.
   void write_few_cells(const Tensor& out) const {
-    const Positions sorted = {positions_.list.flatten().sort().values, positions_.axes};
-    const Positions copies = {searchsorted(sorted.list, positions_.list), {positions_.axes.first, 1}};
+    const Tensor list = positions_.from_first_cell().list;
+    const Positions sorted = {list.flatten().sort().values, positions_.axes};
+    const Positions copies = {searchsorted(sorted.list, list), {positions_.axes.first, 1}};
     const Tensor cells = reduced(take(target_, sorted), copies, source_, reduce_, include_self_);
     put(out, positions_, take(cells, copies), false);
   }

@@ -24,18 +24,24 @@ Positions winners(const Positions& positions, const Shape& dense) {
   return out;
 }
 
-bool can_borrow(const IndexAlong& along) {
-  const Impl& index = impl(along.index);
-  const bool is_a_list = index.dtype == int64 && is_host(index.device()) && index.layout.is_row_major();
-  if (!is_a_list || index.storage->is_exposed()) return false;
-  return index.backend().indexed().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())},
-                                                 along.size);
+void run_put(const Array& target, const Positions& positions, const Source& source, Combine combine) {
+  const Layout layout = source.array().layout.expanded(positions.compact_shape(target.shape()));
+  const View compact = source.array().view(layout);
+  kernels::IndexedKernels& indexed = target.backend().indexed();
+  if (positions.row_length == 0) {
+    indexed.put(target.view(), compact, positions.axes, data_of(positions), combine);
+  } else if (!indexed.put_in_rows(target.view(), compact, data_of(positions), combine)) {
+    run_put(target, positions.from_first_cell(), source, combine);
+  }
 }
 
-void run_put(const Array& target, const Positions& positions, const Source& source, Combine combine) {
-  const Layout compact = source.array().layout.expanded(positions.compact_shape(target.shape()));
-  target.backend().indexed().put(target.view(), source.array().view(compact), positions.axes, data_of(positions),
-                                 combine);
+void run_take(const View& compact, const Impl& dense, const Positions& positions) {
+  kernels::IndexedKernels& indexed = dense.backend().indexed();
+  if (positions.row_length == 0) {
+    indexed.take(compact, dense.view(), positions.axes, data_of(positions));
+  } else if (!indexed.take_in_rows(compact, dense.view(), data_of(positions))) {
+    run_take(compact, dense, positions.from_first_cell());
+  }
 }
 
 void put_rule(Backward& b, const Positions& positions, bool accumulate) {
@@ -53,10 +59,32 @@ void put_rule(Backward& b, const Positions& positions, bool accumulate) {
 
 }  // namespace
 
+Positions Positions::from_first_cell() const {
+  if (row_length == 0) return *this;
+  const Shape rows = splice(list.shape(), impl(list).rank() - 1, 1, {1});
+  const Tensor starts = arange(0, product(rows) * row_length, row_length, {int64, list.device()});
+  const Tensor cells = list + starts.reshape(rows);
+  impl(cells).storage->complete();
+  return {cells, axes};
+}
+
+Positions Positions::snapshot() const {
+  if (row_length != 0) return from_first_cell();
+  return is_borrowed ? Positions{wrap(impl(list).copy(int64, {})), axes} : *this;
+}
+
+bool core::can_borrow(const Tensor& given, int64_t size) {
+  const Impl& index = impl(given);
+  const bool is_a_list = index.dtype == int64 && is_host(index.device()) && index.layout.is_row_major();
+  if (!is_a_list || index.storage->is_exposed()) return false;
+  return index.backend().indexed().are_positions({index.view().as<int64_t>(), static_cast<size_t>(index.numel())},
+                                                 size);
+}
+
 Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
   if (std::ranges::any_of(indices, [](const IndexAlong& along) { return has_proxy(along.index); }))
     return locate_by_proxies(indices, axes, device);
-  if (indices.size() == 1 && can_borrow(indices[0]))
+  if (indices.size() == 1 && can_borrow(indices[0].index, indices[0].size))
     return {is_host(device) ? indices[0].index : indices[0].index.to(device), axes, is_host(device)};
   Shape shape;
   Device where;
@@ -90,17 +118,18 @@ Positions core::locate(std::span<const IndexAlong> indices, kernels::PickedAxes 
 }
 
 Tensor core::take(const Tensor& x, const Positions& positions) {
-  if (has_proxy(x, positions.list)) return take_from_proxy(x, positions);
+  if (has_proxy(x, positions.list)) return take_from_proxy(x, positions.from_first_cell());
   const Impl& dense = impl(x);
   Tensor out = allocate(positions.compact_shape(dense.shape()), dense.dtype, dense.device());
-  dense.backend().indexed().take(view_of(out), dense.view(), positions.axes, data_of(positions));
+  run_take(view_of(out), dense, positions);
   if (Record record{out, {x}})
     record([kept = record.hold(positions.snapshot())](Backward& b) { put(b.buffer(0), kept, b.grad(), true); });
   return out;
 }
 
 void core::put(const Tensor& target, const Positions& positions, Input values, bool accumulate) {
-  if (has_proxy(target, positions.list, values)) return put_into_proxy(target, positions, values, accumulate);
+  if (has_proxy(target, positions.list, values))
+    return put_into_proxy(target, positions.from_first_cell(), values, accumulate);
   const Impl& self = impl(target);
   if (positions.is_borrowed && impl(positions.list).may_overlap(self)) {
     put(target, positions.snapshot(), values, accumulate);

@@ -22,11 +22,19 @@ struct Positions {
   // Whether the list is the user's own index, which needed no change. Kernels do not check it again, so whatever keeps
   // it across a write must watch it or take a snapshot.
   bool is_borrowed = false;
+  // If it is not 0, the list is borrowed, and each of its rows counts from the start of the same row of the dense
+  // tensor, which is so long. That spares a pass, and shows a kernel that rows are apart. Only take, put, combine_into
+  // and the functions here accept such a list.
+  int64_t row_length = 0;
 
-  Positions snapshot() const { return is_borrowed ? Positions{wrap(impl(list).copy(int64, {})), axes} : *this; }
+  // With a list that counts through all the cells.
+  Positions from_first_cell() const;
+  Positions snapshot() const;
   Shape compact_shape(const Shape& dense) const { return splice(dense, axes.first, axes.count, impl(list).shape()); }
 };
 
+// Whether the index can serve as it is, as a list of positions on the CPU.
+bool can_borrow(const Tensor& index, int64_t size);
 // Indices that are all on the CPU are checked there and at once, whatever the device.
 Positions locate(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device);
 

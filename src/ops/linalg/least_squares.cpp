@@ -40,15 +40,44 @@ struct Fit {
   Tensor singular_values;
 };
 
-// For a square triangle. At full rank it is only solved, which spares finding the singular vectors.
+// For a square triangle of any rank.
+Fit fit_by_singular_vectors(const Tensor& a, const Tensor& b, double rtol) {
+  const auto [u, s, vh] = linalg::svd(a);
+  const Tensor inverses = s.reciprocal().where(significant(s, rtol), 0);
+  return {(vh.adjoint() * inverses.unsqueeze(-2)).matmul(u.adjoint().matmul(b)), s};
+}
+
+// At full rank it is only solved, which spares finding the singular vectors.
 Fit fit_triangle(const Tensor& a, bool is_upper, const Tensor& b, double rtol) {
   if (can_peek(a)) {
     const Tensor s = linalg::svdvals(a);
     if (is_known_clear(~significant(s, rtol))) return {solved_triangular(a, b, {is_upper, false}), s};
   }
-  const auto [u, s, vh] = linalg::svd(a);
-  const Tensor inverses = s.reciprocal().where(significant(s, rtol), 0);
-  return {(vh.adjoint() * inverses.unsqueeze(-2)).matmul(u.adjoint().matmul(b)), s};
+  return fit_by_singular_vectors(a, b, rtol);
+}
+
+// Whether every singular value of these square matrices is plainly below 1. The Frobenius norm bounds them, and more
+// closely for each time that they are squared.
+bool are_known_to_shrink(Tensor a) {
+  constexpr int most_squarings = 3;
+  const double hopeless = std::sqrt(static_cast<double>(a.size(-1)));
+  for (int squarings = 0;; ++squarings) {
+    const Tensor bounds = a.norm(2, {-2, -1});
+    if (is_known_clear(~(bounds < 1))) return true;
+    if (squarings == most_squarings || !is_known_clear(~(bounds < hopeless))) return false;
+    a = a.adjoint().matmul(a);
+  }
+}
+
+// Of the matrices q r. The inverse's own size bounds their condition, which mostly shows the rank to be full.
+Tensor inverse_of_factors(const Tensor& q, const Tensor& r, double rtol) {
+  if (can_peek(r)) {
+    Tensor inverse = solved_triangular(r, q.adjoint(), {true, false});
+    const double with_margin = 1.01 * rtol + 4 * static_cast<double>(r.size(-1)) * epsilon_of(float64);
+    if (are_known_to_shrink(r * (inverse.norm(2, {-2, -1}, true) * with_margin))) return inverse;
+    if (is_known_clear(~significant(linalg::svdvals(r), rtol))) return inverse;
+  }
+  return fit_by_singular_vectors(r, q.adjoint(), rtol).solution;
 }
 
 Fit fit(const Tensor& a, const Tensor& b, double rtol) {
@@ -76,7 +105,7 @@ Tensor pseudoinverse(const Tensor& a, double rtol) {
     const Unrecorded unrecorded;
     const auto [scaling, matrices] = Conditioned(a);
     const auto [q, r] = linalg::qr(matrices);
-    return scaling.applied(fit_triangle(r, true, q.adjoint(), rtol).solution).to(a.dtype());
+    return scaling.applied(inverse_of_factors(q, r, rtol)).to(a.dtype());
   }();
   if (Record record{out, {a}}) {
     record([saved = record.save(a), y = record.save(out)](Backward& b) {

@@ -22,8 +22,14 @@ Unique runs_of(const Tensor& items) {
     if (count > 0) is_start.select(0, 0).fill_(true);  // even if the slices are empty
   }
   const Tensor starts = is_start.nonzero().select(1, 0);
-  const Tensor end = full({1}, count, {.device = items.device()});
-  return {items.index_select(0, starts), is_start.cumsum(0).sub_(1), starts.diff(1, 0, {}, end)};
+  const int64_t runs = starts.size(0);
+  const Tensor lengths = empty_like(starts);
+  if (runs > 0) {
+    lengths.narrow(0, 0, runs - 1).copy_(starts.diff());
+    lengths.select(0, -1).copy_(count - starts.select(0, -1));
+    is_start.select(0, 0).fill_(false);  // so that the runs count from 0
+  }
+  return {items.index_select(0, starts), is_start.cumsum(0), lengths};
 }
 
 // By the first column, then the second, and so on: a stable sort for each, from the last.

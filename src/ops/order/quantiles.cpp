@@ -5,6 +5,7 @@
 #include "ops/declarations.h"
 #include "ops/order/sorting.h"
 #include "ops/reduction/reducing.h"
+#include "ops/reduction/scaling.h"
 
 namespace inlay {
 
@@ -14,16 +15,21 @@ namespace {
 
 Tensor count_numbers(const Tensor& x, int axis) { return (~x.isnan()).sum(axis, true); }
 
+bool has_only_numbers(const Tensor& x) { return !is_floating_point(x.dtype()) || is_known_clear(x.isnan()); }
+
+// As if NaN were the largest number.
+ValuesAndIndices sorted_middle(const Tensor& x, int axis) { return sorted_part(x, axis, (x.size(axis) - 1) / 2, 1); }
+
 ValuesAndIndices lower_middle(const Tensor& x, int axis) {
-  ValuesAndIndices middle = sorted_part(x, axis, (x.size(axis) - 1) / 2, 1);
-  if (!is_floating_point(x.dtype())) return middle;
+  ValuesAndIndices middle = sorted_middle(x, axis);
+  if (has_only_numbers(x)) return middle;
   const auto [largest, place] = x.detach().max(axis, true);  // which is the first NaN, if there is one
   const Tensor indices = inlay::where(largest.isnan(), place, middle.indices);
   return {x.gather(axis, indices), indices};
 }
 
 ValuesAndIndices lower_middle_number(const Tensor& x, int axis) {
-  if (!is_floating_point(x.dtype())) return lower_middle(x, axis);
+  if (has_only_numbers(x)) return sorted_middle(x, axis);
   const Tensor ranks = (count_numbers(x, axis) - 1).clamp_min(0).bitwise_right_shift(1);
   const Tensor indices = sorted_part(x.detach(), axis, 0, (x.size(axis) + 1) / 2).indices.gather(axis, ranks);
   return {x.gather(axis, indices), indices};

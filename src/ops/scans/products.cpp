@@ -51,30 +51,42 @@ Tensor composed_product(const Tensor& rows) {
   Tensor left = rows.to(carried(rows.dtype())).clone();
   for (int64_t length = left.size(-1); length > 1; length -= length / 2)
     left.narrow(-1, 0, length / 2).mul_(left.narrow(-1, length - length / 2, length / 2));
-  return left.select(-1, 0).to(rows.dtype()).clone();
+  return left.select(-1, 0);
 }
 
-Tensor product_values(const Tensor& x, const Reducing& reducing) {
-  const Unrecorded unrecorded;
-  Tensor out = allocate(reducing.shape, x.dtype(), x.device());
+Tensor carried_product(const Tensor& x, const Reducing& reducing) {
+  Tensor out = allocate(reducing.shape, carried(x.dtype()), x.device());
   const Layout lined_up = Layout::row_major(reducing.kept);
   if (impl(x).backend().scans().product(impl(out).view(lined_up), view_of(x))) return out;
   return out.copy_(composed_product(ReducedLast(x.shape(), reducing.set).rows_of(x)).reshape(reducing.shape));
 }
 
-// A product that is 0 or not finite may have left the range only on the way. See Note [Scaling].
+// The products that are 0 or not finite as they were carried, but may have left the range only on the way. It is
+// undefined if there is known to be none. Each test costs more than the one before it.
+Tensor maybe_lost(const Tensor& wide, const Tensor& x, const Axes& axes, const Reducing& reducing) {
+  const auto beside = [&](const Tensor& doubtful_zeros) {
+    return ~wide.isfinite() | ((wide == 0) & doubtful_zeros.reshape(reducing.shape));
+  };
+  if (!can_peek(x)) return beside(x.all(axes));
+  if (is_known_clear(~wide.isfinite() | (wide == 0))) return {};
+  // As for many probabilities, it may be far too small for its dtype. A geometric mean is at most the arithmetic one.
+  const auto count = static_cast<double>(reducing.count);
+  const double least = std::log(least_norm(x.dtype())) - 1 - 1e-4 * count;
+  const auto sizes = [&] { return widened(x).abs(); };
+  if (is_known_clear(beside(reducing.sum(sizes(), float64, count) >= std::exp(least / count)))) return {};
+  Tensor doubtful = beside(x.all(axes));
+  if (is_known_clear(doubtful) || is_known_clear(beside(sizes().log().sum(axes) >= least))) return {};
+  return doubtful;
+}
+
+// See Note [Scaling].
 Tensor product_in_range(const Tensor& x, const Axes& axes, const Reducing& reducing) {
   const Unrecorded unrecorded;
-  Tensor plain = product_values(x, reducing);
-  if (!is_differentiable(x.dtype()) || x.numel() == 0 || is_known_moderate(widened(plain).abs())) return plain;
-  const Tensor may_be_lost = ~plain.isfinite() | ((plain == 0) & x.all(axes).reshape(reducing.shape));
-  if (is_known_clear(may_be_lost)) return plain;
-  // As for many probabilities, the logarithms may show that it is far too small for its dtype.
-  const double least = std::log(least_norm(x.dtype())) - 1 - 1e-4 * static_cast<double>(reducing.count);
-  if (can_peek(x)) {
-    const Tensor has_vanished = (plain == 0) & (widened(x).abs().log().sum(axes).reshape(reducing.shape) < least);
-    if (is_known_clear(may_be_lost & ~has_vanished)) return plain;
-  }
+  const Tensor wide = carried_product(x, reducing);
+  Tensor plain = wide.to(x.dtype());
+  if (!is_differentiable(x.dtype()) || x.numel() == 0) return plain;
+  const Tensor may_be_lost = maybe_lost(wide, x, axes, reducing);
+  if (!may_be_lost.defined()) return plain;
   const Tensor rows = in_double(ReducedLast(x.shape(), reducing.set).rows_of(x));
   const Tensor steps = steadying_exponents(rows);
   const Tensor steady = running_product_values(times_power_of_two(rows, -steps), impl(rows).rank() - 1).select(-1, -1);

@@ -12,6 +12,8 @@
 namespace inlay {
 
 using namespace core;
+using kernels::Stretch;
+using kernels::Stretches;
 
 namespace {
 
@@ -62,6 +64,19 @@ class Windows {
     return lined_up(ends - (counts_padding ? starts() : firsts()), axis_, x);
   }
 
+  // Only with no dilation.
+  std::vector<Stretch> stretches(bool counts_padding) const {
+    std::vector<Stretch> all(count_);
+    for (int64_t window = 0; window < count_; ++window) {
+      const int64_t start = window * slide_.stride - slide_.before;
+      const int64_t first = std::max<int64_t>(start, 0);
+      const int64_t end = std::min(start + slide_.taps, length_);
+      const int64_t with_padding = std::min(start + slide_.taps, length_ + slide_.before) - start;
+      all[window] = {first, end, counts_padding ? with_padding : end - first};
+    }
+    return all;
+  }
+
  private:
   Tensor starts() const { return arange(count_) * slide_.stride - slide_.before; }
   // Past any padding.
@@ -90,6 +105,58 @@ void require_sides(const Tensor& x, int sides) {
     fail("an image of shape {} is empty", x.shape());
 }
 
+bool suits_kernels(const Tensor& x) {
+  return computed(x.dtype()) == float32 && traits_of(x).has_windows && x.numel() > 0;
+}
+
+// The compositions of means work in vectors, and so are slower only where their many steps take longer than the work.
+// Their gradients need no rule.
+bool is_mean_for_kernel(const Tensor& x, int64_t most_elements) {
+  const bool is_recorded = thread_state.grad && x.requires_grad();
+  return x.dtype() == float32 && suits_kernels(x) && !has_proxy(x) && !is_recorded && x.numel() <= most_elements;
+}
+
+// From the stretches of each of the last sides.
+template <class OfSide>
+Stretches stretches_of(int sides, const OfSide& of_side) {
+  Stretches all;
+  for (int side = -sides; side < 0; ++side) all[image_sides + side] = of_side(sides + side);
+  for (int side = 0; side < image_sides - sides; ++side) all[side] = {{0, 1, 1}};
+  return all;
+}
+
+// As a kernel's result has it.
+Shape pooled_shape(const Tensor& volumes, const Shape& counts) {
+  return splice(volumes.shape(), 2, image_sides, padded_to(counts, image_sides));
+}
+
+// Each is undefined if the kernel declines. This one calls kernel(kernels, out, places, in).
+template <class Kernel>
+Tensor largest_by_kernel(const Tensor& x, const Shape& counts, const Kernel& kernel) {
+  const Tensor in = as_volumes(widened(x), rank_of(counts));
+  const Shape shape = pooled_shape(in, counts);
+  const Shape flat = {shape[0], shape[1], product(counts)};
+  const Tensor out = allocate(flat, float32, in.device());
+  const Tensor places = allocate(flat, int64, in.device());
+  if (!kernel(impl(in).backend().windows(), view_of(out.reshape(shape)), view_of(places).as<int64_t>(), RowMajor(in)))
+    return {};
+  record_as_gathered(out, in.flatten(2), 2, places);
+  return like_input(out.reshape(shape), x, rank_of(counts)).to(x.dtype());
+}
+
+Tensor largest_of_each(const Tensor& x, const Shape& counts, const Stretches& stretches) {
+  return largest_by_kernel(x, counts,
+                           [&](kernels::WindowKernels& windows, const kernels::View& out, int64_t* places,
+                               const kernels::View& in) { return windows.max_of_windows(out, places, in, stretches); });
+}
+
+Tensor mean_of_each(const Tensor& x, const Shape& counts, const Stretches& stretches) {
+  const Tensor in = as_volumes(x, rank_of(counts));
+  const Tensor out = allocate(pooled_shape(in, counts), float32, in.device());
+  if (!impl(in).backend().windows().mean_of_windows(view_of(out), RowMajor(in), stretches)) return {};
+  return like_input(out, x, rank_of(counts));
+}
+
 class Pool {
  public:
   Pool(int sides, const Tensor& x, const nn::Sides& window, const nn::Sides& stride, const nn::Sides& padding,
@@ -111,7 +178,7 @@ class Pool {
 
   Tensor largest() const {
     require_ordered(x_);
-    if (Tensor out = largest_by_kernel(); out.defined()) return out;
+    if (Tensor out = largest_by_a_kernel(); out.defined()) return out;
     Tensor out = x_;
     for (int side = sides_ - 1; side >= 0; --side) out = windows_[side].largest(out);
     return out;
@@ -119,6 +186,9 @@ class Pool {
 
   Tensor mean(bool counts_padding, std::optional<int64_t> divisor) const {
     if (divisor == 0) fail("the divisor cannot be 0");
+    if (!divisor && is_mean_for_kernel(x_, 8192)) {
+      if (Tensor out = mean_of_each(x_, window_counts(), stretches(counts_padding)); out.defined()) return out;
+    }
     Tensor counts = full({}, divisor.value_or(1));
     for (int side = 0; side < sides_ && !divisor; ++side) counts = counts * windows_[side].sizes(counts_padding, x_);
     const auto sums = [&](const Preparing& prepared) {
@@ -130,21 +200,25 @@ class Pool {
   }
 
  private:
+  Shape window_counts() const {
+    Shape counts;
+    for (const Windows& along : windows_) counts.push_back(along.count());
+    return counts;
+  }
+  Stretches stretches(bool counts_padding) const {
+    return stretches_of(sides_, [&](int side) { return windows_[side].stretches(counts_padding); });
+  }
+
   // Undefined if there is none for these arguments.
-  Tensor largest_by_kernel() const {
-    const bool suits = computed(x_.dtype()) == float32 && traits_of(x_).has_windows && x_.numel() > 0;
-    if (!suits || std::ranges::any_of(windows_, &Windows::has_empty_one)) return {};
-    const Tensor in = as_volumes(widened(x_), sides_);
-    Shape shape = in.shape();
-    for (int side = 0; side < sides_; ++side) shape[side - sides_] = windows_[side].count();
-    const Shape flat = {shape[0], shape[1], product(subshape(shape, 2, 5))};
-    const Tensor out = allocate(flat, float32, in.device());
-    const Tensor places = allocate(flat, int64, in.device());
-    if (!impl(in).backend().windows().max_pool(view_of(out.reshape(shape)), view_of(places).as<int64_t>(), RowMajor(in),
-                                               window_))
-      return {};
-    record_as_gathered(out, in.flatten(2), 2, places);
-    return like_input(out.reshape(shape), x_, sides_).to(x_.dtype());
+  Tensor largest_by_a_kernel() const {
+    if (!suits_kernels(x_) || std::ranges::any_of(windows_, &Windows::has_empty_one)) return {};
+    // The kernel for slides works in vectors along a line of windows.
+    const bool has_short_lines = windows_.back().count() < std::min<int64_t>(window_.back().taps, 8);
+    const bool is_dilated = std::ranges::any_of(window_, [](const Slide& slide) { return slide.dilation > 1; });
+    if (has_short_lines && !is_dilated) return largest_of_each(x_, window_counts(), stretches(false));
+    return largest_by_kernel(x_, window_counts(),
+                             [&](kernels::WindowKernels& windows, const kernels::View& out, int64_t* places,
+                                 const kernels::View& in) { return windows.max_pool(out, places, in, window_); });
   }
 
   int sides_;
@@ -165,6 +239,15 @@ class AdaptedWindows {
   }
   Tensor sizes(const Tensor& x) const {
     return are_even() ? full({}, length_ / count_) : lined_up(ends() - firsts(), axis_, x);
+  }
+  std::vector<Stretch> stretches() const {
+    std::vector<Stretch> all(count_);
+    for (int64_t window = 0; window < count_; ++window) {
+      const int64_t first = window * length_ / count_;
+      const int64_t end = ((window + 1) * length_ + count_ - 1) / count_;
+      all[window] = {first, end, end - first};
+    }
+    return all;
   }
 
  private:
@@ -209,11 +292,15 @@ Tensor core::adaptive_pool(int sides, const Tensor& x, const nn::Sides& size, Ta
   for (int axis = -sides; axis < 0; ++axis) {
     if (x.size(axis) % counts[axis] == 0) sizes_of_windows.push_back(x.size(axis) / counts[axis]);
   }
-  const bool has_a_kernel =
-      taking == Taking::largest && sides > 1 && computed(x.dtype()) == float32 && traits_of(x).has_windows;
+  const bool has_a_kernel = taking == Taking::largest && sides > 1 && suits_kernels(x);
   if (has_a_kernel && rank_of(sizes_of_windows) == sides) return max_pool(sides, x, sizes_of_windows, {}, 0, 1, false);
   std::vector<AdaptedWindows> windows;
   for (int axis = -1; axis >= -sides; --axis) windows.emplace_back(axis, x.size(axis), counts[axis]);
+  if (has_a_kernel || (taking == Taking::mean && sides > 1 && is_mean_for_kernel(x, INT64_MAX))) {
+    const Stretches stretches = stretches_of(sides, [&](int side) { return windows[sides - 1 - side].stretches(); });
+    Tensor out = has_a_kernel ? largest_of_each(x, counts, stretches) : mean_of_each(x, counts, stretches);
+    if (out.defined()) return out;
+  }
   if (taking == Taking::largest) {
     Tensor out = widened(x);
     for (const AdaptedWindows& along : windows) out = along.largest(out);

@@ -244,12 +244,14 @@ Op op_for(Combine combine) {
   }
 }
 
-CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer, Combine combine)
+CellMover::CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer, Combine combine,
+                     Lists lists)
     : dense_(dense),
       compact_(compact),
       plan_(plan_picks(dense, compact, axes)),
       transfer_(transfer),
       combine_(combine) {
+  if (lists == Lists::one_for_each_row) return;
   // The columns of a transposed view are runs in memory, and so are better taken as rows.
   const int64_t* steps = plan_.outer.stride[0];
   const bool columns_are_runs = plan_.outer.rank == 1 && steps[0] == 1 && (steps[1] == 0 || steps[1] == 1);
@@ -281,24 +283,47 @@ void CellMover::operator()(const CellBatch& batch, int64_t begin, int64_t end, c
   });
 }
 
-void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
+template <class Body>
+void CellMover::with_list_mover(const Body& body) const {
   const auto move_all = [&]<class M>(const M& move) {
     using T = typename M::Element;
     const int64_t dense_step = plan_.cells.stride[0][0];
     const int64_t compact_step = plan_.list.stride[0][0];
-    const auto run = [&](auto cell_step, auto entry_step) {
-      move_listed(move, positions, begin, end, dense_.as<T>(), cell_step, compact_.as<T>(), entry_step, !is_cached());
-    };
-    constexpr std::integral_constant<int64_t, 1> one;
-    if (dense_step == 1 && compact_step == 1) {
-      run(one, one);
-    } else {
-      run(dense_step, compact_step);
-    }
+    body([&](const int64_t* positions, int64_t begin, int64_t end, const int64_t* offsets) {
+      T* dense = dense_.as<T>() + offsets[0];
+      T* compact = compact_.as<T>() + offsets[1];
+      constexpr std::integral_constant<int64_t, 1> one;
+      if (dense_step == 1 && compact_step == 1) {
+        move_listed(move, positions, begin, end, dense, one, compact, one, !is_cached());
+      } else {
+        move_listed(move, positions, begin, end, dense, dense_step, compact, compact_step, !is_cached());
+      }
+    });
   };
   const Streaming never(Reach::near);
   if (!with_inlined_move(combine_, dense_.dtype, never, move_all))
     with_move(transfer_, combine_, dense_.dtype, never, move_all);
+}
+
+void CellMover::move_flat(const int64_t* positions, int64_t begin, int64_t end) const {
+  constexpr int64_t offsets[2] = {};
+  with_list_mover([&](const auto& move_list) { move_list(positions, begin, end, offsets); });
+}
+
+void CellMover::move_in_rows(const int64_t* lists, int64_t begin, int64_t end) const {
+  const int64_t length = plan_.list.count;
+  const int64_t row_bytes = plan_.cells.count * dense_.width();
+  // Scattered misses are slow, so a row from main memory is fetched whole if most of its cache lines are wanted.
+  const bool fetches_rows = plan_.cells.is_dense(0) && is_cached() && length * 64 >= row_bytes &&
+                            reach_of(plan_.outer.count * row_bytes) != Reach::near;
+  with_list_mover([&](const auto& move_list) {
+    const int64_t* list = lists + begin * length;
+    for_each_step(plan_.outer, begin, end, [&](const int64_t* offsets) {
+      if (fetches_rows) prefetch_ahead_of(dense_.data + offsets[0] * dense_.width(), row_bytes, 0);
+      move_list(list, 0, length, offsets);
+      list += length;
+    });
+  });
 }
 
 }  // namespace inlay::kernels::cpu

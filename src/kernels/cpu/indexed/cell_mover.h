@@ -24,9 +24,11 @@ Op op_for(Combine combine);
 
 class CellMover {
  public:
+  enum class Lists { one, one_for_each_row };
+
   // combine_with_dense is not for the half types.
   CellMover(const View& dense, const View& compact, PickedAxes axes, Transfer transfer,
-            Combine combine = Combine::replace);
+            Combine combine = Combine::replace, Lists lists = Lists::one);
 
   const PickPlan& plan() const { return plan_; }
   int64_t cell_bytes() const { return plan_.inner.count * dense_.width(); }
@@ -43,10 +45,16 @@ class CellMover {
   }
   // Moves those entries of such a list, in order. A position of -1 is skipped, or read as zero.
   void move_flat(const int64_t* positions, int64_t begin, int64_t end) const;
+  // For single elements along the last axis, with a list for each outer step. Moves those steps' entries, in order.
+  void move_in_rows(const int64_t* lists, int64_t begin, int64_t end) const;
   // Whether the cells are few enough to stay near one core.
   bool is_cached() const { return plan_.cells.count * cell_bytes() <= int64_t{1} << 20; }
 
  private:
+  // Calls body(move_list), where move_list(positions, begin, end, offsets) is for the row at those two offsets.
+  template <class Body>
+  void with_list_mover(const Body& body) const;
+
   View dense_;
   View compact_;
   PickPlan plan_;

@@ -133,6 +133,15 @@ void move_in_order(const CellMover& mover, const int64_t* positions) {
   parallel_grid(plan.outer.count, owners, entries * (2 * cell_bytes + 16) / owners, move);
 }
 
+// Each row belongs to one thread, so duplicates land as they would serially.
+void move_in_rows(const View& dense, const View& compact, const int64_t* places, Transfer transfer, Combine combine) {
+  if (compact.numel() == 0) return;
+  const CellMover mover(dense, compact, {dense.rank - 1, 1}, transfer, combine, CellMover::Lists::one_for_each_row);
+  const PickPlan& plan = mover.plan();
+  parallel_for(plan.outer.count, plan.list.count * (2 * dense.width() + 16),
+               [&](int64_t begin, int64_t end) { mover.move_in_rows(places, begin, end); });
+}
+
 // Of an extreme in int64, float32 or float64, or of a sum.
 Raw<8> identity_of(Combine combine, DType dtype) {
   if (combine == Combine::add) return {};
@@ -240,6 +249,18 @@ void CpuIndexed::take(const View& compact, const View& dense, PickedAxes axes, c
       std::any_of(positions, positions + mover.plan().list.count, [](int64_t at) { return at < 0; }))
     std::memset(compact.data, 0, compact.numel() * compact.width());
   move_in_any_order(mover, positions);
+}
+
+bool CpuIndexed::take_in_rows(const View& compact, const View& dense, const int64_t* places) {
+  move_in_rows(dense, compact, places, Transfer::to_compact, Combine::replace);
+  return true;
+}
+
+bool CpuIndexed::put_in_rows(const View& dense, const View& compact, const int64_t* places, Combine combine) {
+  const bool accumulate = combine != Combine::replace;
+  if (accumulate && dense.dtype != computed(dense.dtype)) return false;
+  move_in_rows(dense, compact, places, accumulate ? Transfer::combine_with_dense : Transfer::to_dense, combine);
+  return true;
 }
 
 void CpuIndexed::put(const View& dense, const View& compact, PickedAxes axes, const int64_t* positions,

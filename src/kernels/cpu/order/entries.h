@@ -57,6 +57,9 @@ class Row {
 
 template <class Entry>
 void sort_entries(const hwy::Sorter& sorter, Entry* entries, int64_t count) {
+  if constexpr (sizeof(Entry) == sizeof(uint64_t)) {
+    if (count <= few_entries) return sort_few(entries, count);
+  }
   constexpr int64_t few = 8;
   // Highway sorts 128-bit numbers only in vectors.
   static const bool can_sort =

@@ -30,6 +30,10 @@ struct KeyLoops {
 
 using AllKeyLoops = std::tuple<KeyLoops<int32_t>, KeyLoops<int64_t>, KeyLoops<float>, KeyLoops<double>>;
 
+// Sorts so many entries at most, no two of which are equal. The general sort takes as long for a few as for hundreds.
+inline constexpr int64_t few_entries = 64;
+void sort_few(uint64_t* entries, int64_t count);
+
 // Those for the best instruction set that this CPU has.
 const AllKeyLoops& all_key_loops();
 

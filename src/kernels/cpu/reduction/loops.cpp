@@ -184,37 +184,47 @@ struct Loops {
     }
   }
 
-  // Several rows at a time keep more loads from memory in flight, and spare loads and stores of the totals.
   static void across(const Totals& totals, const Tile& in, int64_t width, int64_t height, int64_t position) {
-    constexpr int64_t together = 4;
+    Total* __restrict values = static_cast<Total*>(totals.values);
+    int64_t* __restrict positions = totals.positions;
     const auto* rows = reinterpret_cast<const Input*>(in.data);
     int64_t k = 0;
-    for (; k + together <= height; k += together)
-      join_rows<together>(totals, rows + k * in.row_step, in.row_step, width, position + k);
-    for (; k < height; ++k) join_rows<1>(totals, rows + k * in.row_step, in.row_step, width, position + k);
-  }
-
-  template <int Height>
-  static void join_rows(const Totals& totals, const Input* rows, int64_t row_step, int64_t width, int64_t position) {
-    auto* values = static_cast<Total*>(totals.values);
-    int64_t* positions = totals.positions;
-#pragma GCC ivdep
-    for (int64_t i = 0; i < width; ++i) {
-      Total value = values[i];
-      int64_t place = GivesPosition ? positions[i] : 0;
-      for (int k = 0; k < Height; ++k) {
-        const Total term = Way::read(rows + k * row_step + i);
+    if constexpr (!GivesPosition) {
+      const bool are_pieces = in.row_step > width && width >= 512;
+      for (; are_pieces && k + rows_together <= height; k += rows_together)
+        join_rows(values, rows + k * in.row_step, in.row_step, width);
+    }
+    for (; k < height; ++k) {
+      const Input* __restrict row = rows + k * in.row_step;
+      for (int64_t i = 0; i < width; ++i) {
         if constexpr (GivesPosition) {
-          const bool better = Way::beats(term, value);
-          place = better ? position + k : place;
-          value = better ? term : value;
+          const bool better = Way::beats(row[i], values[i]);
+          positions[i] = better ? position + k : positions[i];
+          values[i] = better ? row[i] : values[i];
         } else {
-          value = Way::join(value, term);
+          values[i] = Way::join(values[i], Way::read(row + i));
         }
       }
-      values[i] = value;
-      if constexpr (GivesPosition) positions[i] = place;
     }
+  }
+
+  // For pieces of longer rows: what comes next lies below them, where the hardware's prefetching does not look. Several
+  // at a time keep more loads in flight.
+  static constexpr int64_t rows_together = 4;
+  static void join_rows(Total* __restrict values, const Input* __restrict rows, int64_t row_step, int64_t width) {
+    const auto join_column = [&](int64_t i) HWY_ATTR {
+      for (int64_t k = 0; k < rows_together; ++k) values[i] = Way::join(values[i], Way::read(rows + k * row_step + i));
+    };
+    constexpr int64_t line = 64 / sizeof(Input);
+    int64_t first = 0;
+    for (; first + line <= width; first += line) {
+      for (int64_t k = 0; k < rows_together; ++k)
+        prefetch_ahead_of(rows + k * row_step + first, 1, rows_together * row_step * sizeof(Input));
+#pragma GCC ivdep
+#pragma GCC unroll 1
+      for (int64_t i = 0; i < line; ++i) join_column(first + i);
+    }
+    for (; first < width; ++first) join_column(first);
   }
 
   static int64_t first_of(Input wanted, const Input* row, int64_t width) {
