@@ -303,3 +303,17 @@ TEST_CASE("small matrices of every size are solved, with rows exchanged") {
     CHECK(is_close(linalg::det(a), linalg::det(a.to(complex128)).real()));
   }
 }
+
+TEST_CASE("pinv counts a singular value just above its tolerance, and none just below") {
+  manual_seed(9);
+  const Tensor u = linalg::qr(randn({30, 20}, on(float64))).q;
+  const Tensor v = linalg::qr(randn({20, 20}, on(float64))).q;
+  constexpr double rtol = 1e-4;
+  for (const double margin : {1e-9, 0.5, 0.999, 1.001, 1.5, 3.0, 100.0}) {
+    CAPTURE(margin);
+    const Tensor s = linspace(1, 0.5, 20, on(float64));
+    s[-1] = rtol * margin;
+    const Tensor expected = (v * s.reciprocal().where(s > rtol, 0)).matmul(u.t());
+    CHECK(allclose(linalg::pinv((u * s).matmul(v.t()), rtol), expected, {.rtol = 1e-8, .atol = 1e-6}));
+  }
+}

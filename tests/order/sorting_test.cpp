@@ -147,3 +147,15 @@ TEST_CASE("a search compares across dtypes without rounding") {
   CHECK_VALUES(isin(make({1.F, NAN, -0.F, 2.5F}), make({NAN, 0.F, 1.F})), {1, 0, 1, 0});
   CHECK_VALUES(isin(make({1, 300}), make({44, 1}, uint8), true), {0, 1});
 }
+
+TEST_CASE("short rows of every length sort stably") {
+  manual_seed(4);
+  for (const DType dtype : {float32, int64}) {
+    for (int64_t length = 1; length <= 66; ++length) {
+      CAPTURE(dtype, length);
+      const Tensor x = awkward(length, 9, dtype);
+      for (const bool descending : {false, true})
+        CHECK_VALUES(x.argsort(0, descending), stable_order(values(x), descending));
+    }
+  }
+}

@@ -56,3 +56,19 @@ TEST_CASE("DetectAnomaly judges a composed op by its result") {
   CHECK_VALUES(layer_norm(x, {2}), {1, -1}, 1e-6);
   CHECK_ERROR(x.var(), "var", "infinity");
 }
+
+TEST_CASE("reductions down the columns of a wide matrix, and along rows with a NaN at any place") {
+  manual_seed(7);
+  const Tensor x = randint(-99, 99, {11, 1600}, on());
+  x[{9, 1599}] = NAN;
+  x[{2, 3}] = NAN;
+  const Tensor turned = x.t().contiguous();
+  CHECK_VALUES(x.sum(0), values(turned.sum(1)));
+  CHECK_VALUES(x.amin(0), values(turned.amin(1)));
+  CHECK_VALUES((x > 0).clone().sum(0), values((turned > 0).sum(1)));
+
+  const Tensor rows = -1 - eye(70, on());
+  CHECK_VALUES(rows.amin(1), Values(70, -2));
+  CHECK_VALUES((-rows).clone().amax(1), Values(70, 2));
+  CHECK_VALUES(rows.masked_fill(rows == -2, NAN).clone().amax(1), Values(70, NAN));
+}

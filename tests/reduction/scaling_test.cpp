@@ -144,3 +144,12 @@ TEST_CASE("a product and its gradient do not overflow or vanish on the way") {
   CHECK_VALUES(slope([](const Tensor& t) { return t.prod(); }, leaf({0x1p-700, 0x1p-700, 0x1p700, 0x1p700})),
                {0x1p700, 0x1p700, 0x1p-700, 0x1p-700});
 }
+
+TEST_CASE("a product of float32 that leaves the range of float64 is 0 only if it stays out") {
+  const Tensor tiny = full({24}, 0x1p-100, on());
+  const Tensor huge = full({24}, 0x1p100, on());
+  CHECK_VALUES(stack({tiny, huge}, 1).repeat({16, 1}).prod(), {1});
+  CHECK_VALUES(cat({tiny, tiny, huge}).prod(), {0});
+  CHECK_VALUES(stack({cat({tiny, tiny}), cat({tiny, huge}), cat({huge, 0 * huge})}).prod(1), {0, 1, 0});
+  CHECK_VALUES(full({3001}, -0.5, on()).prod().signbit(), {1});
+}

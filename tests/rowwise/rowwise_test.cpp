@@ -142,3 +142,12 @@ TEST_CASE("ties share the gradient of amax, but that of max follows its index") 
   CHECK(values(zeros({2, 0}, on()).all(1)) == Values{1, 1});
   CHECK(values(zeros({2, 0}, on()).any(1)) == Values{0, 0});
 }
+
+TEST_CASE("a layer norm too large for the cache has the bits of its parts", "[.][large]") {
+  for (const int64_t width : {1024, 1031}) {
+    const Tensor x = randn({4200, width}, on());
+    const Tensor gain = randn({width}, on());
+    const auto normalized = [&](const Tensor& rows) { return layer_norm(rows, {width}, gain, gain); };
+    CHECK(equal(normalized(x), cat({normalized(x[":2100"]), normalized(x["2100:"])})));
+  }
+}

@@ -152,3 +152,41 @@ TEST_CASE("pooling by a long window takes no memory for each tap") {
 TEST_CASE("a side that keeps its size is not blended") {
   CHECK_VALUES(nn::interpolate(make({{{1., 5., 2.}}}), {}, {1.1}, "linear"), {1, 5, 2});
 }
+
+TEST_CASE("pooling one window at a time agrees with the compositions") {
+  manual_seed(6);
+  const Tensor ties = randint(0, 3, {2, 3, 5, 7, 11}, on());
+  const Tensor flawed = randn({2, 3, 11, 7, 5}, on()).transpose(2, 4);
+  flawed[{0, 1, 2, 3, "4:6"}] = NAN;
+  flawed[{1, 0}] = -INFINITY;
+  using Pooling = Tensor (*)(const Tensor&);
+  const Pooling largest[] = {[](const Tensor& x) {
+                               return nn::adaptive_max_pool3d(x, {2, 3, 4});
+                             },
+                             [](const Tensor& x) {
+                               return nn::adaptive_max_pool2d(x[0], {9, 1});
+                             },
+                             [](const Tensor& x) {
+                               return nn::max_pool2d(x[0], {2, 6}, {2, 4}, {1, 2}, 1, true);
+                             }};
+  const Pooling means[] = {[](const Tensor& x) {
+                             return nn::adaptive_avg_pool3d(x, {2, 3, 4});
+                           },
+                           [](const Tensor& x) {
+                             return nn::adaptive_avg_pool1d(x[{0, 1}], 13);
+                           },
+                           [](const Tensor& x) { return nn::avg_pool3d(x, 2); },
+                           [](const Tensor& x) {
+                             return nn::avg_pool2d(x[0], {3, 4}, {2, 3}, 1, true, true);
+                           },
+                           [](const Tensor& x) {
+                             return nn::avg_pool2d(x[0], {3, 4}, {2, 3}, 1, true, false);
+                           }};
+  for (const Pooling pool : largest) {
+    check_against_float64([&](const Tensors& x) { return pool(x[0]); }, {ties});
+    CHECK_VALUES(pool(flawed), values(pool(flawed.to(float64))));
+  }
+  for (const Pooling pool : means) {
+    for (const Tensor& x : {flawed, full_like(flawed, 3e38)}) CHECK_VALUES(pool(x), values(pool(x.to(float64))), 1e-7);
+  }
+}

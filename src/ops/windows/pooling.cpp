@@ -109,11 +109,10 @@ bool suits_kernels(const Tensor& x) {
   return computed(x.dtype()) == float32 && traits_of(x).has_windows && x.numel() > 0;
 }
 
-// The compositions of means work in vectors, and so are slower only where their many steps take longer than the work.
-// Their gradients need no rule.
-bool is_mean_for_kernel(const Tensor& x, int64_t most_elements) {
+// The kernel has no gradient rule, where the composition needs none.
+bool suits_mean_kernel(const Tensor& x) {
   const bool is_recorded = thread_state.grad && x.requires_grad();
-  return x.dtype() == float32 && suits_kernels(x) && !has_proxy(x) && !is_recorded && x.numel() <= most_elements;
+  return x.dtype() == float32 && suits_kernels(x) && !has_proxy(x) && !is_recorded;
 }
 
 // From the stretches of each of the last sides.
@@ -186,7 +185,9 @@ class Pool {
 
   Tensor mean(bool counts_padding, std::optional<int64_t> divisor) const {
     if (divisor == 0) fail("the divisor cannot be 0");
-    if (!divisor && is_mean_for_kernel(x_, 8192)) {
+    // The composition works in vectors, and so is slower only where its many steps take longer than the work.
+    constexpr int64_t small_batch = 8192;
+    if (!divisor && x_.numel() <= small_batch && suits_mean_kernel(x_)) {
       if (Tensor out = mean_of_each(x_, window_counts(), stretches(counts_padding)); out.defined()) return out;
     }
     Tensor counts = full({}, divisor.value_or(1));
@@ -296,7 +297,8 @@ Tensor core::adaptive_pool(int sides, const Tensor& x, const nn::Sides& size, Ta
   if (has_a_kernel && rank_of(sizes_of_windows) == sides) return max_pool(sides, x, sizes_of_windows, {}, 0, 1, false);
   std::vector<AdaptedWindows> windows;
   for (int axis = -1; axis >= -sides; --axis) windows.emplace_back(axis, x.size(axis), counts[axis]);
-  if (has_a_kernel || (taking == Taking::mean && sides > 1 && is_mean_for_kernel(x, INT64_MAX))) {
+  const bool has_long_lines = x.size(-1) / counts[-1] >= 32;  // which the composition takes in vectors
+  if (!has_long_lines && (taking == Taking::largest ? has_a_kernel : suits_mean_kernel(x))) {
     const Stretches stretches = stretches_of(sides, [&](int side) { return windows[sides - 1 - side].stretches(); });
     Tensor out = has_a_kernel ? largest_of_each(x, counts, stretches) : mean_of_each(x, counts, stretches);
     if (out.defined()) return out;
