@@ -69,14 +69,13 @@ TEST_CASE("fused sums: one that overflows on the way is done again") {
   CHECK_VALUES((x * 0.5).sum(), {5e307}, 1e-12);
 }
 
-TEST_CASE("fused sums: a mask keeps the same terms in the same order, however they are reached") {
-  if (device() != Device()) return;
+TEST_CASE("fused sums: on the CPU, a mask keeps its terms in one order, however they are reached") {
   manual_seed(3);
   const Threshold threshold(0);
   for (const DType dtype : {float32, float64, int32, int64}) {
     for (const int64_t length : {5, 16, 2047, 9001}) {
       CAPTURE(dtype, length);
-      const Tensor x = is_integer(dtype) ? randint(-999, 999, {length}, {dtype}) : uneven({length}, dtype);
+      const Tensor x = is_integer(dtype) ? randint(-999, 999, {length}, {dtype}) : uneven({length}, dtype).to("cpu");
       const Tensor m = (rand({length}) < 0.6).clone();
       if (length > 5000) m["2000:4200"] = false;
       if (is_floating_point(dtype)) x[~m] = NAN;

@@ -25,7 +25,7 @@ Unique runs_of(const Tensor& items) {
   const int64_t runs = starts.size(0);
   const Tensor lengths = empty_like(starts);
   if (runs > 0) {
-    lengths.narrow(0, 0, runs - 1).copy_(starts.diff());
+    lengths.narrow(0, 0, runs - 1).copy_(starts.narrow(0, 1, runs - 1) - starts.narrow(0, 0, runs - 1));
     lengths.select(0, -1).copy_(count - starts.select(0, -1));
     is_start.select(0, 0).fill_(false);  // so that the runs count from 0
   }

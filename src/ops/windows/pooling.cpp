@@ -297,7 +297,7 @@ Tensor core::adaptive_pool(int sides, const Tensor& x, const nn::Sides& size, Ta
   if (has_a_kernel && rank_of(sizes_of_windows) == sides) return max_pool(sides, x, sizes_of_windows, {}, 0, 1, false);
   std::vector<AdaptedWindows> windows;
   for (int axis = -1; axis >= -sides; --axis) windows.emplace_back(axis, x.size(axis), counts[axis]);
-  const bool has_long_lines = x.size(-1) / counts[-1] >= 32;  // which the composition takes in vectors
+  const bool has_long_lines = x.size(-1) / counts[-1] >= 128;  // which the composition takes in vectors
   if (!has_long_lines && (taking == Taking::largest ? has_a_kernel : suits_mean_kernel(x))) {
     const Stretches stretches = stretches_of(sides, [&](int side) { return windows[sides - 1 - side].stretches(); });
     Tensor out = has_a_kernel ? largest_of_each(x, counts, stretches) : mean_of_each(x, counts, stretches);
