@@ -8,7 +8,7 @@ using namespace testing;
 
 TEST_CASE("gather and scatter within rows agree with the general way, for any dtype and layout") {
   manual_seed(1);
-  for (const DType dtype : {bool_, int8, int64, bfloat16, float32, complex128}) {
+  for (const DType dtype : {bool_, int8, uint16, int64, bfloat16, float32, complex128}) {
     for (const int64_t picks : {1, 7, 90}) {
       const auto some = [&](const Shape& shape) { return randint(0, 4, shape, on(int64)).to(dtype).clone(); };
       const Tensor index = randint(0, 11, {3, 6, picks}, on(int64));

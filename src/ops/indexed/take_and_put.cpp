@@ -24,13 +24,23 @@ Positions winners(const Positions& positions, const Shape& dense) {
   return out;
 }
 
+DType signed_twin(DType dtype) {
+  if (dtype == uint16) return int16;
+  return dtype == uint32 ? int32 : int64;
+}
+
 void run_put(const Array& target, const Positions& positions, const Source& source, Combine combine) {
   const Layout layout = source.array().layout.expanded(positions.compact_shape(target.shape()));
-  const View compact = source.array().view(layout);
+  View cells = target.view();
+  View entries = source.array().view(layout);
+  if (is_wide_unsigned(target.dtype)) {  // sums and products wrap to the same bits
+    cells.dtype = signed_twin(target.dtype);
+    entries.dtype = cells.dtype;
+  }
   kernels::IndexedKernels& indexed = target.backend().indexed();
   if (positions.row_length == 0) {
-    indexed.put(target.view(), compact, positions.axes, data_of(positions), combine);
-  } else if (!indexed.put_in_rows(target.view(), compact, data_of(positions), combine)) {
+    indexed.put(cells, entries, positions.axes, data_of(positions), combine);
+  } else if (!indexed.put_in_rows(cells, entries, data_of(positions), combine)) {
     run_put(target, positions.from_first_cell(), source, combine);
   }
 }
