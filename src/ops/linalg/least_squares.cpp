@@ -90,7 +90,6 @@ Tensor inverse_of_factors(const Tensor& q, const Tensor& r, const Operand& rtol)
     const double rounding = 4 * static_cast<double>(r.size(-1)) * epsilon_of(float64);
     const Tensor with_margin = size * rtol * 1.01 + size * rounding;
     if (are_known_to_shrink(r * with_margin.unsqueeze(-1))) return inverse;
-    if (is_known_clear(~significant(linalg::svdvals(r), rtol))) return inverse;
   }
   return fit_by_singular_vectors(r, q.adjoint(), rtol).solution;
 }
