@@ -66,3 +66,19 @@ TEST_CASE("the correction of a variance may be a fraction") {
   CHECK_VALUES(x.var(0, {whole, false}), {7}, 1e-15);
   CHECK_ERROR(x.var(0, {.correction = NAN}), "correction");
 }
+
+TEST_CASE("reductions down the columns of a wide matrix, and along rows with a NaN at any place") {
+  manual_seed(7);
+  const Tensor x = randint(-99, 99, {11, 1600}, on());
+  x[{9, 1599}] = NAN;
+  x[{2, 3}] = NAN;
+  const Tensor turned = x.t().contiguous();
+  CHECK_VALUES(x.sum(0), values(turned.sum(1)));
+  CHECK_VALUES(x.amin(0), values(turned.amin(1)));
+  CHECK_VALUES((x > 0).clone().sum(0), values((turned > 0).sum(1)));
+
+  const Tensor rows = -1 - eye(70, on());
+  CHECK_VALUES(rows.amin(1), Values(70, -2));
+  CHECK_VALUES((-rows).clone().amax(1), Values(70, 2));
+  CHECK_VALUES(rows.masked_fill(rows == -2, NAN).clone().amax(1), Values(70, NAN));
+}
