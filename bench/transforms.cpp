@@ -70,6 +70,7 @@ int main() try {
   const Tensor gain = ones({256});
   const Tensor kernel = randn({16, 16, 3, 3});
   const Tensor matrix = randn({100, 100}) + 20 * eye(100);
+  const Tensor ids = randperm(100'000);
   const Function network = [&](const Tensor& x) {
     return log_softmax(linear(gelu(layer_norm(linear(relu(linear(x, w)), w), {256}, gain, gain)), w));
   };
@@ -79,6 +80,7 @@ int main() try {
   measure_jvp("jvp/simulate/1e6", simulate, {1'000'000});
   measure_jvp("jvp/masked_update/1e5", masked_update, {100'000});
   measure_jvp("jvp/masked_update/1e6", masked_update, {1'000'000});
+  measure_jvp("jvp/masked_mean/1e6", [](const Tensor& x) { return log(x[x > 0]).mean(); }, {1'000'000});
   measure_jvp("jvp/diffuse/1e5", diffuse, {100'000});
   measure_jvp("jvp/network", network, {128, 256});
   measure_jvp("jvp/payoff", [](const Tensor& x) { return clamp_min(exp(x * 0.2) - 1, 0).mean(); }, {100'000});
@@ -88,6 +90,14 @@ int main() try {
   measure_jvp("jvp/norm", [](const Tensor& x) { return x.norm(2, 1); }, {256, 512});
   measure_jvp("jvp/var", [](const Tensor& x) { return x.var(1); }, {256, 512});
   measure_jvp("jvp/amax", [](const Tensor& x) { return x.amax(1); }, {256, 512});
+  measure_jvp("jvp/sum", [](const Tensor& x) { return x.sum(1); }, {256, 512});
+  measure_jvp("jvp/layer_norm", [&](const Tensor& x) { return layer_norm(x, {256}, gain, gain); }, {512, 256});
+  measure_jvp("jvp/gelu", [](const Tensor& x) { return gelu(x); }, {256, 512});
+  measure_jvp("jvp/distance", [](const Tensor& x) { return x / sqrt(x * x + 1); }, {256, 512});
+  measure_jvp("jvp/matmul", [&](const Tensor& x) { return matmul(x, w); }, {256, 256});
+  measure_jvp("jvp/cumsum", [](const Tensor& x) { return x.cumsum(1); }, {256, 512});
+  measure_jvp("jvp/index_put", [&](const Tensor& x) { return x.index_put({ids}, x * 2); }, {100'000});
+  measure_jvp("jvp/max_pool2d", [](const Tensor& x) { return nn::max_pool2d(x, 2); }, {8, 16, 32, 32});
   measure_jvp("jvp/sort", [](const Tensor& x) { return x.sort(1).values; }, {256, 512});
   measure_jvp("jvp/conv2d", [&](const Tensor& x) { return nn::conv2d(x, kernel); }, {8, 16, 32, 32});
   measure_jvp("jvp/solve", [&](const Tensor& x) { return linalg::solve(matrix + x, x[0]); }, {100, 100});

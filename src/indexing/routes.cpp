@@ -182,6 +182,9 @@ Tensor read(const Subscript& subscript, Caller caller) {
   const Scope scope(read_name(subscript), caller);
   if (!subscript.mask.defined()) return take(subscript.view, subscript.positions);
   if (has_proxy(subscript.mask)) return ragged_read(subscript.view, subscript.mask, subscript.axes());
+  if (has_proxy(subscript.view)) {
+    if (Tensor cells = dense_read(subscript.view, subscript.mask); cells.defined()) return cells;
+  }
   return select_all(subscript.view, pack(subscript));
 }
 
@@ -204,6 +207,7 @@ void assign(const Subscript& subscript, const Operand& operand, Caller caller) {
     const Scope scope("assignment", caller, untraced);
     if (write_ragged(subscript.view, subscript.mask, subscript.axes(), operand)) return;
   }
+  if (is_transforming() && write_dense_read(std::nullopt, subscript.view, subscript.mask, operand)) return;
   const Input value = value_for(subscript.view, operand, caller);
   if (subscript.mask.defined()) {
     assign_under_mask(subscript, value, caller);
@@ -221,6 +225,7 @@ void update(Arithmetic kind, const Subscript& subscript, const Operand& value, C
     return;
   }
   const Scope scope("index_put_", caller);
+  if (is_transforming() && write_dense_read(kind, subscript.view, subscript.mask, value)) return;
   modify(subscript, value, [&](const Tensor& cells) { update(kind, cells, value); });
 }
 

@@ -74,6 +74,7 @@ std::optional<Forecast> Lazy::forecast() {
   if (!operands_[0]) return std::nullopt;
   const Array& source = operands_[0].array;
   const Array& index = operands_[1].array;
+  if (source.storage->proxy() != nullptr || index.storage->proxy() != nullptr) return std::nullopt;
   Forecast known{dtype_, device_, source.rank() - pick_.axes.count + 1, {}, gather_.source_node};
   if (!is_mask(index)) {
     known.shape = splice(source.shape(), pick_.axes.first, pick_.axes.count, index.shape());

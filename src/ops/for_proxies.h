@@ -5,6 +5,7 @@
 #include <functional>
 
 #include "lazy/lazy.h"
+#include "ops/elementwise/arithmetic.h"
 #include "ops/indexed/take_and_put.h"
 #include "ops/masked/packed.h"
 #include "tensor/proxy.h"
@@ -30,7 +31,7 @@ Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor
 // For a write under a mask that treats each element alike, and what it does to a tangent; the second may be empty.
 using MaskedWrite = std::function<void(const Tensor& target, const Tensor& mask)>;
 void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write,
-                       const MaskedWrite& of_tangent);
+                       const MaskedWrite& of_tangent, bool masks_out);
 
 Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device);
 Tensor take_from_proxy(const Tensor& x, const Positions& positions);
@@ -48,5 +49,10 @@ Tensor ragged_subscript(const Tensor& t, const Key& key);
 std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key);
 // view[mask] = value, if the value is such a read under an equal mask.
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value);
+
+// view[mask], if it need not be gathered yet; else undefined. See Note [Dense reads].
+Tensor dense_read(const Tensor& view, const Tensor& mask);
+// view[mask] = value, or view[mask] op= value, if the value is such a read under an equal mask.
+bool write_dense_read(std::optional<Arithmetic> kind, const Tensor& view, const Tensor& mask, const Operand& value);
 
 }  // namespace inlay::core

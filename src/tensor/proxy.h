@@ -15,6 +15,7 @@
 #include <vector>
 
 #include "tensor/input.h"
+#include "tensor/small_blocks.h"
 
 namespace inlay::core {
 
@@ -38,6 +39,9 @@ struct Level final : Counted {
 };
 
 struct Proxy {
+  static void* operator new(size_t bytes) { return SmallBlocks::take(bytes); }
+  static void operator delete(void* block) { SmallBlocks::give(block, sizeof(Proxy)); }
+
   Ref<Level> level;
   // The whole storage. Both are row-major but for the batch axis, which may have any stride.
   Tensor value;
@@ -45,7 +49,10 @@ struct Proxy {
   bool is_own = true;  // if not, they are copied before the first write
   bool is_written = false;
   bool is_detached = false;  // from another proxy, which would not see a write to a copy
-  // Of a read under a mask that differs between samples. See Note [Ragged reads].
+  // Which elements of the tangent are live; undefined if all are. See Note [Live tangents].
+  Tensor live = {};
+  bool is_live_checked = false;  // whether a look has found that some are not
+  // Of a read under a mask that has not been gathered. See Note [Ragged reads] and Note [Dense reads].
   Tensor mask = {};
   int ragged_axis = 0;
   bool is_settled = false;  // whether it has taken the place of such a read
@@ -73,7 +80,7 @@ Tensor underlying(const Tensor& t);
 // The same for reading its elements, which those of a batch refuse.
 Tensor readable(const Tensor& t);
 
-// Makes a ragged read an ordinary proxy, or fails if its samples differ in length. It leaves any other tensor alone.
+// Makes a ragged or dense read an ordinary proxy, or fails if its samples differ in length. It leaves any other alone.
 void settle(Input input);
 
 // The sizes of the batches that a random op must fill, outermost first; and a tensor with those axes first, as a proxy.

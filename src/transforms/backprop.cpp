@@ -68,7 +68,7 @@ Tensors under_jvp(Level& level, const Backprop& job) {
   Tensors gradients = backpropagate(of_values);
   const Tensors tangents = backpropagate(of_tangents);
   for (size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i].defined()) gradients[i] = dual(level, gradients[i], tangents[i], Memory::shared);
+    if (gradients[i].defined()) gradients[i] = dual(level, gradients[i], {tangents[i]}, Memory::shared);
   }
   return gradients;
 }

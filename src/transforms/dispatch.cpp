@@ -36,9 +36,15 @@ Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
 }  // namespace
 
 Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller caller) {
-  const Invocation call(op, arguments, entry, caller);
-  if (std::ranges::any_of(call.tensors(), is_ragged)) {
-    if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
+  Invocation call(op, arguments, entry, caller);
+  const auto is_ungathered = [](const Tensor& t) { return is_a_read(t) || is_ragged(t); };
+  if (std::ranges::any_of(call.tensors(), is_ungathered)) {
+    if (Tensors results = by_dense_rule(call); !results.empty()) return results;
+    call.complete_reads();
+    for (const Tensor& t : call.tensors()) settle_dense_read(t);
+    if (std::ranges::any_of(call.tensors(), is_ragged)) {
+      if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
+    }
   }
   Level& level = *innermost_level(call.tensors());
   try {

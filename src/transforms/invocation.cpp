@@ -1,6 +1,7 @@
 #include "transforms/invocation.h"
 
 #include <algorithm>
+#include <array>
 #include <variant>
 
 #include "inlay/sorting.h"
@@ -24,7 +25,7 @@ void for_each_tensor(const Argument& argument, const Visit& visit) {
 using Substitute = std::variant<std::monostate, TensorRef, Operand, std::optional<Operand>, Tensors, HistogramOptions>;
 
 // Gives an argument like this one, made in `room` from the tensors at `next`.
-Argument substituted(const Argument& argument, Tensors::const_iterator& next, Substitute& room) {
+Argument substituted(const Argument& argument, const Tensor*& next, Substitute& room) {
   if (argument.as<TensorRef>() != nullptr) return room.emplace<TensorRef>(*next++);
   if (const auto* operand = argument.as<Operand>()) {
     const Tensor& given = *next++;
@@ -35,7 +36,7 @@ Argument substituted(const Argument& argument, Tensors::const_iterator& next, Su
     return room.emplace<std::optional<Operand>>(given.defined() ? std::optional<Operand>(given) : *bound);
   }
   if (const auto* list = argument.as<Tensors>()) {
-    const auto first = std::exchange(next, next + std::ssize(*list));
+    const Tensor* first = std::exchange(next, next + std::ssize(*list));
     return room.emplace<Tensors>(first, next);
   }
   if (const auto* options = argument.as<HistogramOptions>()) {
@@ -46,35 +47,55 @@ Argument substituted(const Argument& argument, Tensors::const_iterator& next, Su
   return argument;
 }
 
+Tensor plain_handle(const Tensor& t) { return t.defined() ? handle_of(impl(t)) : Tensor(); }
+
 }  // namespace
+
+bool is_pending_read(const Tensor& t) {
+  if (!is_a_read(t) || !batch_sizes().empty() || thread_state.level->is_vmap()) return false;
+  const std::optional<Forecast> forecast = forecast_of(t);
+  return forecast && !forecast->shape;
+}
 
 bool needs_a_rule(Arguments arguments) {
   if (std::exchange(thread_state.runs_own_code, false)) return false;
   bool found = false;
   for (const Argument& argument : arguments)
-    for_each_tensor(argument, [&](const Tensor& t) { found |= proxy_of(t) != nullptr; });
+    for_each_tensor(argument, [&](const Tensor& t) { found |= is_pending_read(t) || proxy_of(t) != nullptr; });
   return found;
 }
 
 Invocation::Invocation(const OpInfo& op, Arguments arguments, Entry entry, Caller caller)
-    : op_(&op), arguments_(arguments.begin(), arguments.end()), entry_(entry), caller_(caller) {
+    : op_(&op), name_(op.name), arguments_(arguments), entry_(entry), caller_(caller) {
   tensors_.reserve(arguments.size());
   for (const Argument& argument : arguments)
-    for_each_tensor(argument,
-                    [&](const Tensor& t) { tensors_.push_back(t.defined() ? handle_of(impl(t)) : Tensor()); });
+    for_each_tensor(argument, [&](const Tensor& t) { tensors_.push_back(is_pending_read(t) ? t : plain_handle(t)); });
+}
+
+void Invocation::complete_reads() {
+  for (Tensor& t : tensors_) {
+    if (is_a_read(t)) t = plain_handle(t);
+  }
 }
 
 bool Invocation::has_one_tensor() const {
   return tensors_[0].defined() && std::ranges::count_if(tensors_, &Tensor::defined) == 1;
 }
 
-Tensors Invocation::operator()(const Tensors& given) const {
+Tensors Invocation::with_tensors(std::span<const Tensor> given) const {
+  const auto run = [&](std::span<Argument> arguments, std::span<Substitute> rooms) {
+    const Tensor* next = given.data();
+    for (size_t i = 0; i < arguments_.size(); ++i) arguments[i] = substituted(arguments_[i], next, rooms[i]);
+    return entry_.call(entry_.function, arguments.first(arguments_.size()), caller_);
+  };
+  if (arguments_.size() <= 3) {  // as for every elementwise op, which would otherwise spend a tenth in malloc
+    std::array<Substitute, 3> rooms;
+    std::array arguments = {arguments_[0], arguments_[0], arguments_[0]};
+    return run(arguments, rooms);
+  }
   std::vector<Substitute> rooms(arguments_.size());
-  std::vector<Argument> arguments;
-  arguments.reserve(arguments_.size());
-  auto next = given.begin();
-  for (size_t i = 0; i < arguments_.size(); ++i) arguments.push_back(substituted(arguments_[i], next, rooms[i]));
-  return entry_.call(entry_.function, arguments, caller_);
+  std::vector<Argument> arguments(arguments_.begin(), arguments_.end());
+  return run(arguments, rooms);
 }
 
 Tensors Invocation::run_own_code() const {

@@ -4,6 +4,9 @@
 
 #include "autograd/record.h"
 #include "inlay/creation.h"
+#include "lazy/threshold.h"
+#include "ops/fused/steps.h"
+#include "transforms/liveness.h"
 #include "transforms/variables.h"
 
 namespace inlay::core {
@@ -22,15 +25,18 @@ Tensor densified(const Level& level, const Tensor& t) {
   return is_dense(impl(t).layout, batch_axes(level)) ? t : t.clone();
 }
 
-// What a proxy shows of its storage's value or tangent.
-Tensor shown_by(const Impl& t, const Tensor& part, const Level& level) {
+bool covers(const Impl& t, const Impl& whole, int leading) {
+  return std::equal(t.shape().begin(), t.shape().end(), whole.shape().begin() + leading, whole.shape().end()) &&
+         t.layout.offset == 0 && t.layout.is_row_major();
+}
+
+// What a proxy shows of its storage's value, tangent or mask, in that dtype.
+Tensor shown_by(const Impl& t, DType dtype, const Tensor& part, const Level& level) {
   Impl& whole = impl(part);
   const int leading = batch_axes(level);
-  const bool has_its_shape =
-      std::equal(t.shape().begin(), t.shape().end(), whole.shape().begin() + leading, whole.shape().end());
-  if (has_its_shape && t.dtype == whole.dtype && t.layout.offset == 0 && t.layout.is_row_major()) return part;
+  if (dtype == whole.dtype && covers(t, whole, leading)) return part;
 
-  const int64_t parts_per_element = t.dtype == whole.dtype ? 1 : 2;
+  const int64_t parts_per_element = dtype == whole.dtype ? 1 : 2;
   const auto relayout = [&](const Layout& from) -> std::optional<Layout> {
     if (!is_dense(from, leading)) return std::nullopt;
     Layout out = {{}, {}, t.layout.offset + from.offset * parts_per_element};
@@ -38,7 +44,31 @@ Tensor shown_by(const Impl& t, const Tensor& part, const Level& level) {
     for (int axis = 0; axis < t.rank(); ++axis) out.add_axis(t.shape()[axis], t.layout.strides[axis]);
     return out;
   };
-  return Handle::wrap(make_view(whole, relayout(whole.layout).value(), t.dtype, relayout));
+  return Handle::wrap(make_view(whole, relayout(whole.layout).value(), dtype, relayout));
+}
+
+// Drops a mask that is set everywhere. It is not computed just for that.
+void check_live_mask(Proxy& proxy) {
+  if (proxy.is_live_checked || impl(underlying(proxy.live)).is_lazy()) return;
+  proxy.is_live_checked = true;
+  if (is_known_nonzero(proxy.live)) proxy.live = Tensor();
+}
+
+// The part of its storage's mask that a proxy shows.
+Tensor live_mask_of(const Level& level, const Tensor& t) {
+  Proxy& proxy = *proxy_of(t);
+  if (!proxy.live.defined()) return {};
+  const bool is_whole = shows_everything(level, t);
+  if (!is_whole) impl(underlying(proxy.live)).storage->complete();
+  check_live_mask(proxy);
+  if (is_whole || !proxy.live.defined()) return proxy.live;
+
+  const Impl& value = impl(proxy.value);
+  if (impl(proxy.live).shape() != value.shape() || !impl(proxy.live).layout.is_row_major())
+    proxy.live = proxy.live.expand(value.shape()).clone();
+  if (impl(t).dtype == value.dtype) return shown_by(impl(t), bool_, proxy.live, level);
+  // The two parts of a complex number are live together.
+  return shown_by(impl(t), bool_, proxy.live.reshape({-1, 1}).expand({value.numel(), 2}).clone(), level);
 }
 
 // How many levels lie within it.
@@ -76,8 +106,10 @@ void make_proxy_of(Level& level, Impl& target) {
   Tensor value = level.is_vmap() ? with_batch_axis(level, whole) : whole;
   value = is_a_leaf ? copy_as_leaf(value) : value.clone();
   Tensor tangent = level.is_vmap() ? Tensor() : zeros_like(value);
+  Tensor live = level.is_vmap() ? Tensor() : zeros({}, {bool_, value.device()});
   if (storage.has_readers()) storage.prepare_write({0, storage.bytes()});
-  storage.set_proxy({&level, std::move(value), std::move(tangent)});
+  storage.set_proxy(
+      {.level = &level, .value = std::move(value), .tangent = std::move(tangent), .live = std::move(live)});
 }
 
 }  // namespace
@@ -108,11 +140,36 @@ bool is_of(const Level& level, const Tensor& t) {
 }
 
 Tensor value_of(const Level& level, const Tensor& t) {
-  return is_of(level, t) ? shown_by(impl(t), proxy_of(t)->value, level) : t;
+  return is_of(level, t) ? shown_by(impl(t), impl(t).dtype, proxy_of(t)->value, level) : t;
 }
 
 Tensor tangent_of(const Level& level, const Tensor& t) {
-  return is_of(level, t) && !thread_state.is_unrecorded ? shown_by(impl(t), proxy_of(t)->tangent, level) : Tensor();
+  if (!is_of(level, t) || thread_state.is_unrecorded) return {};
+  return shown_by(impl(t), impl(t).dtype, proxy_of(t)->tangent, level);
+}
+
+Tangent live_tangent_of(const Level& level, const Tensor& t) {
+  Tangent tangent = {tangent_of(level, t)};
+  if (tangent.defined()) tangent.live = live_mask_of(level, t);
+  return tangent;
+}
+
+bool shows_everything(const Level& level, const Tensor& t) {
+  const Impl& value = impl(proxy_of(t)->value);
+  return impl(t).dtype == value.dtype && covers(impl(t), value, batch_axes(level));
+}
+
+Tensor writable_live_mask(const Level& level, const Tensor& t) {
+  Proxy& proxy = *proxy_of(t);
+  const Impl& value = impl(proxy.value);
+  if (!proxy.live.defined()) {
+    proxy.live = ones(value.shape(), {bool_, value.device()});
+  } else if (const Impl& live = impl(proxy.live); live.shape() != value.shape() || !live.layout.is_row_major() ||
+                                                  live.is_shared() || !is_held_once(proxy.live)) {
+    proxy.live = proxy.live.expand(value.shape()).clone();
+  }
+  proxy.is_live_checked = true;
+  return shown_by(impl(t), bool_, proxy.live, level);
 }
 
 Tensors values_of(const Level& level, const Tensors& tensors) {
@@ -161,23 +218,36 @@ Tensor batched(Level& level, const Tensor& value, Memory memory) {
   return with_proxy(std::move(proxy), subshape(shape, 1, rank_of(shape)), impl(value));
 }
 
-Tensor dual(Level& level, const Tensor& value, const Tensor& tangent, Memory memory) {
+Tensor dual(Level& level, const Tensor& value, Tangent tangent, Memory memory) {
   if (!tangent.defined()) return value;
-  const Shape shape = value.shape();
-  return with_proxy({&level, densified(level, value), densified(level, tangent), memory == Memory::own}, shape,
-                    impl(value));
+  const Impl& like = impl(value);
+  if (tangent.live.defined() && is_plainly_nonzero(tangent.change)) tangent.live = Tensor();
+  if (tangent.live.defined()) {
+    // While a view of a large mask lived, each write to that mask would copy all of it.
+    if (impl(tangent.live).history.base) tangent.live = lazy_clone(tangent.live);
+    if (tangent.live.device() != like.device()) tangent.live = tangent.live.to(like.device());
+  }
+  return with_proxy({.level = &level,
+                     .value = densified(level, value),
+                     .tangent = densified(level, tangent.change),
+                     .is_own = memory == Memory::own,
+                     .live = std::move(tangent.live)},
+                    like.shape(), like);
 }
 
-Tensor dual_result(Level& level, Tensor value, Tensor tangent, std::span<const Tensor> given) {
-  if (!tangent.defined() || !value.defined() || !is_differentiable(value.dtype())) return value;
-  if (tangent.dtype() != value.dtype()) tangent = tangent.to(value.dtype());
-  if (tangent.device() != value.device()) tangent = tangent.to(value.device());
+Tensor dual_result(Level& level, Tensor value, Tangent tangent, std::span<const Tangent> given) {
+  if (!tangent.defined() || !value.defined() || !is_differentiable(impl(value).dtype)) return value;
+  const Impl& like = impl(value);
+  Tensor& change = tangent.change;
+  if (impl(change).dtype != like.dtype) change = change.to(like.dtype);
+  if (impl(change).device() != like.device()) change = change.to(like.device());
   // A sum, since a large one is lazy and a clone is not.
-  if (tangent.shape() != value.shape()) tangent = tangent.expand(value.shape()) + 0;
-  if (shares_storage(tangent, given)) tangent = tangent + 0;
+  if (impl(change).shape() != like.shape()) change = change.expand(like.shape()) + 0;
+  const auto holds_it = [&](const Tangent& other) { return shares_storage(change, {&other.change, 1}); };
+  if (std::ranges::any_of(given, holds_it)) change = change + 0;
   // A rule may compute the tangent from the value. The gradient by this value must not find that path.
-  if (thread_state.grad && has_history(tangent) && has_history(value)) value = with_own_node(value);
-  return dual(level, value, tangent);
+  if (thread_state.grad && has_history(change) && has_history(value)) value = with_own_node(value);
+  return dual(level, value, std::move(tangent));
 }
 
 void prepare_target(Level& level, const Tensor& target) {
@@ -210,9 +280,21 @@ Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memor
   Tensor new_value = remade(densified(*level, value_of(*level, t)), value, tangent, memory);
   if (!new_value.defined()) return {};
   if (level->is_vmap()) return batched(*level, new_value, memory);
-  const Tensor old_tangent = tangent_of(*level, t);
-  if (!old_tangent.defined()) return new_value;
-  return dual(*level, new_value, remade(old_tangent, tangent, tangent, memory), memory);
+  const Tangent old = live_tangent_of(*level, t);
+  if (!old.defined()) return new_value;
+  return dual(*level, new_value, {remade(old.change, tangent, tangent, memory), old.live}, memory);
+}
+
+Tensor lazy_clone(const Tensor& t) {
+  const Impl& source = impl(t);
+  const bool can_wait = should_be_lazy(source.shape(), source.dtype, source.device(), {t}) && proxy_of(t) == nullptr &&
+                        !(thread_state.grad && has_history(t));
+  return can_wait ? lazy_cast(t, source.dtype) : t.clone();
+}
+
+bool is_held_once(const Tensor& t) {
+  const Storage& storage = *impl(t).storage;
+  return storage.holders() - storage.lazy_holders() == 1 && !storage.is_exposed();
 }
 
 bool shares_storage(const Tensor& t, std::span<const Tensor> others) {

@@ -67,6 +67,19 @@ Tensor tangent_of(const Level& level, const Tensor& t);
 Tensors values_of(const Level& level, const Tensors& tensors);
 Tensors tangents_of(const Level& level, const Tensors& tensors);
 
+// See Note [Live tangents].
+struct Tangent {
+  bool defined() const { return change.defined(); }
+
+  Tensor change;     // undefined if nothing is live
+  Tensor live = {};  // a mask that broadcasts to it; undefined if all is live
+};
+Tangent live_tangent_of(const Level& level, const Tensor& t);
+// Whether the proxy shows all of its storage, as the value and the tangent hold it.
+bool shows_everything(const Level& level, const Tensor& t);
+// The part of a proxy's mask that it shows, for a write. The proxy must have the dtype of its storage.
+Tensor writable_live_mask(const Level& level, const Tensor& t);
+
 // With the batch axis first, along which it is expanded if it has none.
 Tensor with_batch_axis(const Level& level, const Tensor& t);
 // The value, with axes of size 1 after its batch axis, so that it broadcasts as a sample of that rank does.
@@ -76,9 +89,9 @@ Tensor lined_up(const Level& level, const Tensor& t, int rank);
 enum class Memory { own, shared };
 Tensor batched(Level& level, const Tensor& value, Memory memory = Memory::own);
 // The tangent must be like the value. Without one, the result is just the value.
-Tensor dual(Level& level, const Tensor& value, const Tensor& tangent, Memory memory = Memory::own);
+Tensor dual(Level& level, const Tensor& value, Tangent tangent, Memory memory = Memory::own);
 // The same for the result of an op, whose tangent need only broadcast to it, and may be one of the `given` tangents.
-Tensor dual_result(Level& level, Tensor value, Tensor tangent, std::span<const Tensor> given = {});
+Tensor dual_result(Level& level, Tensor value, Tangent tangent, std::span<const Tangent> given = {});
 // A tensor with the shape of `like`, on a new storage that has this proxy.
 Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like);
 // Makes every handle to `t` show the other's elements.
@@ -96,6 +109,13 @@ void prepare_target(Level& level, const Tensor& target);
 // drops those for which it gives an undefined tensor.
 using Remake = std::function<Tensor(const Tensor&)>;
 Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memory memory = Memory::shared);
+
+// As clone(), but a large plain tensor that needs no gradient is copied only when, and if, that is needed.
+Tensor lazy_clone(const Tensor& t);
+// Whether no other tensor shows these elements. A lazy value may, since a write to them would complete it first.
+bool is_held_once(const Tensor& t);
+// Gathers a dense read, and leaves any other tensor alone. See Note [Dense reads].
+void settle_dense_read(const Tensor& t);
 
 bool shares_storage(const Tensor& t, std::span<const Tensor> others);
 // Whether an element of any sample is set. It waits for a GPU, and is false on meta.

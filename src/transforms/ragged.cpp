@@ -42,6 +42,8 @@ bool are_equal_masks(const Tensor& a, const Tensor& b) {
   return &impl(a) == &impl(b) || (a.shape() == b.shape() && !is_set_anywhere(a != b));
 }
 
+bool differs_in_length(const Tensor& t) { return is_ragged(t) && proxy_of(proxy_of(t)->mask) != nullptr; }
+
 Tensor with_axes_after(const Tensor& mask, int count) { return mask.reshape(joined(mask.shape(), repeated(1, count))); }
 
 // Its tensors are reads under one mask, or are the same for every cell.
@@ -206,7 +208,12 @@ Tensors row_by_row(const Invocation& call, int last_axes) {
 void settle(Input input) {
   const Proxy* proxy = proxy_of(input);
   if (proxy == nullptr || !proxy->mask.defined()) return;
+  if (proxy_of(proxy->mask) == nullptr) {
+    settle_dense_read(handle_of(*input.tensor));
+    return;
+  }
   const EnableGrad with_its_history;
+  const Override with_its_tangent(thread_state.is_unrecorded, false);
   const Positions positions = {set_positions(proxy->mask), {proxy->ragged_axis, 1}};
   rebind(*input.tensor, take(proxy->value, positions));
   proxy_of(input)->is_settled = true;
@@ -224,13 +231,14 @@ Tensor ragged_subscript(const Tensor& t, const Key& key) {
   const auto is_advanced = [](const Index& index) {
     return Handle::kind(index) == Handle::IndexKind::tensor || Handle::kind(index) == Handle::IndexKind::boolean;
   };
-  if (!is_ragged(t) || std::ranges::any_of(key, is_advanced)) return {};
+  if (!differs_in_length(t) || std::ranges::any_of(key, is_advanced)) return {};
   const Ragged read(t);
   return ragged_view(read, read.cells[key]);
 }
 
 std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key) {
-  if (!is_ragged(t) || key.end() - key.begin() != 1 || !is_ragged(Handle::tensor(*key.begin()))) return std::nullopt;
+  if (!differs_in_length(t) || key.end() - key.begin() != 1 || !differs_in_length(Handle::tensor(*key.begin())))
+    return std::nullopt;
   const Ragged read(t);
   const Ragged index(Handle::tensor(*key.begin()));
   const bool is_a_mask = index.cells.dtype() == bool_ && index.cells.dim() == 1;
@@ -239,7 +247,7 @@ std::optional<DenseRead> ragged_pick(const Tensor& t, const Key& key) {
 }
 
 bool write_ragged(const Tensor& view, const Tensor& mask, kernels::PickedAxes axes, Input value) {
-  if (value.tensor == nullptr || !is_ragged(handle_of(*value.tensor))) return false;
+  if (value.tensor == nullptr || !differs_in_length(handle_of(*value.tensor))) return false;
   const Ragged read(handle_of(*value.tensor));
   const int inner_rank = impl(view).rank() - axes.first - axes.count;
   const Tensor kept = mask.to(view.device());

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "transforms/invocation.h"
+#include "transforms/liveness.h"
 
 namespace inlay::core {
 
@@ -19,14 +20,16 @@ Tensors by_tangent_rule(const Invocation& call, Level& level);
 Tensors spectral_with_tangents(const Invocation& call, Level& level);
 // For a call that has a ragged read among its tensors.
 Tensors by_ragged_rule(const Invocation& call);
+// For one that has a dense read, or a pending read of plain tensors.
+Tensors by_dense_rule(const Invocation& call);
 
 // The general fallbacks, for a function that writes to none of its inputs. They run under the level.
 
 Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs);
 // One backward pass gives a tangent if the Jacobian is symmetric, as that of an elementwise op is, or if each element
 // goes into one result along some axes. Any other needs two, and the user's own backward function may not bear the
-// second.
-enum class Jacobian { any, symmetric, of_reduction, of_users_code };
+// second. A full one is symmetric, and masks nothing out.
+enum class Jacobian { any, symmetric, full, of_reduction, of_users_code };
 Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs,
                          Jacobian jacobian = Jacobian::any, const Axes& reduced = {});
 
@@ -35,7 +38,7 @@ Tensors in_a_loop(int64_t count, const std::function<Tensors(int64_t)>& step);
 Tensor sample_of(const Tensor& batch, int64_t sample);
 
 // A write that is linear in its target and its value, under jvp. One that adds need not run for a value with no
-// tangent.
+// tangent. It is also given masks, which it must add by "or".
 using LinearWrite = std::function<void(const Tensor& target, const Operand& value)>;
 void write_with_tangent(Level& level, const Tensor& target, const Operand& value, bool adds, const LinearWrite& write);
 

@@ -54,9 +54,15 @@ Tensors tangents_of_svd(const Tensors& results, const Tensor& change) {
 
 Tensors spectral_with_tangents(const Invocation& call, Level& level) {
   Tensors results = call(values_of(level, call.tensors()));
-  const Tensor change = widened(tangent_of(level, call.tensors()[0]));
+  const Tangent given = live_tangent_of(level, call.tensors()[0]);
+  const Tensor change = widened(given.change);
   const Tensors tangents = call.name() == "eigh" ? tangents_of_eigh(results, change) : tangents_of_svd(results, change);
-  for (size_t i = 0; i < results.size(); ++i) results[i] = dual_result(level, results[i], tangents[i]);
+  // The results of a matrix are live if any of its elements is.
+  const Tensor live = given.live.defined() ? given.live.expand(change.shape()).any({-2, -1}, true) : Tensor();
+  for (size_t i = 0; i < results.size(); ++i) {
+    const bool are_values = live.defined() && results[i].dim() < live.dim();
+    results[i] = dual_result(level, results[i], {tangents[i], are_values ? live.squeeze(-1) : live});
+  }
   return results;
 }
 

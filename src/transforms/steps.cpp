@@ -16,13 +16,16 @@ Tensors call_elementwise(void (*function)(), Arguments arguments, Caller /*calle
 
 Tensor product_with_tangent(Level& level, const Product& multiply, const Tensors& in) {
   const Tensors values = values_of(level, in);
-  const Tensors tangents = tangents_of(level, in);
   const Tensor y = multiply(values[0], values[1], values[2]);
-  Tensor total = tangents[0].defined() ? multiply(tangents[0], values[1], {}) : Tensor();
-  const auto add = [&](const Tensor& term) { total = total.defined() ? total + term : term; };
-  if (tangents[1].defined()) add(multiply(values[0], tangents[1], {}));
-  if (tangents[2].defined()) add(tangents[2]);
-  return dual_result(level, y, total, tangents);
+  // Where all of a factor's elements are the same, one of its rows or columns stands for all.
+  const auto factor = [&](size_t place) {
+    Shape uniform = values[place].shape();
+    uniform[uniform.size() - 2 + place] = 1;
+    return Factor{values[place], live_tangent_of(level, in[place]), uniform};
+  };
+  const auto without_bias = [&](const Tensor& a, const Tensor& b) { return multiply(a, b, {}); };
+  const Tangent of_bias = live_tangent_of(level, in[2]);
+  return dual_result(level, y, tangent_of_bilinear(without_bias, factor(0), factor(1)) + of_bias, {&of_bias, 1});
 }
 
 Tensor batched_product(Level& level, const Product& multiply, const Tensor& a, const Tensor& b) {
@@ -31,6 +34,18 @@ Tensor batched_product(Level& level, const Product& multiply, const Tensor& a, c
     return batched(level, multiply(value_of(level, b).squeeze(2), a.transpose(), {}).unsqueeze(2));
   const int rank = std::max(impl(a).rank(), impl(b).rank());
   return batched(level, multiply(lined_up(level, a, rank), lined_up(level, b, rank), {}));
+}
+
+// It takes from the mask too, since a probe would be a pass over all of x.
+Tensor take_with_tangent(Level& level, const Tensor& x, const Positions& positions) {
+  const Under under(level);
+  const Tensor value = take(value_of(level, x), positions);
+  Tangent tangent = live_tangent_of(level, x);
+  if (!tangent.defined()) return value;
+  tangent.change = take(tangent.change, positions);
+  if (tangent.live.defined())
+    tangent.live = is_known_nonzero(tangent.change) ? Tensor() : take(tangent.live.expand(x.shape()), positions);
+  return dual_result(level, value, tangent);
 }
 
 // The batch axis of the dense tensor stands just before the picked ones, and is picked from as well.
@@ -65,9 +80,11 @@ Tensor linear_step_of_proxy(const Tensor& x, const LinearStep& step) {
   Level& level = *innermost_level({x});
   const Under under(level);
   if (level.is_vmap()) return batched(level, step(value_of(level, x), 1));
-  const Tensor tangent = tangent_of(level, x);
-  const Tensor value = step(value_of(level, x), 0);
-  return dual_result(level, value, tangent.defined() ? step(tangent, 0) : Tensor());
+  const Tangent tangent = live_tangent_of(level, x);
+  Tensor value = step(value_of(level, x), 0);
+  if (!tangent.defined() || !is_differentiable(value.dtype())) return value;
+  const auto map = [&](const Tensors& changes) { return step(changes[0], 0); };
+  return dual_result(level, value, mapped_tangent(map, {&tangent, 1}, {.masks_out = false}));
 }
 
 Tensor matrix_step_of_proxies(const Tensor& a, const Tensor& b, const MatrixStep& step) {
@@ -87,13 +104,16 @@ Tensor product_of_proxies(const Product& multiply, const Tensor& a, const Tensor
 }
 
 void write_proxy_where(const Tensor& target, const Tensor& mask, const MaskedWrite& write,
-                       const MaskedWrite& of_tangent) {
+                       const MaskedWrite& of_tangent, bool masks_out) {
   Level& level = *innermost_level({target, mask});
   const Under under(level);
   prepare_target(level, target);
   write(value_of(level, target), lined_up(level, mask, impl(target).rank()));
   const Tensor tangent = level.is_vmap() ? Tensor() : tangent_of(level, target);
-  if (tangent.defined() && of_tangent) of_tangent(tangent, mask);
+  if (!tangent.defined() || !of_tangent) return;
+  of_tangent(tangent, mask);
+  if (masks_out && target.dtype() == proxy_of(target)->value.dtype())
+    writable_live_mask(level, target).masked_fill_(mask, false);
 }
 
 Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::PickedAxes axes, Device device) {
@@ -113,6 +133,7 @@ Positions locate_by_proxies(std::span<const IndexAlong> indices, kernels::Picked
 
 Tensor take_from_proxy(const Tensor& x, const Positions& positions) {
   Level& level = *innermost_level({x, positions.list});
+  if (!level.is_vmap()) return take_with_tangent(level, x, positions);
   if (!is_of(level, positions.list)) {
     return linear_step_of_proxy(
         x, [&](const Tensor& part, int batch_axes) { return take(part, behind_axes(positions, batch_axes)); });

@@ -3,6 +3,7 @@
 
 #include "autograd/node.h"
 #include "inlay/creation.h"
+#include "transforms/liveness.h"
 #include "transforms/variables.h"
 
 namespace inlay {
@@ -41,7 +42,7 @@ Tensor protected_from_writes(const Tensor& t) {
   Level* level = innermost_level({t});
   if (level == nullptr) return t.clone();
   if (level->is_vmap()) return batched(*level, value_of(*level, t), Memory::shared);
-  return dual(*level, value_of(*level, t), tangent_of(*level, t), Memory::shared);
+  return dual(*level, value_of(*level, t), live_tangent_of(*level, t), Memory::shared);
 }
 
 // Whether the result depends on something that has a history and is older than `start`.
@@ -68,8 +69,9 @@ ValueAndTangent<Tensors> detail::jvp(const TensorsFunction& f, const Tensors& in
   Tensors arguments;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const Tensor x = handle_of(impl(inputs[i]));
-    arguments.push_back(tangents[i].defined() ? dual(level, x, checked_tangent(x, tangents[i], i), Memory::shared)
-                                              : x.clone());
+    const Under under(level);
+    const Tangent tangent = tangents[i].defined() ? given_tangent(checked_tangent(x, tangents[i], i)) : Tangent();
+    arguments.push_back(tangent.defined() ? dual(level, x, tangent, Memory::shared) : x.clone());
   }
   const Tensors results = results_of(f, arguments);
 

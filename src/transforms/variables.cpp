@@ -50,6 +50,20 @@ void refuse_view(const Tensor& input, size_t place) {
          proxy->level->name(), place);
 }
 
+// It shows the proxy's memory, which must then not be the caller's. One with a graph keeps its node, and gives a copy.
+Tensor detached_value(const Level& level, const Tensor& t) {
+  const Under under(level);
+  Proxy& proxy = *proxy_of(t);
+  if (!proxy.is_own && has_history(t)) return lazy_clone(value_of(level, t).detach());
+  if (!proxy.is_own) {
+    const Override with_their_tangents(thread_state.is_unrecorded, false);
+    proxy.value = lazy_clone(proxy.value);
+    proxy.tangent = lazy_clone(proxy.tangent);
+    proxy.is_own = true;
+  }
+  return value_of(level, t).detach();
+}
+
 Tensor checked_gradient(const Tensor& output, const Tensor& gradient) {
   innermost_level({output, gradient});
   if (edge(impl(holder_of_history(output))) == nullptr)
@@ -69,9 +83,8 @@ void for_each_part(const Tensor& t, const std::function<void(const Tensor&)>& vi
 }
 
 bool has_history(const Tensor& t) {
-  bool found = false;
-  for_each_part(t, [&](const Tensor& part) { found |= edge(impl(part)) != nullptr; });
-  return found;
+  if (const Proxy* proxy = proxy_of(t)) return has_history(proxy->value) || has_history(proxy->tangent);
+  return t.defined() && edge(impl(t)) != nullptr;
 }
 
 Tensor without_history(const Tensor& t) { return has_history(t) ? remade(t, plain_detach, plain_detach) : t; }
@@ -96,7 +109,7 @@ Tensor batched_like(const Tensor& t, const Tensors& peers) {
     return batched(*level, batched_like(value, parts), Memory::shared);
   }
   for (const Tensor& peer : all) parts.push_back(tangent_of(*level, peer));
-  return dual(*level, batched_like(value_of(*level, t), parts), tangent_of(*level, t), Memory::shared);
+  return dual(*level, batched_like(value_of(*level, t), parts), live_tangent_of(*level, t), Memory::shared);
 }
 
 Tensor batched_everywhere(const Tensor& t) {
@@ -145,13 +158,14 @@ bool has_tangent(const Tensor& t) {
 }
 
 Tensor detached_proxy(const Tensor& proxy) {
+  settle_dense_read(proxy);
   if (is_ragged(proxy)) {
     Proxy parts = *proxy_of(proxy);
     parts.value = parts.value.detach();
     return with_proxy(std::move(parts), impl(proxy).shape(), impl(proxy));
   }
   Level& level = *innermost_level({proxy});
-  if (!level.is_vmap()) return value_of(level, proxy).detach();
+  if (!level.is_vmap()) return detached_value(level, proxy);
   const Impl& t = impl(proxy);
   const Proxy& parts = *t.storage->proxy();
   Ref<Storage> storage = Storage::reserve(t.device(), t.storage->bytes());

@@ -65,6 +65,7 @@ TEST_CASE("jvp: leaves its arguments as they were, and shares no memory with the
   const auto [y, dy] = jvp([](const Tensor& t) { return t; }, x, dx);
   y.zero_(), dy.zero_();
   jvp([](const Tensor& t) { return t + 1; }, x, dx).tangent.zero_();
+  CHECK_VALUES(jvp([](const Tensor& t) { return t.detach().zero_(), t; }, x, dx).value, {0, 0});
   CHECK_VALUES(cat({x, dx}), {1, -1, 2, 3});
 }
 

@@ -77,9 +77,11 @@ Tensor blend(const Tensor& mask, Input where_clear, Input where_set, DType dtype
 
 void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar& number);
 
+bool is_zero_factor(bool divides, const Scalar& factor) { return !divides && factor.real() == 0 && factor.imag() == 0; }
+
 // What a product or a quotient under a mask does to a gradient or a tangent.
 void scale_where(bool divides, const Tensor& derivative, const Tensor& mask, const Scalar& factor) {
-  if (!divides && factor.real() == 0 && factor.imag() == 0) {
+  if (is_zero_factor(divides, factor)) {
     derivative.masked_fill_(mask, 0);
   } else {
     update_where(divides ? op_of<op::AbsorbingDiv> : op_of<op::AbsorbingMul>, derivative, mask, factor);
@@ -105,7 +107,7 @@ void update_where(Op op, const Tensor& target, const Tensor& mask, const Scalar&
   if (has_proxy(target, mask)) {
     const auto of_value = [&](const Tensor& part, const Tensor& set) { update_where(op, part, set, number); };
     const auto of_tangent = [&](const Tensor& part, const Tensor& set) { scale_where(divides, part, set, number); };
-    write_proxy_where(target, mask, of_value, adds ? MaskedWrite() : of_tangent);
+    write_proxy_where(target, mask, of_value, adds ? MaskedWrite() : of_tangent, is_zero_factor(divides, number));
     return;
   }
   Impl& self = impl(target);

@@ -1,0 +1,151 @@
+// Note [Dense reads]. This is Note [Under a mask] for jvp. A large t[mask] is a proxy that keeps a lazy copy of all of
+// t, and the mask beside it. Elementwise ops add steps to that copy's value and tangent, and a sum, a mean or a write
+// under an equal mask ends them with a `where`. Anything else settles the read, which gathers it.
+//
+// A read of a plain tensor stays a Lazy, since it may outlive the transform. It joins in when it meets such a proxy.
+#include "autograd/record.h"
+#include "inlay/elementwise.h"
+#include "lazy/formula.h"
+#include "lazy/threshold.h"
+#include "ops/for_proxies.h"
+#include "ops/fused/under_mask.h"
+#include "ops/reduction/scaling.h"
+#include "transforms/rules.h"
+#include "transforms/variables.h"
+
+namespace inlay::core {
+namespace {
+
+bool is_dense_read(const Tensor& t) { return is_ragged(t) && proxy_of(proxy_of(t)->mask) == nullptr; }
+
+// Whether it is plain, or has a plain value and tangent at the innermost level; and has no graph.
+bool is_simple(const Tensor& t) {
+  const Proxy* proxy = proxy_of(t);
+  if (proxy != nullptr) {
+    const bool is_innermost = proxy->level.get() == thread_state.level && !proxy->level->is_vmap();
+    if (!is_innermost || proxy->mask.defined() || has_proxy(proxy->value, proxy->tangent)) return false;
+  }
+  return !has_history(t);
+}
+
+Packed packed_whole(const Tensor& mask) { return {mask, mask.shape(), {0, impl(mask).rank()}, mask.device()}; }
+
+// Where few cells are set, it costs less to gather them than to work on all.
+bool is_sparse(const Tensor& mask) { return can_peek(mask) && packed_whole(mask).count() * 8 < mask.numel(); }
+
+Tensor as_dense_read(const DenseRead& read) {
+  const Proxy* cells = proxy_of(read.values);
+  if (cells == nullptr) return lazy_read(read.values, read.mask);
+  return with_proxy({.level = cells->level, .value = read.values, .mask = read.mask}, {read.values.numel()},
+                    impl(read.values));
+}
+
+std::optional<DenseRead> dense_parts_of(const Tensor& t) {
+  if (is_pending_read(t)) {
+    const AtLevel plain(nullptr);
+    return take_dense(t);
+  }
+  if (!is_dense_read(t) || !is_simple(proxy_of(t)->value)) return std::nullopt;
+  return DenseRead{proxy_of(t)->value, proxy_of(t)->mask};
+}
+
+// Two that were computed apart may be equal all the same.
+bool pick_the_same(const Tensor& a, const Tensor& b) {
+  if (a.shape() != b.shape() || a.device() != b.device()) return false;
+  return Formula::are_the_same(impl(a), impl(b)) || is_known_clear(a != b);
+}
+
+Tensors on_all_cells(const Invocation& call) {
+  Tensors cells = call.tensors();
+  Tensor mask;
+  for (Tensor& t : cells) {
+    if (!t.defined()) continue;
+    if (!is_pending_read(t) && !is_ragged(t)) {
+      if (t.dim() > 0 || !is_simple(t)) return {};
+      continue;
+    }
+    const std::optional<DenseRead> read = dense_parts_of(t);
+    if (!read || (mask.defined() && !pick_the_same(mask, read->mask))) return {};
+    mask = read->mask;
+    t = read->values;
+  }
+  if (!mask.defined()) return {};
+  Tensors results = call(cells);
+  results[0] = as_dense_read({results[0], mask});
+  return results;
+}
+
+Tensors sum_of_cells(const Invocation& call) {
+  const Tensor& t = call.tensors()[0];
+  const std::optional<DenseRead> read = dense_parts_of(t);
+  if (!read || is_half(t.dtype())) return {};
+  axis_set(*call.find<Axes>("axes"), 1);  // which refuses any but the one
+  Tensor total = read->values.where(read->mask, 0).sum();
+  if (call.name() == "mean") total = total / read->mask.sum();
+  return {*call.find<bool>("keepdim") ? total.unsqueeze(0) : total};
+}
+
+Tensor after_update(std::optional<Arithmetic> kind, const Tensor& old, const Tensor& given) {
+  if (!kind) return given;
+  switch (*kind) {
+    case Arithmetic::add: return old + given;
+    case Arithmetic::sub: return old - given;
+    case Arithmetic::mul: return old * given;
+    case Arithmetic::div: break;
+  }
+  return old / given;
+}
+
+// Then a write need only give the proxy other parts, which are still lazy. A detach() would go on showing the old ones.
+bool can_take_new_parts(const Tensor& target) {
+  const Proxy* proxy = proxy_of(target);
+  if (proxy == nullptr || !is_simple(target) || !shows_everything(*proxy->level, target)) return false;
+  return is_writable(impl(target)) && (!proxy->is_own || is_held_once(proxy->value));
+}
+
+}  // namespace
+
+void settle_dense_read(const Tensor& t) {
+  if (!is_dense_read(t)) return;
+  const Override with_its_tangent(thread_state.is_unrecorded, false);
+  const Proxy& read = *proxy_of(t);
+  rebind(impl(t), select_all(read.value, packed_whole(read.mask)));
+}
+
+Tensor dense_read(const Tensor& view, const Tensor& mask) {
+  const bool is_large = should_be_lazy(impl(view).shape(), view.dtype(), view.device(), {});
+  if (!is_large || mask.dim() != view.dim() || mask.device() != view.device()) return {};
+  if (thread_state.is_unrecorded || !is_simple(view) || is_sparse(mask)) return {};
+  return as_dense_read({view.clone(), lazy_clone(mask)});
+}
+
+bool write_dense_read(std::optional<Arithmetic> kind, const Tensor& view, const Tensor& mask, const Operand& value) {
+  if (!mask.defined() || has_proxy(mask) || mask.dim() != view.dim() || thread_state.is_unrecorded) return false;
+  if (!value.tensor().defined() || value.tensor().dtype() != view.dtype() || !is_differentiable(view.dtype()))
+    return false;
+  const Scope scope("index_put_", value.caller());
+  const std::optional<DenseRead> read = dense_parts_of(value.tensor());
+  if (!read || !pick_the_same(read->mask, mask)) return false;
+  if (!can_take_new_parts(view)) {
+    view.masked_fill_(read->mask, after_update(kind, view, read->values));
+    return true;
+  }
+  const Tensor updated = after_update(kind, view, read->values).where(read->mask, view);
+  impl(view).prepare_write();
+  *proxy_of(view) = *proxy_of(updated);
+  return true;
+}
+
+Tensors by_dense_rule(const Invocation& call) {
+  const Tensors& in = call.tensors();
+  const auto is_plain = [](const Tensor& t) { return is_pending_read(t) || proxy_of(t) == nullptr; };
+  if (std::ranges::all_of(in, is_plain)) {
+    const AtLevel plain(nullptr);
+    return call.as_given();
+  }
+  if (call.op().writes || call.op().checks_values) return {};
+  if (call.op().kind == OpKind::elementwise) return on_all_cells(call);
+  return is_among(call.name(), {"sum", "mean"}) ? sum_of_cells(call) : Tensors();
+}
+
+}  // namespace inlay::core
