@@ -81,6 +81,7 @@ int main() try {
   measure_jvp("jvp/masked_update/1e5", masked_update, {100'000});
   measure_jvp("jvp/masked_update/1e6", masked_update, {1'000'000});
   measure_jvp("jvp/masked_mean/1e6", [](const Tensor& x) { return log(x[x > 0]).mean(); }, {1'000'000});
+  measure_jvp("jvp/masked_var/1e6", [](const Tensor& x) { return x[x > 0].var(); }, {1'000'000});
   measure_jvp("jvp/diffuse/1e5", diffuse, {100'000});
   measure_jvp("jvp/network", network, {128, 256});
   measure_jvp("jvp/payoff", [](const Tensor& x) { return clamp_min(exp(x * 0.2) - 1, 0).mean(); }, {100'000});
@@ -96,6 +97,7 @@ int main() try {
   measure_jvp("jvp/distance", [](const Tensor& x) { return x / sqrt(x * x + 1); }, {256, 512});
   measure_jvp("jvp/matmul", [&](const Tensor& x) { return matmul(x, w); }, {256, 256});
   measure_jvp("jvp/cumsum", [](const Tensor& x) { return x.cumsum(1); }, {256, 512});
+  measure_jvp("jvp/cumprod", [](const Tensor& x) { return (1 + 0.01 * x).cumprod(1); }, {256, 512});
   measure_jvp("jvp/index_put", [&](const Tensor& x) { return x.index_put({ids}, x * 2); }, {100'000});
   measure_jvp("jvp/max_pool2d", [](const Tensor& x) { return nn::max_pool2d(x, 2); }, {8, 16, 32, 32});
   measure_jvp("jvp/sort", [](const Tensor& x) { return x.sort(1).values; }, {256, 512});

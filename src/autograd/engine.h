@@ -31,6 +31,8 @@ class Pass {
   // One that a rule runs over a graph of its own, which stands for its op.
   explicit Pass(const Backward& outer);
 
+  // It then runs no hook, user's function or transfer. See Note [Singular points].
+  void make_probe() { is_probe_ = true; }
   // An undefined gradient stands for 1, for an output of one element.
   void start_from(const Tensor& output, const Tensor& gradient);
   // Adds to the grad() of every leaf; if it throws, of none.

@@ -1,5 +1,6 @@
 // Gradients of proxies. Each level turns the request into one about what lies under it, until the engine can run it.
 #include <algorithm>
+#include <cmath>
 
 #include "autograd/engine.h"
 #include "inlay/creation.h"
@@ -14,6 +15,7 @@ Tensors one_pass(const Backprop& job, const Tensors& gradients, GradOptions opti
   options.allow_unused = true;
   options.materialize_grads = false;
   Pass pass(options);
+  if (job.is_probe) pass.make_probe();
   for (size_t i = 0; i < job.outputs.size(); ++i) {
     if (job.outputs[i].requires_grad()) pass.start_from(job.outputs[i], gradients[i]);
   }
@@ -49,10 +51,37 @@ Tensors stacked_passes(const Backprop& job) {
   }
 }
 
+// A gradient that is masked out stays 0 nearby, so its tangent is not live. None if no gradient has a zero.
+Tensors live_masks_of(const Tensors& gradients, const Backprop& of_values, const Tensors& root_tangents) {
+  const auto has_a_zero = [](const Tensor& t) {
+    return t.defined() && !is_plainly_nonzero(t) && is_set_anywhere(t == 0);
+  };
+  if (std::ranges::none_of(gradients, has_a_zero)) return Tensors(gradients.size());
+  const NoGrad no_grad;
+  const Unjudged unjudged;
+  Backprop probe = of_values;
+  probe.options = {.retain_graph = true};
+  probe.is_probe = true;
+  for (size_t i = 0; i < probe.gradients.size(); ++i) {
+    Tensor& root = probe.gradients[i];
+    root = marked(root, root_tangents[i].defined() ? Tensor() : root != 0, NAN);
+  }
+  Tensors masks = backpropagate(probe);
+  for (Tensor& mask : masks) {
+    if (mask.defined()) mask = mask != 0;
+  }
+  return masks;
+}
+
 // The derivative of <gradient, output> by an input has as its tangent the derivative of that product's tangent.
 Tensors under_jvp(Level& level, const Backprop& job) {
-  Backprop of_values = {values_of(level, job.outputs), values_of(level, job.gradients), values_of(level, job.inputs),
-                        job.options, job.is_stacked};
+  Backprop of_values = {values_of(level, job.outputs),
+                        values_of(level, job.gradients),
+                        values_of(level, job.inputs),
+                        job.options,
+                        job.is_stacked,
+                        job.is_probe};
+  if (job.is_probe) return backpropagate(of_values);
   Backprop of_tangents = {{}, {}, of_values.inputs, job.options, job.is_stacked};
   const auto add = [&](const Tensor& output, const Tensor& gradient) {
     if (!output.defined() || !gradient.defined()) return;
@@ -66,9 +95,10 @@ Tensors under_jvp(Level& level, const Backprop& job) {
   if (of_tangents.outputs.empty()) return backpropagate(of_values);
   of_values.options.retain_graph = true;
   Tensors gradients = backpropagate(of_values);
+  const Tensors live = live_masks_of(gradients, of_values, tangents_of(level, job.gradients));
   const Tensors tangents = backpropagate(of_tangents);
   for (size_t i = 0; i < gradients.size(); ++i) {
-    if (gradients[i].defined()) gradients[i] = dual(level, gradients[i], {tangents[i]}, Memory::shared);
+    if (gradients[i].defined()) gradients[i] = dual(level, gradients[i], {tangents[i], live[i]}, Memory::shared);
   }
   return gradients;
 }
@@ -76,7 +106,7 @@ Tensors under_jvp(Level& level, const Backprop& job) {
 // Every input is batched. No sample reaches another, so the gradient of the batch holds that of each sample.
 Tensors all_samples_at_once(Level& level, const Backprop& job) {
   const auto in_order = [&](const Tensor& t) { return job.is_stacked ? t.transpose(0, 1) : t; };
-  Backprop whole = {{}, {}, values_of(level, job.inputs), job.options, job.is_stacked};
+  Backprop whole = {{}, {}, values_of(level, job.inputs), job.options, job.is_stacked, job.is_probe};
   for (size_t i = 0; i < job.outputs.size(); ++i) {
     if (!is_of(level, job.outputs[i])) continue;
     whole.outputs.push_back(value_of(level, job.outputs[i]));
@@ -91,7 +121,7 @@ Tensors all_samples_at_once(Level& level, const Backprop& job) {
 
 // Only the gradients are batched, so each sample is one more pass through the same graph.
 Tensors samples_as_passes(Level& level, const Backprop& job) {
-  Backprop passes = {job.outputs, {}, values_of(level, job.inputs), job.options, true};
+  Backprop passes = {job.outputs, {}, values_of(level, job.inputs), job.options, true, job.is_probe};
   for (const Tensor& gradient : job.gradients) {
     const Tensor stack = with_batch_axis(level, gradient);
     passes.gradients.push_back(job.is_stacked ? stack.flatten(0, 1) : stack);
@@ -108,8 +138,12 @@ Tensors samples_as_passes(Level& level, const Backprop& job) {
 // The samples share an input, whose gradient the graph would sum. So each has a pass in which the others get zeros.
 Tensors one_sample_at_a_time(Level& level, const Backprop& job) {
   const int batch_axis = job.is_stacked ? 1 : 0;
-  Backprop pass = {values_of(level, job.outputs), job.gradients, values_of(level, job.inputs), job.options,
-                   job.is_stacked};
+  Backprop pass = {values_of(level, job.outputs),
+                   job.gradients,
+                   values_of(level, job.inputs),
+                   job.options,
+                   job.is_stacked,
+                   job.is_probe};
   pass.options.retain_graph = true;
   Tensors gradients = in_a_loop(level.size, [&](int64_t sample) {
     for (size_t i = 0; i < job.outputs.size(); ++i) {

@@ -1,6 +1,6 @@
 // Note [Dense reads]. This is Note [Under a mask] for jvp. A large t[mask] is a proxy that keeps a lazy copy of all of
-// t, and the mask beside it. Elementwise ops add steps to that copy's value and tangent, and a sum, a mean or a write
-// under an equal mask ends them with a `where`. Anything else settles the read, which gathers it.
+// t, and the mask beside it. Elementwise ops add steps to that copy's value and tangent, which a sum, a mean or a write
+// under an equal mask takes as they are. Anything else settles the read, which gathers it.
 //
 // A read of a plain tensor stays a Lazy, since it may outlive the transform. It joins in when it meets such a proxy.
 #include "autograd/record.h"
@@ -75,14 +75,21 @@ Tensors on_all_cells(const Invocation& call) {
   return results;
 }
 
+// A linear map of the cells that are set, which is given their value and their tangent in turn.
+Tensor of_set_cells(const Tensor& cells, const std::function<Tensor(const Tensor&)>& map) {
+  Level& level = *innermost_level({cells});
+  const AtLevel plain(nullptr);
+  const Tensor value = map(value_of(level, cells));
+  const Tangent tangent = live_tangent_of(level, cells);
+  return dual_result(level, value, mapped_tangent([&](const Tensors& in) { return map(in[0]); }, {&tangent, 1}));
+}
+
 Tensors sum_of_cells(const Invocation& call) {
-  const Tensor& t = call.tensors()[0];
-  const std::optional<DenseRead> read = dense_parts_of(t);
-  if (!read || is_half(t.dtype())) return {};
-  axis_set(*call.find<Axes>("axes"), 1);  // which refuses any but the one
-  Tensor total = read->values.where(read->mask, 0).sum();
-  if (call.name() == "mean") total = total / read->mask.sum();
-  return {*call.find<bool>("keepdim") ? total.unsqueeze(0) : total};
+  if (thread_state.is_unrecorded) return {};
+  const std::optional<DenseRead> read = dense_parts_of(call.tensors()[0]);
+  if (!read) return {};
+  const auto sum = [&](const Tensor& part) { return call.first_result({lazy_read(part, read->mask)}); };
+  return {of_set_cells(read->values, sum)};
 }
 
 Tensor after_update(std::optional<Arithmetic> kind, const Tensor& old, const Tensor& given) {
@@ -109,7 +116,8 @@ void settle_dense_read(const Tensor& t) {
   if (!is_dense_read(t)) return;
   const Override with_its_tangent(thread_state.is_unrecorded, false);
   const Proxy& read = *proxy_of(t);
-  rebind(impl(t), select_all(read.value, packed_whole(read.mask)));
+  const Packed packed = packed_whole(read.mask);
+  rebind(impl(t), of_set_cells(read.value, [&](const Tensor& part) { return select_all(part, packed); }));
 }
 
 Tensor dense_read(const Tensor& view, const Tensor& mask) {

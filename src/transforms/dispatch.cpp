@@ -46,7 +46,9 @@ Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller c
       if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
     }
   }
-  Level& level = *innermost_level(call.tensors());
+  Level* innermost = innermost_level(call.tensors());
+  if (innermost == nullptr) return call.as_given();  // its pending reads have happened meanwhile
+  Level& level = *innermost;
   try {
     return by_rule_or_own_code(call, level);
   } catch (const NeedsElements&) {

@@ -1,6 +1,7 @@
 // The rules of jvp for elementwise ops. Each is a few more elementwise ops, which fuse with the value's.
 #include <unordered_map>
 
+#include "autograd/anomaly.h"
 #include "inlay/creation.h"
 #include "inlay/elementwise.h"
 #include "ops/elementwise/absorbing.h"
@@ -35,6 +36,10 @@ Tensors of_composition(const Parts& /*parts*/, const TableGradient* /*derivative
 // Its result is a mask, or is constant between its jumps.
 Tensors of_flat_op(const Parts& parts, const TableGradient* /*derivative*/) {
   return parts.call.with_tensors(parts.values);
+}
+
+Tensors of_activation(const Parts& parts, const TableGradient* /*derivative*/) {
+  return parts.by_gradient(Jacobian::of_activation);
 }
 
 Tensors of_sum(const Parts& parts, const TableGradient* /*derivative*/) {
@@ -73,16 +78,21 @@ Tensors of_product(const Parts& parts, const TableGradient* /*derivative*/) {
   return parts.results(y, term_of_product(parts, 0) + term_of_product(parts, 1));
 }
 
+// For a divisor that is 0 at a pole. DetectAnomaly must not see the elements that are masked out.
+Tangent over(const Tangent& tangent, const Tensor& divisor) {
+  const Unjudged unjudged;
+  return only_where_live(widened(tangent.change) / divisor, tangent.live);
+}
+
 Tensors of_quotient(const Parts& parts, const TableGradient* /*derivative*/) {
   if (parts.call.has("rounding")) return by_elementwise_gradient(parts.call, parts.level);
   const Tensor y = parts.value();
   const Tangent& of_divisor = parts.tangents[1];
-  Tangent top = parts.tangents[0];
-  if (of_divisor.defined()) {
-    top = difference(top, {absorbing_mul(of_divisor.change, y), of_divisor.live});
-    top.change = spoiled_at(top, [&] { return parts.values[1] == 0; });
-  }
-  return parts.results(y, {absorbing_div(top.change, parts.operand(1)), top.live});
+  const Tangent& of_dividend = parts.tangents[0];
+  if (!of_divisor.defined())
+    return parts.results(y, {absorbing_div(of_dividend.change, parts.operand(1)), of_dividend.live});
+  const Tangent top = difference(of_dividend, {absorbing_mul(of_divisor.change, y), of_divisor.live});
+  return parts.results(y, over(top, parts.values[1]));
 }
 
 Tensors of_power(const Parts& parts, const TableGradient* /*derivative*/) {
@@ -93,8 +103,21 @@ Tensors of_power(const Parts& parts, const TableGradient* /*derivative*/) {
   if (n == 0) return {y};
   const Tangent& tangent = parts.tangents[0];
   const Tensor x = widened(parts.values[0]);
-  const Tensor change = n < 1 ? spoiled_at(tangent, [&] { return x == 0; }) : tangent.change;
-  return parts.results(y, {absorbing_mul(change, n * (n == 2 ? x : x.pow(n - 1))), tangent.live});
+  const Unjudged unjudged;
+  const Tensor slope = n * (n == 2 ? x : x.pow(n - 1));
+  if (n < 1) return parts.results(y, only_where_live(tangent.change * slope, tangent.live));
+  return parts.results(y, {absorbing_mul(tangent.change, slope), tangent.live});
+}
+
+// These two could go by the table, but are common enough to spare the look for poles.
+Tensors of_root(const Parts& parts, const TableGradient* /*derivative*/) {
+  const Tensor y = parts.value();
+  return parts.results(y, over(parts.tangents[0], 2 * (is_half(y.dtype()) ? widened(parts.values[0]).sqrt() : y)));
+}
+
+Tensors of_logarithm(const Parts& parts, const TableGradient* /*derivative*/) {
+  const Tensor y = parts.value();
+  return parts.results(y, over(parts.tangents[0], parts.values[0]));
 }
 
 // A gradient is the conjugate of the slope, times the incoming one.
@@ -105,7 +128,11 @@ Tensors of_unary_in_table(const Parts& parts, const TableGradient* derivative) {
   Tensor kept = has_result ? y : widened(parts.values[0]);
   if (unary.keeps == Keeps::result && !has_result) kept = parts.call.first_result({kept});
   const Tangent& tangent = parts.tangents[0];
-  const Tensor change = unary.poles ? spoiled_at(tangent, [&] { return unary.poles(kept); }) : tangent.change;
+  const bool may_hide_pole = unary.poles != nullptr && !is_plainly_nonzero(tangent.change);
+  const Tensor change = may_hide_pole ? spoiled(tangent, unary.poles(kept)) : tangent.change;
+  if (unary.gradient_functor && y.dtype() == kept.dtype() && is_final(change) && is_final(kept) &&
+      !is_complex(y.dtype()))
+    return parts.results(y, {map(*unary.gradient_functor, {change, kept}, y.dtype(), y.dtype()), tangent.live});
   if (!is_complex(y.dtype())) return parts.results(y, {unary.gradient(change, kept), tangent.live});
   return parts.results(y, {unary.gradient(change.conj(), kept).conj(), tangent.live});
 }
@@ -187,12 +214,15 @@ const ElementwiseRule* elementwise_rule_for(const Invocation& call) {
     auto* all = new std::unordered_map<std::string_view, ElementwiseRule>{
         {"add", {of_sum}},         {"sub", {of_difference}},  {"mul", {of_product}},  {"div", {of_quotient}},
         {"pow", {of_power}},       {"abs", {of_abs}},         {"relu", {of_relu}},    {"clamp", {of_clamp}},
-        {"maximum", {of_extreme}}, {"minimum", {of_extreme}}, {"where", {of_choice}}, {"masked_fill", {of_choice}}};
+        {"maximum", {of_extreme}}, {"minimum", {of_extreme}}, {"where", {of_choice}}, {"masked_fill", {of_choice}},
+        {"sqrt", {of_root}},       {"log", {of_logarithm}}};
     for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "signbit", "sign",
                              "floor", "ceil", "trunc", "round"})
       all->emplace(name, ElementwiseRule{of_flat_op});
     for (const char* name : {"square", "reciprocal", "clamp_min", "clamp_max", "max", "min"})
       all->emplace(name, ElementwiseRule{of_composition});
+    for (const char* name : {"gelu", "silu", "mish", "softplus", "logsigmoid", "leaky_relu", "elu", "selu"})
+      all->emplace(name, ElementwiseRule{of_activation});
     for (const TableGradient& derivative : gradients_in_the_table())
       all->emplace(derivative.op,
                    ElementwiseRule{derivative.unary ? of_unary_in_table : of_binary_in_table, &derivative});

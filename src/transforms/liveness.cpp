@@ -33,12 +33,6 @@ std::optional<bool> scan_for_nonzero(const Impl& t) {
 
 Tensor live_zeros(const Tangent& tangent) { return live_in_both(tangent.live, tangent.change == 0); }
 
-// The number where the mask is set, or everywhere if it is undefined, and otherwise 0.
-Tensor marked(const Tensor& like, const Tensor& mask, double number) {
-  const Tensor mark = full({}, number, {like.dtype(), like.device()});
-  return (mask.defined() ? mark.where(mask, 0) : mark).expand(like.shape());
-}
-
 // A product, so that its own derivatives are NaN there too.
 Tensor with_nan_at(const Tensor& change, const Tensor& places) {
   const Tensor factor = [&] {
@@ -111,6 +105,11 @@ Tangent given_tangent(const Tensor& direction) {
   return {direction, direction != 0};
 }
 
+Tensor marked(const Tensor& like, const Tensor& mask, double number) {
+  const Tensor mark = full({}, number, {like.dtype(), like.device()});
+  return (mask.defined() ? mark.where(mask, 0) : mark).expand(like.shape());
+}
+
 Tensor live_in_either(const Tensor& a, const Tensor& b) {
   if (!a.defined() || !b.defined()) return {};
   return &impl(a) == &impl(b) ? a : a | b;
@@ -137,8 +136,12 @@ Tangent selected(const Tangent& tangent, const Tensor& kept) {
   return {tangent.change.where(kept, 0), live_in_both(tangent.live, kept)};
 }
 
+Tangent only_where_live(const Tensor& change, const Tensor& live) {
+  return {live.defined() ? change.where(live, 0) : change, live};
+}
+
 Tensor spoiled(const Tangent& tangent, const Tensor& poles) {
-  return with_nan_at(tangent.change, poles & live_zeros(tangent));
+  return is_known_clear(poles) ? tangent.change : with_nan_at(tangent.change, poles & live_zeros(tangent));
 }
 
 Tensor mapped_change(const TangentMap& map, std::span<const Tangent> tangents, bool has_poles) {

@@ -23,6 +23,9 @@ bool is_plainly_nonzero(const Tensor& t);
 Tangent given_tangent(const Tensor& direction);
 
 // An undefined mask is set everywhere.
+
+// The number where the mask is set, and 0 elsewhere.
+Tensor marked(const Tensor& like, const Tensor& mask, double number);
 Tensor live_in_either(const Tensor& a, const Tensor& b);
 // The second is a new mask, which the result may be.
 Tensor live_in_both(const Tensor& live, const Tensor& kept);
@@ -33,12 +36,10 @@ Tangent operator+(const Tangent& a, const Tangent& b);
 // Where the mask, which is new, is set.
 Tangent selected(const Tangent& tangent, const Tensor& kept);
 
-// NaN in place of each live zero at a pole. The second asks for the poles only if there may be a zero.
+// For a change that was computed with ordinary arithmetic, which absorbs nothing.
+Tangent only_where_live(const Tensor& change, const Tensor& live);
+// NaN in place of each live zero at a pole, for a rule that would absorb it.
 Tensor spoiled(const Tangent& tangent, const Tensor& poles);
-template <class Poles>
-Tensor spoiled_at(const Tangent& tangent, const Poles& poles) {
-  return is_plainly_nonzero(tangent.change) ? tangent.change : spoiled(tangent, poles());
-}
 
 // The tangent of an op's result, as a linear map of those of its operands. An undefined tensor stands for 0.
 using TangentMap = std::function<Tensor(const Tensors& changes)>;

@@ -59,7 +59,7 @@ Tensor live_mask_of(const Level& level, const Tensor& t) {
   Proxy& proxy = *proxy_of(t);
   if (!proxy.live.defined()) return {};
   const bool is_whole = shows_everything(level, t);
-  if (!is_whole) impl(underlying(proxy.live)).storage->complete();
+  if (!is_whole && is_all_live(t)) return {};
   check_live_mask(proxy);
   if (is_whole || !proxy.live.defined()) return proxy.live;
 
@@ -152,6 +152,14 @@ Tangent live_tangent_of(const Level& level, const Tensor& t) {
   Tangent tangent = {tangent_of(level, t)};
   if (tangent.defined()) tangent.live = live_mask_of(level, t);
   return tangent;
+}
+
+bool is_all_live(const Tensor& t) {
+  Proxy& proxy = *proxy_of(t);
+  if (!proxy.live.defined()) return true;
+  impl(underlying(proxy.live)).storage->complete();
+  check_live_mask(proxy);
+  return !proxy.live.defined();
 }
 
 bool shows_everything(const Level& level, const Tensor& t) {

@@ -75,6 +75,8 @@ struct Tangent {
   Tensor live = {};  // a mask that broadcasts to it; undefined if all is live
 };
 Tangent live_tangent_of(const Level& level, const Tensor& t);
+// Whether all of a proxy's storage is known to be live. It computes the mask, if that is lazy.
+bool is_all_live(const Tensor& t);
 // Whether the proxy shows all of its storage, as the value and the tangent hold it.
 bool shows_everything(const Level& level, const Tensor& t);
 // The part of a proxy's mask that it shows, for a write. The proxy must have the dtype of its storage.

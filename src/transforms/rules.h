@@ -28,8 +28,8 @@ Tensors by_dense_rule(const Invocation& call);
 Tensors sample_by_sample(Level& level, const TensorsFunction& f, const Tensors& inputs);
 // One backward pass gives a tangent if the Jacobian is symmetric, as that of an elementwise op is, or if each element
 // goes into one result along some axes. Any other needs two, and the user's own backward function may not bear the
-// second. A full one is symmetric, and masks nothing out.
-enum class Jacobian { any, symmetric, full, of_reduction, of_users_code };
+// second. A full one is symmetric, and masks nothing out; that of an activation is also diagonal, and has no pole.
+enum class Jacobian { any, symmetric, full, of_activation, of_reduction, of_users_code };
 Tensors by_gradient_rule(Level& level, const TensorsFunction& f, const Tensors& inputs,
                          Jacobian jacobian = Jacobian::any, const Axes& reduced = {});
 

@@ -1,7 +1,9 @@
 // Both rules of each step that ops/for_proxies.h declares, but for those of ragged reads.
 #include "inlay/creation.h"
 #include "ops/composing.h"
+#include "ops/elementwise/absorbing.h"
 #include "ops/for_proxies.h"
+#include "ops/reduction/scaling.h"
 #include "transforms/rules.h"
 
 namespace inlay::core {
@@ -14,6 +16,23 @@ Tensors call_elementwise(void (*function)(), Arguments arguments, Caller /*calle
   return {op(*arguments[0].tensor(), *arguments[1].as<Operand>())};
 }
 
+// As in a backward pass, a row or a column of zeros in a constant absorbs even what is not finite.
+Tangent times_constant(const Bilinear& multiply, Factor a, Factor b) {
+  const bool is_left = a.tangent.defined();
+  Tangent& moving = is_left ? a.tangent : b.tangent;
+  const Tensor& constant = is_left ? b.value : a.value;
+  if (can_peek(underlying(constant))) {
+    Tangent plain = tangent_of_bilinear(multiply, a, b);
+    if (is_known_finite(plain.change)) return plain;
+  }
+  const int summed = is_left ? -2 : -1;
+  const int kept = is_left ? -1 : -2;
+  moving.change = finite_unless_used(moving.change, constant.any(kept, true).transpose());
+  const Tangent found = tangent_of_bilinear(multiply, a, b);
+  const Tensor is_reached = constant.any(summed, true);
+  return {finite_unless_used(found.change, is_reached), live_in_both(found.live, is_reached)};
+}
+
 Tensor product_with_tangent(Level& level, const Product& multiply, const Tensors& in) {
   const Tensors values = values_of(level, in);
   const Tensor y = multiply(values[0], values[1], values[2]);
@@ -24,8 +43,12 @@ Tensor product_with_tangent(Level& level, const Product& multiply, const Tensors
     return Factor{values[place], live_tangent_of(level, in[place]), uniform};
   };
   const auto without_bias = [&](const Tensor& a, const Tensor& b) { return multiply(a, b, {}); };
+  const Factor a = factor(0);
+  const Factor b = factor(1);
+  const bool has_constant = a.tangent.defined() != b.tangent.defined();
+  const Tangent total = has_constant ? times_constant(without_bias, a, b) : tangent_of_bilinear(without_bias, a, b);
   const Tangent of_bias = live_tangent_of(level, in[2]);
-  return dual_result(level, y, tangent_of_bilinear(without_bias, factor(0), factor(1)) + of_bias, {&of_bias, 1});
+  return dual_result(level, y, total + of_bias, {&of_bias, 1});
 }
 
 Tensor batched_product(Level& level, const Product& multiply, const Tensor& a, const Tensor& b) {

@@ -17,9 +17,6 @@ void write_live_mask(Level& level, const Tensor& target, const Tensor& value, bo
     if (has_tangent) proxy.live = Tensor();
     return;
   }
-  const auto is_all_live = [&](const Tensor& t) {
-    return !proxy_of(t)->live.defined() || !live_tangent_of(level, t).live.defined();
-  };
   const bool gives_all_live = has_tangent && is_all_live(value);
   if ((adds || gives_all_live) && is_all_live(target)) return;
 
@@ -69,15 +66,15 @@ Tensors joined_with_tangent(const Invocation& call, Level& level) {
   const Tensor y = call.first_result(values_of(level, call.tensors()));
   Tensors changes;
   Tensors masks;
-  bool is_all_live = true;
+  bool needs_mask = false;
   for (const Tensor& t : call.tensors()) {
+    needs_mask |= !is_of(level, t) || !is_all_live(t);
     const Tangent tangent = live_tangent_of(level, t);
     changes.push_back(tangent.defined() ? tangent.change : zeros(t.shape(), {y.dtype(), t.device()}));
     masks.push_back(tangent.live);
-    is_all_live &= tangent.defined() && !tangent.live.defined();
   }
   Tangent joint = {call.first_result(changes)};
-  if (!is_all_live) {
+  if (needs_mask) {
     for (size_t i = 0; i < masks.size(); ++i) {
       const Tensor& t = call.tensors()[i];
       if (!masks[i].defined()) masks[i] = full({}, is_of(level, t), {bool_, t.device()});
@@ -112,6 +109,13 @@ Tensors solution_with_tangent(const Parts& parts) {
   return parts.results(x, mapped_tangent(map, std::span(parts.tangents).first(2), masks_nothing));
 }
 
+Tensors inverse_with_tangent(const Parts& parts) {
+  const Tensor y = parts.value();
+  const Tensor wide = widened(y);
+  const auto map = [&](const Tensor& change) { return -wide.matmul(widened(change)).matmul(wide); };
+  return parts.results(y, map, masks_nothing);
+}
+
 // A bias that has a tangent has been taken out by a rewrite, unless it is wrong.
 Tensors convolution_with_tangent(const Parts& parts) {
   const Tensor y = parts.value();
@@ -143,6 +147,8 @@ Tensors Parts::results(const Tensor& value, const std::function<Tensor(const Ten
   const auto of_first = [&](const Tensors& changes) { return map(changes[0]); };
   return results(value, mapped_tangent(of_first, std::span(tangents).first(1), traits));
 }
+
+bool is_final(const Tensor& t) { return proxy_of(t) == nullptr && !(thread_state.grad && has_history(t)); }
 
 // A root of the length is 0 there too, and has an infinite derivative.
 Tensors with_cusp(Level& level, Tensors results) {
@@ -177,6 +183,13 @@ Tensors by_tangent_rule(const Invocation& call, Level& level) {
   if (is_among(name, {"argmax", "argmin", "argsort"})) return call(values_of(level, call.tensors()));
   if (is_among(name, {"eigh", "svd"})) return spectral_with_tangents(call, level);
   if (name == "solve") return solution_with_tangent({call, level});
+  if (name == "inv") return inverse_with_tangent({call, level});
+  if (is_among(name, {"det", "slogdet"}) && !is_complex(call.tensors()[0].dtype()))
+    return by_gradient_rule(level, std::cref(call), call.tensors(), Jacobian::of_reduction, {-2, -1});
+  if (name == "cumprod") {
+    const auto sum = [&](const Tensor& terms) { return terms.cumsum(*call.find<int64_t>("axis")); };
+    return of_moderate_product({call, level}, sum);
+  }
   if (name == "cat") return joined_with_tangent(call, level);
   if (is_convolution(call)) return convolution_with_tangent({call, level});
   if (name == "softmax" || (name == "layer_norm" && call.has_one_tensor()))

@@ -28,6 +28,11 @@ struct Parts {
 
 inline constexpr MapTraits masks_nothing = {.masks_out = false};
 
+// Whether it is plain and records no graph, so that nothing will differentiate what is made of it.
+bool is_final(const Tensor& t);
+// The sums of dx / x times the products, for prod and cumprod. None unless every step is known to keep its digits.
+Tensors of_moderate_product(const Parts& parts, const std::function<Tensor(const Tensor&)>& sum);
+
 // Each gives the op's results, or none to have its own code run.
 Tensors elementwise_with_tangent(const Invocation& call, Level& level);
 Tensors reduction_with_tangent(const Invocation& call, Level& level);

@@ -33,10 +33,10 @@ Tensor by_symmetry(const Linearised& at, const Tensor& output, const Tensors& di
 
 TangentMap map_by_slopes(const Linearised& at, const Tensor& output) {
   const Tensor slopes = backpropagate({{output}, {ones_like(output)}, at.variables, at.options()})[0];
-  return [&at, &output, slopes](const Tensors& directions) {
+  return [&at, &output, slopes](const Tensors& directions) -> Tensor {
+    if (!slopes.defined()) return {};
     const detail::ModeGuard grad_mode(detail::Mode::grad, at.options().create_graph);
-    const Tensor total = absorbing_mul(directions[0], slopes).sum(at.reduced);
-    return total.reshape(output.shape());
+    return absorbing_mul(directions[0], slopes).sum(at.reduced).reshape(output.shape());
   };
 }
 
@@ -128,6 +128,8 @@ Tangent tangent_of_users_code(const Linearised& at, const Tensor& output) {
 Tangent tangent_for(const Linearised& at, const Tensor& output, Jacobian jacobian) {
   if (!has_history(output)) return {};
   if (jacobian == Jacobian::of_users_code) return tangent_of_users_code(at, output);
+  if (jacobian == Jacobian::of_activation)
+    return {by_symmetry(at, output, {at.tangents[0].change}), at.tangents[0].live};
   const Node* node = edge(impl(holder_of_history(output)));
   const MapTraits traits = {.masks_out = jacobian == Jacobian::any || jacobian == Jacobian::symmetric,
                             .has_poles = node != nullptr && node->leads_to_singular};

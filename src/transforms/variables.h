@@ -37,6 +37,7 @@ struct Backprop {
   GradOptions options = {};
   // Whether each gradient, given or found, has a leading axis of separate passes. The graph is then kept.
   bool is_stacked = false;
+  bool is_probe = false;  // see Note [Singular points]
 };
 // The gradient of each input; undefined for one that no output depends on.
 Tensors backpropagate(const Backprop& job);

@@ -200,7 +200,18 @@ TEST_CASE("jvp: second derivatives are right or not finite, in every nesting") {
   CHECK_VALUES(tangent_at(grad(masked), zero), {2});
 }
 
-TEST_CASE("jvp of random programs at singular points: finite just where backward is, and then right") {
+TEST_CASE("jvp: a gradient that is masked out has no tangent, and one that arithmetic made 0 has") {
+  const Tensor x = in_double({-1.0, 0.0, 2.0});
+  const Function loss = [](const Tensor& t) { return t[t >= 0].pow(4).sum() / 4; };
+  const Function root = [&](const Tensor& t) { return pow(grad(loss)(t), 1 / 3.); };
+  const Tensor tangent = tangent_at(root, x);
+  CHECK_VALUES(tangent["::2"], {0, 1}, 1e-12);
+  CHECK(has_no_finite(tangent[1]));
+  CHECK_AGREE(tangent_at(vmap(root), stack({x, x})), stack({tangent, tangent}));
+  CHECK_AGREE(vmap([&](const Tensor& t) { return tangent_at(root, t); })(stack({x, x})), stack({tangent, tangent}));
+}
+
+TEST_CASE("jvp of random programs at singular points: finite wherever backward is, and right if finite") {
   int not_finite = 0;
   lazily_and_not([&] {
     for (int seed = 0; seed < 120; ++seed) {
@@ -212,7 +223,7 @@ TEST_CASE("jvp of random programs at singular points: finite just where backward
       const Tensor is_finite = forward.isfinite();
       not_finite += (~is_finite).sum().item<int>();
       CHECK_AGREE(jacobian_by_batch(f, x), forward);
-      // A backward pass follows no mask through a product, so it may have more NaNs.
+      // A backward pass follows only whole rows of zeros through a product, so it may have more NaNs.
       CHECK(!(backward.isfinite() & ~is_finite).any().item<bool>());
       for (int column = 0; column < 4; ++column) {
         const double step = 1e-15;

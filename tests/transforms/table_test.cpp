@@ -91,6 +91,23 @@ TEST_CASE("op table: jvp agrees with backward, real and complex") {
   });
 }
 
+TEST_CASE("op table: a tangent of 0 stays live if it was, and masked out if it was") {
+  for_each_floating_input([](const Function& f, const Tensor& x) {
+    // Only its first element moves, by the square of t.
+    const Tensor direction = uneven(x, 1) * (arange(x.numel(), {.device = x.device()}) == 0).reshape(x.shape());
+    const Function root_of_change = [&](const Tensor& t) {
+      const Tensor y = f(x + t * t * direction);
+      return sqrt(y - y.detach());
+    };
+    const auto [y, slopes] = jvp(f, x, direction);
+    const Tensor zero = testing::make(0.0, float64);
+    const Tensor hidden = jvp(root_of_change, zero, zero + 1).tangent;
+    CHECK(!(hidden.isfinite() & (slopes != 0)).any().item<bool>());
+    const Tensor unmoved = jvp(root_of_change, zero, zero).tangent;
+    CHECK((unmoved[y.isfinite() & slopes.isfinite()] == 0).all().item<bool>());
+  });
+}
+
 TEST_CASE("op table: narrow dtypes give the tangents and batches that float64 does") {
   for_each_row([](const OpCase& row) {
     const auto results_in = [&](DType dtype) {
