@@ -134,7 +134,8 @@ Tangent tangent_for(const Linearised& at, const Tensor& output, Jacobian jacobia
   const MapTraits traits = {.masks_out = jacobian == Jacobian::any || jacobian == Jacobian::symmetric,
                             .has_poles = node != nullptr && node->leads_to_singular};
   if (jacobian == Jacobian::of_reduction) return mapped_tangent(map_by_slopes(at, output), at.tangents, traits);
-  if (jacobian == Jacobian::any) return mapped_tangent(Transposed(at, output, ones_like(output)), at.tangents, traits);
+  if (jacobian == Jacobian::any || is_complex(output.dtype()))
+    return mapped_tangent(Transposed(at, output, ones_like(output)), at.tangents, traits);
   const auto map = [&](const Tensors& directions) { return by_symmetry(at, output, directions); };
   return mapped_tangent(map, at.tangents, traits);
 }
