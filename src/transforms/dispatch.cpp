@@ -22,7 +22,8 @@ Tensors write_by_fallback(const Invocation& call, Level& level) {
 }
 
 Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
-  Tensors results = rewritten(call, level);
+  const bool may_be_rewritten = call.op().kind != OpKind::elementwise || call.op().writes;
+  Tensors results = may_be_rewritten ? rewritten(call, level) : Tensors();
   if (!results.empty()) return results;
   {
     const Under under(level);

@@ -85,7 +85,8 @@ Tangent over(const Tangent& tangent, const Tensor& divisor) {
 }
 
 Tensors of_quotient(const Parts& parts, const TableGradient* /*derivative*/) {
-  if (parts.call.has("rounding")) return by_elementwise_gradient(parts.call, parts.level);
+  const bool rounds = parts.call.op().checks_values;
+  if (rounds) return by_elementwise_gradient(parts.call, parts.level);
   const Tensor y = parts.value();
   const Tangent& of_divisor = parts.tangents[1];
   const Tangent& of_dividend = parts.tangents[0];

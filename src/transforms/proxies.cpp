@@ -26,8 +26,11 @@ Tensor densified(const Level& level, const Tensor& t) {
 }
 
 bool covers(const Impl& t, const Impl& whole, int leading) {
-  return std::equal(t.shape().begin(), t.shape().end(), whole.shape().begin() + leading, whole.shape().end()) &&
-         t.layout.offset == 0 && t.layout.is_row_major();
+  if (t.layout.offset != 0 || t.rank() + leading != whole.rank()) return false;
+  for (int axis = 0; axis < t.rank(); ++axis) {
+    if (t.shape()[axis] != whole.shape()[axis + leading]) return false;
+  }
+  return t.layout.is_row_major();
 }
 
 // What a proxy shows of its storage's value, tangent or mask, in that dtype.
@@ -123,8 +126,9 @@ Level* innermost_level(std::span<const Tensor> tensors) {
   Level* innermost = nullptr;
   int fewest_steps = INT32_MAX;
   for (const Tensor& t : tensors) {
-    if (proxy_of(t) == nullptr) continue;
-    settle(t);
+    const Proxy* proxy = proxy_of(t);
+    if (proxy == nullptr) continue;
+    if (proxy->mask.defined()) settle(t);
     const Storage& storage = *impl(t).storage;
     const int steps = steps_out_to(*storage.proxy()->level, storage);
     if (steps >= fewest_steps) continue;
@@ -152,6 +156,21 @@ Tangent live_tangent_of(const Level& level, const Tensor& t) {
   Tangent tangent = {tangent_of(level, t)};
   if (tangent.defined()) tangent.live = live_mask_of(level, t);
   return tangent;
+}
+
+void split_dual(const Level& level, const Tensor& t, Tensor& value, Tangent& tangent) {
+  if (!t.defined()) return;
+  const Impl& shown = impl(t);
+  Proxy* proxy = shown.storage->proxy();
+  if (proxy == nullptr || proxy->level.get() != &level) {
+    value = t;
+    return;
+  }
+  const Impl& whole = impl(proxy->value);
+  const bool is_whole = shown.dtype == whole.dtype && covers(shown, whole, 0);
+  value = is_whole ? proxy->value : shown_by(shown, shown.dtype, proxy->value, level);
+  tangent.change = is_whole ? proxy->tangent : shown_by(shown, shown.dtype, proxy->tangent, level);
+  if (proxy->live.defined()) tangent.live = live_mask_of(level, t);
 }
 
 bool is_all_live(const Tensor& t) {
@@ -204,13 +223,12 @@ Tensor lined_up(const Level& level, const Tensor& t, int rank) {
   return value.reshape(joined({level.size}, padded_to(impl(t).shape(), rank)));
 }
 
-Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like) {
+Tensor with_proxy(Proxy&& proxy, const Shape& shape, const Impl& like) {
   // is_a_lazy_proxy looks into the value unchecked, so that must not be a handle to a read.
-  proxy.value = handle_of(impl(proxy.value));
+  if (is_a_read(proxy.value)) proxy.value = handle_of(impl(proxy.value));
   Ref<Storage> storage = Storage::reserve(like.device(), product(shape) * element_size(like.dtype));
-  const DType dtype = like.dtype;
   storage->set_proxy(std::move(proxy));
-  return wrap({std::move(storage), Layout::row_major(shape), dtype});
+  return Handle::wrap(make_ref<Impl>(storage, Layout::row_major(shape), like.dtype));
 }
 
 void rebind(Impl& t, const Tensor& other) {
@@ -226,8 +244,11 @@ Tensor batched(Level& level, const Tensor& value, Memory memory) {
   return with_proxy(std::move(proxy), subshape(shape, 1, rank_of(shape)), impl(value));
 }
 
-Tensor dual(Level& level, const Tensor& value, Tangent tangent, Memory memory) {
+Tensor dual(Level& level, Tensor value, Tangent tangent, Memory memory) {
   if (!tangent.defined()) return value;
+  if (is_a_read(value)) value = handle_of(impl(value));
+  if (!impl(value).layout.is_row_major()) value = value.clone();
+  if (!impl(tangent.change).layout.is_row_major()) tangent.change = tangent.change.clone();
   const Impl& like = impl(value);
   if (tangent.live.defined() && is_plainly_nonzero(tangent.change)) tangent.live = Tensor();
   if (tangent.live.defined()) {
@@ -236,8 +257,8 @@ Tensor dual(Level& level, const Tensor& value, Tangent tangent, Memory memory) {
     if (tangent.live.device() != like.device()) tangent.live = tangent.live.to(like.device());
   }
   return with_proxy({.level = &level,
-                     .value = densified(level, value),
-                     .tangent = densified(level, tangent.change),
+                     .value = std::move(value),
+                     .tangent = std::move(tangent.change),
                      .is_own = memory == Memory::own,
                      .live = std::move(tangent.live)},
                     like.shape(), like);
@@ -251,11 +272,12 @@ Tensor dual_result(Level& level, Tensor value, Tangent tangent, std::span<const 
   if (impl(change).device() != like.device()) change = change.to(like.device());
   // A sum, since a large one is lazy and a clone is not.
   if (impl(change).shape() != like.shape()) change = change.expand(like.shape()) + 0;
-  const auto holds_it = [&](const Tangent& other) { return shares_storage(change, {&other.change, 1}); };
+  const Storage* storage = impl(change).storage.get();
+  const auto holds_it = [&](const Tangent& t) { return t.defined() && impl(t.change).storage.get() == storage; };
   if (std::ranges::any_of(given, holds_it)) change = change + 0;
   // A rule may compute the tangent from the value. The gradient by this value must not find that path.
   if (thread_state.grad && has_history(change) && has_history(value)) value = with_own_node(value);
-  return dual(level, value, std::move(tangent));
+  return dual(level, std::move(value), std::move(tangent));
 }
 
 void prepare_target(Level& level, const Tensor& target) {

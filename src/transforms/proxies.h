@@ -75,6 +75,8 @@ struct Tangent {
   Tensor live = {};  // a mask that broadcasts to it; undefined if all is live
 };
 Tangent live_tangent_of(const Level& level, const Tensor& t);
+// The same, and the value, in less time than both take apart.
+void split_dual(const Level& level, const Tensor& t, Tensor& value, Tangent& tangent);
 // Whether all of a proxy's storage is known to be live. It computes the mask, if that is lazy.
 bool is_all_live(const Tensor& t);
 // Whether the proxy shows all of its storage, as the value and the tangent hold it.
@@ -91,11 +93,11 @@ Tensor lined_up(const Level& level, const Tensor& t, int rank);
 enum class Memory { own, shared };
 Tensor batched(Level& level, const Tensor& value, Memory memory = Memory::own);
 // The tangent must be like the value. Without one, the result is just the value.
-Tensor dual(Level& level, const Tensor& value, Tangent tangent, Memory memory = Memory::own);
+Tensor dual(Level& level, Tensor value, Tangent tangent, Memory memory = Memory::own);
 // The same for the result of an op, whose tangent need only broadcast to it, and may be one of the `given` tangents.
 Tensor dual_result(Level& level, Tensor value, Tangent tangent, std::span<const Tangent> given = {});
 // A tensor with the shape of `like`, on a new storage that has this proxy.
-Tensor with_proxy(Proxy proxy, const Shape& shape, const Impl& like);
+Tensor with_proxy(Proxy&& proxy, const Shape& shape, const Impl& like);
 // Makes every handle to `t` show the other's elements.
 void rebind(Impl& t, const Tensor& other);
 

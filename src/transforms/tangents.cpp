@@ -130,16 +130,13 @@ Tensors convolution_with_tangent(const Parts& parts) {
 
 Parts::Parts(const Invocation& of, Level& at) : call(of), level(at) {
   const Tensors& in = call.tensors();
-  for (size_t i = 0; i < in.size(); ++i) {
-    values.at(i) = value_of(level, in[i]);
-    if (is_of(level, in[i])) tangents[i] = live_tangent_of(level, in[i]);
-  }
+  for (size_t i = 0; i < in.size(); ++i) split_dual(level, in[i], values.at(i), tangents.at(i));
 }
 
 Tensors Parts::results(const Tensor& value, Tangent tangent) const {
-  Tensors out;
-  out.push_back(
-      dual_result(level, shares_storage(value, values) ? value.clone() : value, std::move(tangent), tangents));
+  const bool is_an_operand = call.op().kind != OpKind::elementwise && shares_storage(value, values);
+  Tensors out(1);
+  out[0] = dual_result(level, is_an_operand ? value.clone() : value, std::move(tangent), tangents);
   return out;
 }
 

@@ -12,7 +12,7 @@ struct Parts {
   Parts(const Invocation& of, Level& at);
 
   Operand operand(size_t place) const { return call.operand(place, values[place]); }
-  Tensor value() const { return call.with_tensors(values)[0]; }
+  Tensor value() const { return std::move(call.with_tensors(values)[0]); }
   Tensors results(const Tensor& value, Tangent tangent) const;
   // For an op whose tangent is a map of that of its first tensor.
   Tensors results(const Tensor& value, const std::function<Tensor(const Tensor&)>& map, MapTraits traits) const;
