@@ -28,6 +28,7 @@ std::string limits(DType dtype) {
 
 std::string shown(const Scalar& number) {
   if (number.fits_int64()) return fmt::format("{}", number.integer());
+  if (number.dtype() == int64) return fmt::format("{}", static_cast<uint64_t>(number.integer()));
   if (number.imag() == 0) return fmt::format("{}", number.real());
   return fmt::format("{}{:+}i", number.real(), number.imag());
 }
@@ -62,7 +63,7 @@ bool Constant::try_store(const Scalar& number, DType as) {
 
 void fail_to_fit(const Scalar& number, DType dtype) {
   if (number.imag() != 0 && !is_complex(dtype))
-    fail("{} does not fit {}, which has no imaginary part", shown(number), dtype);
+    fail<DTypeError>("{} does not fit {}, which has no imaginary part", shown(number), dtype);
   fail("{} does not fit {}, whose range is {}", shown(number), dtype, limits(dtype));
 }
 

@@ -72,14 +72,20 @@ std::optional<Unique> distinct_by_counting(const Tensor& items) {
                 counts.index_select(0, present)};
 }
 
+// Real numbers to sort by. A complex number with a NaN gets two, so that all such come last, and together.
+Tensor sorting_keys(const Tensor& items) {
+  if (!is_complex(items.dtype())) return items;
+  return stack({items.real(), items.imag()}, -1).masked_fill(items.isnan().unsqueeze(-1), NAN);
+}
+
 Unique distinct(const Tensor& items) {
-  require_ordered(items);
+  require_computable(items.dtype());
   if (const auto counted = distinct_by_counting(items)) return *counted;
   ValuesAndIndices sorted;
-  if (items.dim() == 1) {
+  if (items.dim() == 1 && !is_complex(items.dtype())) {
     sorted = items.sort();
   } else {
-    sorted.indices = order_of_rows(items.detach().flatten(1));
+    sorted.indices = order_of_rows(sorting_keys(items.detach()).flatten(1));
     sorted.values = items.index_select(0, sorted.indices);
   }
   const Unique runs = runs_of(sorted.values);
@@ -125,7 +131,7 @@ Unique core::op_unique_consecutive(const Tensor& x, std::optional<int64_t> axis)
 
 Tensor core::op_bincount(const Tensor& x, const Tensor& weights, int64_t minlength) {
   if (x.dim() != 1 || !is_integer(x.dtype()))
-    fail("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
+    fail<DTypeError>("takes a vector of integers, not {} of shape {}", x.dtype(), x.shape());
   if (minlength < 0 || minlength >= max_bytes) fail("minlength is out of range: {}", minlength);
   if (weights.defined() && weights.shape() != x.shape())
     fail("the weights' shape, {}, must be the tensor's, {}", weights.shape(), x.shape());
