@@ -38,6 +38,11 @@ Tensors of_flat_op(const Parts& parts, const TableGradient* /*derivative*/) {
   return parts.call.with_tensors(parts.values);
 }
 
+Tensors of_sign(const Parts& parts, const TableGradient* derivative) {
+  const bool turns = is_complex(parts.values[0].dtype());
+  return turns ? by_elementwise_gradient(parts.call, parts.level) : of_flat_op(parts, derivative);
+}
+
 Tensors of_activation(const Parts& parts, const TableGradient* /*derivative*/) {
   return parts.by_gradient(Jacobian::of_activation);
 }
@@ -78,10 +83,13 @@ Tensors of_product(const Parts& parts, const TableGradient* /*derivative*/) {
   return parts.results(y, term_of_product(parts, 0) + term_of_product(parts, 1));
 }
 
-// For a divisor that is 0 at a pole. DetectAnomaly must not see the elements that are masked out.
+// For a divisor that is 0 at a pole. An ordinary quotient is NaN for a live zero, and needs no look for poles.
 Tangent over(const Tangent& tangent, const Tensor& divisor) {
-  const Unjudged unjudged;
-  return only_where_live(widened(tangent.change) / divisor, tangent.live);
+  if (tangent.live.defined() && has_next_derivative(tangent.change))
+    return {absorbing_div(spoiled(tangent, divisor == 0), divisor), tangent.live};
+  const Unjudged unjudged;  // DetectAnomaly must not see the elements that are masked out
+  const Tensor quotient = widened(tangent.change) / divisor;
+  return {tangent.live.defined() ? quotient.where(tangent.live, 0) : quotient, tangent.live};
 }
 
 Tensors of_quotient(const Parts& parts, const TableGradient* /*derivative*/) {
@@ -104,10 +112,9 @@ Tensors of_power(const Parts& parts, const TableGradient* /*derivative*/) {
   if (n == 0) return {y};
   const Tangent& tangent = parts.tangents[0];
   const Tensor x = widened(parts.values[0]);
-  const Unjudged unjudged;
-  const Tensor slope = n * (n == 2 ? x : x.pow(n - 1));
-  if (n < 1) return parts.results(y, only_where_live(tangent.change * slope, tangent.live));
-  return parts.results(y, {absorbing_mul(tangent.change, slope), tangent.live});
+  const Tensor change = n < 1 ? spoiled(tangent, x == 0) : tangent.change;
+  const Unjudged unjudged;  // the slope may be infinite where it is masked out
+  return parts.results(y, {absorbing_mul(change, n * (n == 2 ? x : x.pow(n - 1))), tangent.live});
 }
 
 // These two could go by the table, but are common enough to spare the look for poles.
@@ -216,9 +223,9 @@ const ElementwiseRule* elementwise_rule_for(const Invocation& call) {
         {"add", {of_sum}},         {"sub", {of_difference}},  {"mul", {of_product}},  {"div", {of_quotient}},
         {"pow", {of_power}},       {"abs", {of_abs}},         {"relu", {of_relu}},    {"clamp", {of_clamp}},
         {"maximum", {of_extreme}}, {"minimum", {of_extreme}}, {"where", {of_choice}}, {"masked_fill", {of_choice}},
-        {"sqrt", {of_root}},       {"log", {of_logarithm}}};
-    for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "signbit", "sign",
-                             "floor", "ceil", "trunc", "round"})
+        {"sqrt", {of_root}},       {"log", {of_logarithm}},   {"sign", {of_sign}}};
+    for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "signbit", "floor",
+                             "ceil", "trunc", "round"})
       all->emplace(name, ElementwiseRule{of_flat_op});
     for (const char* name : {"square", "reciprocal", "clamp_min", "clamp_max", "max", "min"})
       all->emplace(name, ElementwiseRule{of_composition});

@@ -7,6 +7,7 @@
 #include "autograd/anomaly.h"
 #include "inlay/creation.h"
 #include "ops/reduction/scaling.h"
+#include "transforms/variables.h"
 
 namespace inlay::core {
 namespace {
@@ -98,6 +99,8 @@ bool is_plainly_nonzero(const Tensor& t) {
   return scan_for_nonzero(proxy != nullptr ? impl(underlying(t)) : impl(t)).value_or(false);
 }
 
+bool has_next_derivative(const Tensor& t) { return has_tangent(t) || (thread_state.grad && has_history(t)); }
+
 Tangent given_tangent(const Tensor& direction) {
   if (is_plainly_nonzero(direction)) return {direction};
   // One wait spares every later op a mask that nothing could then look at.
@@ -134,10 +137,6 @@ Tangent operator+(const Tangent& a, const Tangent& b) {
 Tangent selected(const Tangent& tangent, const Tensor& kept) {
   if (!tangent.defined()) return {};
   return {tangent.change.where(kept, 0), live_in_both(tangent.live, kept)};
-}
-
-Tangent only_where_live(const Tensor& change, const Tensor& live) {
-  return {live.defined() ? change.where(live, 0) : change, live};
 }
 
 Tensor spoiled(const Tangent& tangent, const Tensor& poles) {

@@ -9,6 +9,9 @@
 // - A tangent that is not 0 is live. So a result that is seen to have no zero needs no mask.
 // - Only if it has one does a general rule run again, on a probe that is NaN where the tangents are live. Arithmetic
 //   cannot turn a NaN into 0, and only masking drops it, as in Note [Singular points].
+//
+// A tangent that is not live may still have a derivative of its own, by dx or by a factor that is 0. So a rule may cut
+// it off by its mask only if nothing will differentiate it.
 #pragma once
 
 #include "transforms/proxies.h"
@@ -18,6 +21,9 @@ namespace inlay::core {
 // These are false if it cannot be told at once. The second looks only at a few elements that have been computed.
 bool is_known_nonzero(const Tensor& t);
 bool is_plainly_nonzero(const Tensor& t);
+
+// Whether an outer transform or a backward pass may differentiate what is made of it.
+bool has_next_derivative(const Tensor& t);
 
 // The direction that the user gave, whose zeros are not perturbed. It waits for a GPU.
 Tangent given_tangent(const Tensor& direction);
@@ -36,8 +42,6 @@ Tangent operator+(const Tangent& a, const Tangent& b);
 // Where the mask, which is new, is set.
 Tangent selected(const Tangent& tangent, const Tensor& kept);
 
-// For a change that was computed with ordinary arithmetic, which absorbs nothing.
-Tangent only_where_live(const Tensor& change, const Tensor& live);
 // NaN in place of each live zero at a pole, for a rule that would absorb it.
 Tensor spoiled(const Tangent& tangent, const Tensor& poles);
 

@@ -145,14 +145,13 @@ Tensors Parts::results(const Tensor& value, const std::function<Tensor(const Ten
   return results(value, mapped_tangent(of_first, std::span(tangents).first(1), traits));
 }
 
-bool is_final(const Tensor& t) { return proxy_of(t) == nullptr && !(thread_state.grad && has_history(t)); }
+bool is_final(const Tensor& t) { return proxy_of(t) == nullptr && !has_next_derivative(t); }
 
 // A root of the length is 0 there too, and has an infinite derivative.
 Tensors with_cusp(Level& level, Tensors results) {
   const Tensor y = value_of(level, results[0]);
   Tangent tangent = live_tangent_of(level, results[0]);
-  const bool has_next_derivative = has_tangent(y) || (thread_state.grad && has_history(y));
-  if (!tangent.defined() || !has_next_derivative || is_known_nonzero(y)) return results;
+  if (!tangent.defined() || !has_next_derivative(y) || is_known_nonzero(y)) return results;
   tangent.change = tangent.change + y.sqrt().where(live_in_both(tangent.live, y == 0), 0);
   return {dual_result(level, y, tangent)};
 }

@@ -198,6 +198,13 @@ TEST_CASE("jvp: second derivatives are right or not finite, in every nesting") {
   CHECK_VALUES(tangent_at(slope, zero), {2});
   CHECK_VALUES(grad(slope)(zero), {2});
   CHECK_VALUES(tangent_at(grad(masked), zero), {2});
+
+  // A weight of 0 masks out the tangent, but not its derivative by that weight.
+  const Function by_weight = [&](const Tensor& w) {
+    return tangent_at([&](const Tensor& t) { return sqrt(4 + t * w) + log(1 + t.dot(w)); }, zero).sum();
+  };
+  CHECK_VALUES(grad(by_weight)(zero), {1.25});
+  CHECK_VALUES(tangent_at(by_weight, zero), {1.25});
 }
 
 TEST_CASE("jvp: a gradient that is masked out has no tangent, and one that arithmetic made 0 has") {

@@ -108,6 +108,15 @@ TEST_CASE("op table: a tangent of 0 stays live if it was, and masked out if it w
   });
 }
 
+TEST_CASE("op table: a tangent has its derivative by a direction that is 0") {
+  for_each_floating_input([](const Function& f, const Tensor& x) {
+    const Function loss = as_a_loss(f);
+    const Function along = [&](const Tensor& dx) { return jvp(loss, x, dx).tangent; };
+    CHECK_AGREE(grad(along)(zeros_like(x)), grad(loss)(x));
+    CHECK_AGREE(jvp(along, zeros_like(x), uneven(x, 1)).tangent, along(uneven(x, 1)));
+  });
+}
+
 TEST_CASE("op table: narrow dtypes give the tangents and batches that float64 does") {
   for_each_row([](const OpCase& row) {
     const auto results_in = [&](DType dtype) {
