@@ -62,7 +62,7 @@ Tensor batched_product(Level& level, const Product& multiply, const Tensor& a, c
 // It takes from the mask too, since a probe would be a pass over all of x.
 Tensor take_with_tangent(Level& level, const Tensor& x, const Positions& positions) {
   const Under under(level);
-  const Tensor value = take(value_of(level, x), positions);
+  Tensor value = take(value_of(level, x), positions);
   Tangent tangent = live_tangent_of(level, x);
   if (!tangent.defined()) return value;
   tangent.change = take(tangent.change, positions);
