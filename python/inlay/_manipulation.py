@@ -8,9 +8,9 @@ from ._core import Tensor, ops
 from ._types import ArrayLike, Arrays, Sizes
 
 __all__ = [
-    *("broadcast_arrays", "broadcast_shapes", "concat", "expand_dims", "flip", "matrix_transpose", "moveaxis"),
-    *("permute_dims", "repeat", "reshape", "roll", "squeeze", "stack", "take", "take_along_axis", "tile", "unstack"),
-]
+    "broadcast_arrays", "broadcast_shapes", "concat", "expand_dims", "flip", "matrix_transpose", "moveaxis",
+    "permute_dims", "repeat", "reshape", "roll", "squeeze", "stack", "take", "take_along_axis", "tile", "unstack",
+]  # fmt: skip
 
 
 def broadcast_shapes(*shapes: Sizes) -> tuple[int, ...]:
@@ -19,7 +19,7 @@ def broadcast_shapes(*shapes: Sizes) -> tuple[int, ...]:
     for sizes in itertools.zip_longest(*(reversed(as_integers(shape)) for shape in shapes), fillvalue=1):
         stretched = set(sizes) - {1}
         if len(stretched) > 1 or min(sizes) < 0:
-            raise ValueError(f"broadcast_shapes: {', '.join(map(str, shapes))} do not broadcast together")
+            raise ValueError(f"broadcast_shapes: {', '.join(map(str, shapes))} cannot be broadcast together")
         result.append(stretched.pop() if stretched else 1)
     return tuple(reversed(result))
 

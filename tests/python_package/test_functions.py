@@ -1,8 +1,13 @@
 """Each expression gives in inlay what it gives in NumPy. The ops' own values are tested in C++."""
 
-import inlay as xp
+import inspect
+import pickle
+
 import numpy as np
 import pytest
+
+import inlay as xp
+
 from checks import assert_same
 
 RNG = np.random.default_rng(0)
@@ -55,7 +60,7 @@ diff(v, prepend=0.5); median(v); median(i, axis=1); nanmedian(gaps); quantile(a,
 ORDER = """
 sort(a); sort(big); argsort(v); nonzero(i); searchsorted(sort(v), a, side="right"); isin(i, asarray([0, 1]))
 searchsorted(v, 0.0, sorter=argsort(v)); sort(unique_values(gaps)); unique_all(gaps); unique_counts(i)
-unique_inverse(i); unique(i, True, True, True); unique(gaps); histogram(v, 3); histogram(i, [-5, 0, 5])
+unique_inverse(i); unique(i, True, True, True); unique(gaps); histogram(v, 3); histogram(i, [-5.0, 0, 5])
 bincount(abs(i[0]))
 """
 PRODUCTS = """
@@ -142,6 +147,11 @@ def test_ops_beyond_numpy_are_functions_and_methods():
     first = xp.randn((3,), dtype=xp.float32)
     xp.manual_seed(1)
     assert xp.array_equal(xp.randn(3, dtype="float32"), first)
+
+
+def test_an_op_is_an_ordinary_function():
+    assert list(inspect.signature(xp.ones(1).topk).parameters) == ["k", "axis", "largest", "sorted"]
+    assert pickle.loads(pickle.dumps(xp.fft.rfft)) is xp.fft.rfft and "power of x" in xp.exp.__doc__
 
 
 def test_devices():

@@ -94,8 +94,10 @@ std::string definition_for(const PythonForm& form) {
 std::string conversion_for(const Struct& result, const std::string& module) {
   Lines fields;
   for (const Parameter& field : result.fields) fields.push_back("to_python(std::move(results." + field.name + "))");
-  return fmt::format("nb::handle class_of_{0};\nnb::object to_python({1}{0} results) {{ return class_of_{0}({2}); }}\n",
-                     result.name, module == "ops" ? "" : module + "::", joined(fields));
+  return fmt::format(
+      "nb::handle class_of_{0};\nnb::object to_python({1}{0} results) {{ return as_results(class_of_{0}, "
+      "nb::make_tuple({2})); }}\n",
+      result.name, module == "ops" ? "" : module + "::", joined(fields));
 }
 
 }  // namespace
@@ -120,6 +122,7 @@ void add_python_bindings(Files& files, const Table& table) {
     definitions += definition_for(form);
     if (form.is_method) methods += fmt::format("  add_method({}, \"{}\");\n", form.module, form.op.name);
   }
+  for (const std::string& module : python_modules) definitions += fmt::format("  wrap_functions({});\n", module);
   files["python/table.cpp"] = fmt::format(
       "{}#include \"for_the_table.h\"\n\nnamespace inlay::python {{\nnamespace {{\n\nusing python::to_python;\n\n{}\n"
       "}}  // namespace\n\nvoid define_table(nb::module_& module) {{\n{}{}}}\n\n}}  // namespace inlay::python\n",
