@@ -39,7 +39,7 @@ TEST_CASE("jvp: a large statement under a mask gives what it gives when it is ga
         return row + alias + before;
       },
       [](Tensor x, T m, T) {
-        const Tensor read = x[m];
+        Tensor read = x[m];
         x += 1;
         m.zero_();
         return read;
