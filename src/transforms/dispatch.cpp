@@ -22,7 +22,8 @@ Tensors write_by_fallback(const Invocation& call, Level& level) {
 }
 
 Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
-  Tensors results = rewritten(call, level);
+  const bool may_be_rewritten = call.op().kind != OpKind::elementwise || call.op().writes;
+  Tensors results = may_be_rewritten ? rewritten(call, level) : Tensors();
   if (!results.empty()) return results;
   {
     const Under under(level);
@@ -36,11 +37,19 @@ Tensors by_rule_or_own_code(const Invocation& call, Level& level) {
 }  // namespace
 
 Tensors run_by_rule(const OpInfo& op, Arguments arguments, Entry entry, Caller caller) {
-  const Invocation call(op, arguments, entry, caller);
-  if (std::ranges::any_of(call.tensors(), is_ragged)) {
-    if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
+  Invocation call(op, arguments, entry, caller);
+  const auto is_ungathered = [](const Tensor& t) { return is_a_read(t) || is_ragged(t); };
+  if (std::ranges::any_of(call.tensors(), is_ungathered)) {
+    if (Tensors results = by_dense_rule(call); !results.empty()) return results;
+    call.complete_reads();
+    for (const Tensor& t : call.tensors()) settle_dense_read(t);
+    if (std::ranges::any_of(call.tensors(), is_ragged)) {
+      if (Tensors results = by_ragged_rule(call); !results.empty()) return results;
+    }
   }
-  Level& level = *innermost_level(call.tensors());
+  Level* innermost = innermost_level(call.tensors());
+  if (innermost == nullptr) return call.as_given();  // its pending reads have happened meanwhile
+  Level& level = *innermost;
   try {
     return by_rule_or_own_code(call, level);
   } catch (const NeedsElements&) {
