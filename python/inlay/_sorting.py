@@ -70,7 +70,7 @@ def distinct(x: ArrayLike) -> tuple[Tensor, Tensor, Tensor]:
     values, of_numbers, counts = ops.unique(x[~is_nan])
     inverse = ops.empty_like(x, dtype=counts.dtype)
     inverse[~is_nan] = of_numbers
-    inverse[is_nan] = ops.arange(len(values), len(values) + len(nans), 1, device=x.device)
+    inverse[is_nan] = len(values) + ops.arange(len(nans), device=x.device)
     return ops.cat([values, nans]), inverse, ops.cat([counts, ops.ones_like(nans, dtype=counts.dtype)])
 
 

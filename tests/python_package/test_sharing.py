@@ -43,14 +43,14 @@ def test_arrays_that_dlpack_cannot_describe():
         xp.asarray(np.array(["a"]))
 
 
-@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, torch.from_dlpack, np.exp, lambda x: np.array([x[0]])])
+@pytest.mark.parametrize("export", [np.asarray, np.from_dlpack, torch.from_dlpack, np.exp, lambda x: np.array([x])[0]])
 def test_a_gradient_is_not_dropped_in_silence(export):
     y = 2 * xp.ones(1, requires_grad=True)
     with pytest.raises(BufferError, match="detach"):
         export(y)
     with xp.no_grad(), pytest.raises(BufferError, match="detach"):
         export(y)
-    with pytest.raises((BufferError, ValueError), match="jvp"):
+    with pytest.raises(BufferError, match="detach"):
         xp.jvp(export, xp.ones(1), xp.ones(1))
     assert float(export(y.detach())[0]) in (2, np.exp(2))
 
