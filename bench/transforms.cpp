@@ -20,9 +20,8 @@ void compare(const char* name, const std::function<Tensor()>& run, const std::fu
   std::printf("%s %.1f %.3g\n", name, time, time / time_of(reference));
 }
 
-void measure_jvp(const char* name, const Function& f, const Shape& shape) {
-  const Tensor x = randn(shape);
-  const Tensor dx = randn(shape);
+void measure_along(const char* name, const Function& f, const Tensor& dx) {
+  const Tensor x = randn(dx.shape());
   const auto both = [&] {
     const auto [y, dy] = jvp(f, x, dx);
     y.data<const void>();
@@ -30,6 +29,8 @@ void measure_jvp(const char* name, const Function& f, const Shape& shape) {
   };
   compare(name, both, [&] { return f(x); });
 }
+
+void measure_jvp(const char* name, const Function& f, const Shape& shape) { measure_along(name, f, randn(shape)); }
 
 void measure_vmap(const char* name, const Function& f, const Shape& shape) {
   const Tensor xs = randn(shape);
@@ -57,6 +58,12 @@ Tensor masked_update(const Tensor& x) {
   return y;
 }
 
+Tensor masked_fill_of_product(const Tensor& x) {
+  Tensor y = x * 2;
+  y[y > 1] = 0;
+  return y;
+}
+
 Tensor diffuse(const Tensor& start) {
   Tensor u = start.clone();
   for (int step = 0; step < 10; ++step) u["1:-1"] += 0.1 * (u["2:"] - 2 * u["1:-1"] + u[":-2"]);
@@ -71,6 +78,10 @@ int main() try {
   const Tensor kernel = randn({16, 16, 3, 3});
   const Tensor matrix = randn({100, 100}) + 20 * eye(100);
   const Tensor ids = randperm(100'000);
+  const Tensor labels = randint(0, 512, {256});
+  const Tensor other = randn({256, 512});
+  Tensor unit = zeros({128, 256});
+  unit[{0, 0}] = 1;
   const Function network = [&](const Tensor& x) {
     return log_softmax(linear(gelu(layer_norm(linear(relu(linear(x, w)), w), {256}, gain, gain)), w));
   };
@@ -80,10 +91,17 @@ int main() try {
   measure_jvp("jvp/simulate/1e6", simulate, {1'000'000});
   measure_jvp("jvp/masked_update/1e5", masked_update, {100'000});
   measure_jvp("jvp/masked_update/1e6", masked_update, {1'000'000});
+  measure_jvp("jvp/masked_fill/1e6", masked_fill_of_product, {1'000'000});
   measure_jvp("jvp/masked_mean/1e6", [](const Tensor& x) { return log(x[x > 0]).mean(); }, {1'000'000});
   measure_jvp("jvp/masked_var/1e6", [](const Tensor& x) { return x[x > 0].var(); }, {1'000'000});
   measure_jvp("jvp/diffuse/1e5", diffuse, {100'000});
   measure_jvp("jvp/network", network, {128, 256});
+  measure_along("jvp/network/unit", network, unit);
+  measure_jvp("jvp/cross_entropy", [&](const Tensor& x) { return cross_entropy(x, labels); }, {256, 512});
+  measure_jvp("jvp/relu", [](const Tensor& x) { return relu(x); }, {256, 512});
+  measure_jvp("jvp/lerp", [&](const Tensor& x) { return lerp(x, other, x); }, {256, 512});
+  measure_jvp("jvp/pad", [](const Tensor& x) { return nn::pad(x, {1, 1, 1, 1}); }, {256, 512});
+  measure_jvp("jvp/mv", [&](const Tensor& x) { return mv(x, other[0]); }, {256, 512});
   measure_jvp("jvp/payoff", [](const Tensor& x) { return clamp_min(exp(x * 0.2) - 1, 0).mean(); }, {100'000});
   measure_jvp("jvp/softmax", [](const Tensor& x) { return softmax(x); }, {256, 512});
   measure_jvp("jvp/log_softmax", [](const Tensor& x) { return log_softmax(x); }, {256, 512});
@@ -91,6 +109,8 @@ int main() try {
   measure_jvp("jvp/norm", [](const Tensor& x) { return x.norm(2, 1); }, {256, 512});
   measure_jvp("jvp/var", [](const Tensor& x) { return x.var(1); }, {256, 512});
   measure_jvp("jvp/amax", [](const Tensor& x) { return x.amax(1); }, {256, 512});
+  measure_jvp("jvp/amax/columns", [](const Tensor& x) { return x.amax(0); }, {256, 512});
+  measure_jvp("jvp/prod", [](const Tensor& x) { return (1 + 0.01 * x).prod(1); }, {256, 512});
   measure_jvp("jvp/sum", [](const Tensor& x) { return x.sum(1); }, {256, 512});
   measure_jvp("jvp/layer_norm", [&](const Tensor& x) { return layer_norm(x, {256}, gain, gain); }, {512, 256});
   measure_jvp("jvp/gelu", [](const Tensor& x) { return gelu(x); }, {256, 512});

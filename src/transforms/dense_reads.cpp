@@ -45,8 +45,11 @@ std::optional<DenseRead> dense_parts_of(const Tensor& t) {
     const AtLevel plain(nullptr);
     return take_dense(t);
   }
-  if (!is_dense_read(t) || !is_simple(proxy_of(t)->value)) return std::nullopt;
-  return DenseRead{proxy_of(t)->value, proxy_of(t)->mask};
+  if (!is_dense_read(t)) return std::nullopt;
+  const Proxy& read = *proxy_of(t);
+  // DetectAnomaly may have begun since the read, and must not see the cells that are left out.
+  if (!is_simple(read.value) || !may_be_lazy(read.mask.numel())) return std::nullopt;
+  return DenseRead{read.value, read.mask};
 }
 
 // Two that were computed apart may be equal all the same.
@@ -110,6 +113,9 @@ bool can_take_new_parts(const Tensor& target) {
   return is_writable(impl(target)) && (!proxy->is_own || is_held_once(proxy->value));
 }
 
+// Whether a write in place would first have to copy its target, or to compute it.
+bool must_be_made(const Proxy& target) { return !target.is_own || impl(target.tangent).is_lazy(); }
+
 }  // namespace
 
 void settle_dense_read(const Tensor& t) {
@@ -134,14 +140,26 @@ bool write_dense_read(std::optional<Arithmetic> kind, const Tensor& view, const 
   const Scope scope("index_put_", value.caller());
   const std::optional<DenseRead> read = dense_parts_of(value.tensor());
   if (!read || !pick_the_same(read->mask, mask)) return false;
-  if (!can_take_new_parts(view)) {
-    view.masked_fill_(read->mask, after_update(kind, view, read->values));
-    return true;
-  }
-  const Tensor updated = after_update(kind, view, read->values).where(read->mask, view);
-  impl(view).prepare_write();
-  *proxy_of(view) = *proxy_of(updated);
+  view.masked_fill_(read->mask, after_update(kind, view, read->values));
   return true;
+}
+
+Tensors fill_lazily(const Invocation& call) {
+  const Tensor& target = call.tensors()[0];
+  const Tensor& mask = call.tensors()[1];
+  const Tensor& value = call.tensors()[2];
+  if (!may_be_lazy(target.numel()) || thread_state.is_unrecorded || !can_take_new_parts(target)) return {};
+  const auto fits = [&](const Tensor& t) {
+    return is_simple(t) && broadcasts_to(t.shape(), target.shape()) && t.device() == target.device();
+  };
+  if (!fits(mask) || (value.defined() && !fits(value))) return {};
+  const bool has_lazy_value = value.defined() && impl(underlying(value)).is_lazy();
+  if (!must_be_made(*proxy_of(target)) && !has_lazy_value) return {};
+
+  const Tensor updated = target.masked_fill(mask, call.operand(2, value));
+  impl(target).prepare_write();
+  *proxy_of(target) = *proxy_of(updated);
+  return {target};
 }
 
 Tensors by_dense_rule(const Invocation& call) {

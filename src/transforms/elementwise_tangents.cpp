@@ -159,6 +159,20 @@ Tensors of_binary_in_table(const Parts& parts, const TableGradient* derivative) 
   return parts.call.name() == "hypot" ? with_cusp(parts.level, results) : results;
 }
 
+Tensors of_lerp(const Parts& parts, const TableGradient* /*derivative*/) {
+  const Tensor y = parts.value();
+  const auto wide = [&](size_t place) { return as_tensor(parts.operand(place), computed(y.dtype())); };
+  const auto times = [](const Tangent& t, const Tensor& slope) {
+    return Tangent{absorbing_mul(t.change, slope), t.live};
+  };
+  const auto& [of_start, of_end, of_weight] = parts.tangents;
+  Tangent total;
+  if (of_start.defined()) total = times(of_start, 1 - wide(2));
+  if (of_end.defined()) total = total + times(of_end, wide(2));
+  if (of_weight.defined()) total = total + times(of_weight, wide(1) - wide(0));
+  return parts.results(y, total);
+}
+
 Tensors of_abs(const Parts& parts, const TableGradient* /*derivative*/) {
   const Tensor& x = parts.values[0];
   if (is_complex(x.dtype())) return with_cusp(parts.level, by_elementwise_gradient(parts.call, parts.level));
@@ -223,7 +237,7 @@ const ElementwiseRule* elementwise_rule_for(const Invocation& call) {
         {"add", {of_sum}},         {"sub", {of_difference}},  {"mul", {of_product}},  {"div", {of_quotient}},
         {"pow", {of_power}},       {"abs", {of_abs}},         {"relu", {of_relu}},    {"clamp", {of_clamp}},
         {"maximum", {of_extreme}}, {"minimum", {of_extreme}}, {"where", {of_choice}}, {"masked_fill", {of_choice}},
-        {"sqrt", {of_root}},       {"log", {of_logarithm}},   {"sign", {of_sign}}};
+        {"sqrt", {of_root}},       {"log", {of_logarithm}},   {"sign", {of_sign}},    {"lerp", {of_lerp}}};
     for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "signbit", "floor",
                              "ceil", "trunc", "round"})
       all->emplace(name, ElementwiseRule{of_flat_op});

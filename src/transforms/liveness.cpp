@@ -77,10 +77,12 @@ Tensor indicator(const Factor& factor, const Tensor& mask) {
   return mask.to(like.dtype()).expand(like.shape());
 }
 
-// Where it does not mask out what it multiplies.
+// Where it does not mask out what it multiplies. Weights seldom have a zero, and then a product with one column will
+// do.
 Tensor support_of(const Factor& factor) {
-  if (!factor.tangent.defined()) return factor.value != 0;
-  return factor.tangent.live.defined() ? factor.tangent.live | (factor.value != 0) : Tensor();
+  const Tangent& tangent = factor.tangent;
+  if ((tangent.defined() && !tangent.live.defined()) || is_known_nonzero(factor.value)) return {};
+  return tangent.defined() ? tangent.live | (factor.value != 0) : factor.value != 0;
 }
 
 }  // namespace

@@ -16,13 +16,21 @@ Tensors of_largest(const Parts& parts, const Shape& axes) {
   const Tensor& x = parts.values[0];
   const Tensor y = parts.value();
   const int rank = impl(x).rank();
-  Tensor wins = x == y.reshape(reduced_shape(x.shape(), axis_set(axes, rank), true));
+  const Shape kept = reduced_shape(x.shape(), axis_set(axes, rank), true);
+  Tensor wins = x == y.reshape(kept);
   if (!is_known_clear(y.isnan())) wins = wins | x.isnan();
   impl(wins).storage->complete();  // it is read twice
-  if (can_peek(wins) && are_last_axes(axes, rank)) {
-    // With no ties the winners lie in the order of the results, and only their tangents need be read.
+  // With no ties only the winners' tangents need be read. Putting them in the order of the results pays if they are
+  // few.
+  const bool are_in_order = are_last_axes(axes, rank);
+  if (can_peek(wins) && proxy_of(wins) == nullptr && (are_in_order || y.numel() * 16 <= x.numel())) {
     const Packed winners(wins, x.shape(), {0, rank}, x.device());
-    const auto pick = [&](const Tensor& change) { return select_all(change, winners).reshape(y.shape()); };
+    const auto pick = [&](const Tensor& change) {
+      const Tensor picked = select_all(change, winners);
+      if (are_in_order) return picked.reshape(y.shape());
+      const Tensor places = select_all(counting(y.numel(), wins).reshape(kept).expand(x.shape()), winners);
+      return picked.index_put({places}, picked).reshape(y.shape());
+    };
     if (winners.count() == y.numel()) return parts.results(y, pick, masks_nothing);
   }
   const auto average = [&](const Tensor& change) {
@@ -77,15 +85,12 @@ Tensors by_reduction_rule(const Invocation& call, Level& level) {
 Tensors of_moderate_product(const Parts& parts, const std::function<Tensor(const Tensor&)>& sum) {
   const Tensor& x = parts.values[0];
   const bool can_look = is_final(x) && can_peek(x) && is_floating_point(x.dtype()) && !is_half(x.dtype());
-  if (!can_look || !is_known_moderate(x.abs())) return {};
+  // A large factor would make its share vanish. One that is too small makes it overflow, which the last look sees.
+  if (!can_look || x.numel() == 0 || !is_known_moderate(x.abs().amax())) return {};
   const Tensor y = parts.value();
   if (!is_known_moderate(y.abs())) return {};
-  const auto map = [&](const Tensor& change) {
-    const Tensor shares = change / x;
-    return sum(shares) * y;
-  };
-  Tangent tangent =
-      mapped_tangent([&](const Tensors& in) { return map(in[0]); }, {&parts.tangents[0], 1}, masks_nothing);
+  const auto map = [&](const Tensors& changes) { return sum(changes[0] / x) * y; };
+  Tangent tangent = mapped_tangent(map, {&parts.tangents[0], 1}, masks_nothing);
   return is_known_finite(tangent.change) ? parts.results(y, std::move(tangent)) : Tensors();
 }
 

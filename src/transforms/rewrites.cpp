@@ -81,6 +81,7 @@ Tensors rewritten(const Invocation& call, const Level& level) {
   if (name == "contiguous") return {in[0].is_contiguous() ? in[0] : in[0].clone()};
   if (name == "masked_select" && has_proxy(in[1])) return select_by_batched_mask(in[0], in[1]);
   if (name == "masked_scatter_" && has_proxy(in[1])) return scatter_by_batched_mask(in[0], in[1], in[2]);
+  if (!level.is_vmap() && name == "masked_fill_") return fill_lazily(call);
   if (!level.is_vmap() && is_among(name, {"mul_", "div_"})) return update_out_of_place(call);
   if (call.op().kind == OpKind::reduction && call.op().parameters == std::string_view("x"))
     return over_all_axes(name, in[0]);

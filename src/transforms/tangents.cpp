@@ -85,6 +85,29 @@ Tensors joined_with_tangent(const Invocation& call, Level& level) {
   return {dual_result(level, y, joint)};
 }
 
+// The border is a constant, so it is not live.
+Tensors padded_with_tangent(const Parts& parts) {
+  const Tensor y = parts.value();
+  const auto& [change, live] = parts.tangents[0];
+  const Tensor mask = live.defined() ? live : ones({}, {bool_, y.device()});
+  const Invocation pad = parts.call.with("value", Scalar(0));
+  return parts.results(y, {pad.first_result({change}), pad.first_result({mask.expand(change.shape())})});
+}
+
+// The kernel of its gradient is much faster than its composition, but knows nothing of what is masked out. That shows
+// only in a tangent that is 0 or is not finite, for which this gives none.
+Tensors cross_entropy_with_tangent(const Parts& parts) {
+  const Tensor& logits = parts.values[0];
+  const Tensor& targets = parts.values[1];
+  const auto& options = *parts.call.find<CrossEntropyOptions>("options");
+  if (options.reduction == LossReduction::none || !is_integer(targets.dtype()) || is_half(logits.dtype())) return {};
+  const bool are_final = is_final(logits) && is_final(targets) && is_final(options.weight);
+  if (!are_final || !can_peek(logits) || has_next_derivative(parts.tangents[0].change)) return {};
+  Tensors results = parts.by_gradient(Jacobian::of_reduction);
+  const Tensor change = tangent_of(parts.level, results[0]);
+  return change.defined() && is_known_finite(change) && is_known_nonzero(change) ? results : Tensors();
+}
+
 Tensors log_softmax_with_tangent(const Parts& parts) {
   const Tensor y = parts.value();
   const int64_t axis = *parts.call.find<int64_t>("axis");
@@ -187,6 +210,8 @@ Tensors by_tangent_rule(const Invocation& call, Level& level) {
     return of_moderate_product({call, level}, sum);
   }
   if (name == "cat") return joined_with_tangent(call, level);
+  if (name == "pad") return padded_with_tangent({call, level});
+  if (name == "cross_entropy") return cross_entropy_with_tangent({call, level});
   if (is_convolution(call)) return convolution_with_tangent({call, level});
   if (name == "softmax" || (name == "layer_norm" && call.has_one_tensor()))
     return by_gradient_rule(level, std::cref(call), call.tensors(), Jacobian::full);
