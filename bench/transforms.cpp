@@ -64,6 +64,15 @@ Tensor masked_fill_of_product(const Tensor& x) {
   return y;
 }
 
+Tensor decay(const Tensor& start) {
+  Tensor y = start.clone();
+  for (int step = 0; step < 10; ++step) {
+    y -= 0.1 * y;
+    y *= start;
+  }
+  return y;
+}
+
 Tensor diffuse(const Tensor& start) {
   Tensor u = start.clone();
   for (int step = 0; step < 10; ++step) u["1:-1"] += 0.1 * (u["2:"] - 2 * u["1:-1"] + u[":-2"]);
@@ -94,11 +103,13 @@ int main() try {
   measure_jvp("jvp/masked_fill/1e6", masked_fill_of_product, {1'000'000});
   measure_jvp("jvp/masked_mean/1e6", [](const Tensor& x) { return log(x[x > 0]).mean(); }, {1'000'000});
   measure_jvp("jvp/masked_var/1e6", [](const Tensor& x) { return x[x > 0].var(); }, {1'000'000});
+  measure_jvp("jvp/in_place/1e5", decay, {100'000});
   measure_jvp("jvp/diffuse/1e5", diffuse, {100'000});
   measure_jvp("jvp/network", network, {128, 256});
   measure_along("jvp/network/unit", network, unit);
   measure_jvp("jvp/cross_entropy", [&](const Tensor& x) { return cross_entropy(x, labels); }, {256, 512});
   measure_jvp("jvp/relu", [](const Tensor& x) { return relu(x); }, {256, 512});
+  measure_jvp("jvp/relu6", [](const Tensor& x) { return nn::relu6(x); }, {256, 512});
   measure_jvp("jvp/lerp", [&](const Tensor& x) { return lerp(x, other, x); }, {256, 512});
   measure_jvp("jvp/pad", [](const Tensor& x) { return nn::pad(x, {1, 1, 1, 1}); }, {256, 512});
   measure_jvp("jvp/mv", [&](const Tensor& x) { return mv(x, other[0]); }, {256, 512});

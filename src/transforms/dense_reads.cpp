@@ -18,16 +18,6 @@ namespace {
 
 bool is_dense_read(const Tensor& t) { return is_ragged(t) && proxy_of(proxy_of(t)->mask) == nullptr; }
 
-// Whether it is plain, or has a plain value and tangent at the innermost level; and has no graph.
-bool is_simple(const Tensor& t) {
-  const Proxy* proxy = proxy_of(t);
-  if (proxy != nullptr) {
-    const bool is_innermost = proxy->level.get() == thread_state.level && !proxy->level->is_vmap();
-    if (!is_innermost || proxy->mask.defined() || has_proxy(proxy->value, proxy->tangent)) return false;
-  }
-  return !has_history(t);
-}
-
 Packed packed_whole(const Tensor& mask) { return {mask, mask.shape(), {0, impl(mask).rank()}, mask.device()}; }
 
 // Where few cells are set, it costs less to gather them than to work on all.
@@ -106,16 +96,6 @@ Tensor after_update(std::optional<Arithmetic> kind, const Tensor& old, const Ten
   return old / given;
 }
 
-// Then a write need only give the proxy other parts, which are still lazy. A detach() would go on showing the old ones.
-bool can_take_new_parts(const Tensor& target) {
-  const Proxy* proxy = proxy_of(target);
-  if (proxy == nullptr || !is_simple(target) || !shows_everything(*proxy->level, target)) return false;
-  return is_writable(impl(target)) && (!proxy->is_own || is_held_once(proxy->value));
-}
-
-// Whether a write in place would first have to copy its target, or to compute it.
-bool must_be_made(const Proxy& target) { return !target.is_own || impl(target.tangent).is_lazy(); }
-
 }  // namespace
 
 void settle_dense_read(const Tensor& t) {
@@ -142,24 +122,6 @@ bool write_dense_read(std::optional<Arithmetic> kind, const Tensor& view, const 
   if (!read || !pick_the_same(read->mask, mask)) return false;
   view.masked_fill_(read->mask, after_update(kind, view, read->values));
   return true;
-}
-
-Tensors fill_lazily(const Invocation& call) {
-  const Tensor& target = call.tensors()[0];
-  const Tensor& mask = call.tensors()[1];
-  const Tensor& value = call.tensors()[2];
-  if (!may_be_lazy(target.numel()) || thread_state.is_unrecorded || !can_take_new_parts(target)) return {};
-  const auto fits = [&](const Tensor& t) {
-    return is_simple(t) && broadcasts_to(t.shape(), target.shape()) && t.device() == target.device();
-  };
-  if (!fits(mask) || (value.defined() && !fits(value))) return {};
-  const bool has_lazy_value = value.defined() && impl(underlying(value)).is_lazy();
-  if (!must_be_made(*proxy_of(target)) && !has_lazy_value) return {};
-
-  const Tensor updated = target.masked_fill(mask, call.operand(2, value));
-  impl(target).prepare_write();
-  *proxy_of(target) = *proxy_of(updated);
-  return {target};
 }
 
 Tensors by_dense_rule(const Invocation& call) {

@@ -241,9 +241,10 @@ const ElementwiseRule* elementwise_rule_for(const Invocation& call) {
     for (const char* name : {"eq", "ne", "lt", "le", "gt", "ge", "isnan", "isinf", "isfinite", "signbit", "floor",
                              "ceil", "trunc", "round"})
       all->emplace(name, ElementwiseRule{of_flat_op});
-    for (const char* name : {"square", "reciprocal", "clamp_min", "clamp_max", "max", "min"})
+    for (const char* name : {"square", "reciprocal", "clamp_min", "clamp_max", "max", "min", "relu6"})
       all->emplace(name, ElementwiseRule{of_composition});
-    for (const char* name : {"gelu", "silu", "mish", "softplus", "logsigmoid", "leaky_relu", "elu", "selu"})
+    for (const char* name : {"gelu", "silu", "mish", "softplus", "logsigmoid", "leaky_relu", "elu", "selu", "hardtanh",
+                             "hardsigmoid", "hardswish"})
       all->emplace(name, ElementwiseRule{of_activation});
     for (const TableGradient& derivative : gradients_in_the_table())
       all->emplace(derivative.op,

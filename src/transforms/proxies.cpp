@@ -74,6 +74,17 @@ Tensor live_mask_of(const Level& level, const Tensor& t) {
   return shown_by(impl(t), bool_, proxy.live.reshape({-1, 1}).expand({value.numel(), 2}).clone(), level);
 }
 
+// A detach() shows the value's own storage, so writing a value that has a tangent through it makes a proxy of that.
+// The elements have then moved, and the value must follow them.
+void follow_moved_value(const Proxy& proxy) {
+  if (proxy.mask.defined()) return;  // the value of a read under a mask is of its own level
+  while (const Proxy* moved = proxy_of(proxy.value)) {
+    const bool is_of_outer_level = moved->level->start < proxy.level->start;
+    if (is_of_outer_level) return;
+    impl(proxy.value).storage = Ref<Storage>(impl(moved->value).storage);
+  }
+}
+
 // How many levels lie within it.
 int steps_out_to(const Level& level, const Storage& storage) {
   int steps = 0;
@@ -107,7 +118,14 @@ void make_proxy_of(Level& level, Impl& target) {
   const Tensor whole = whole_storage_of(target);
   const bool is_a_leaf = whole.is_leaf() && has_history(whole);
   Tensor value = level.is_vmap() ? with_batch_axis(level, whole) : whole;
-  value = is_a_leaf ? copy_as_leaf(value) : value.clone();
+  // A batch keeps its memory, which a detach() may show through another storage.
+  const Proxy* before = storage.proxy();
+  const bool is_own_batch = !level.is_vmap() && before != nullptr && before->level->is_vmap() && before->is_own;
+  if (is_own_batch && !has_history(whole) && !has_tangent(whole)) {
+    value = value.detach();
+  } else {
+    value = is_a_leaf ? copy_as_leaf(value) : value.clone();
+  }
   Tensor tangent = level.is_vmap() ? Tensor() : zeros_like(value);
   Tensor live = level.is_vmap() ? Tensor() : zeros({}, {bool_, value.device()});
   if (storage.has_readers()) storage.prepare_write({0, storage.bytes()});
@@ -131,6 +149,7 @@ Level* innermost_level(std::span<const Tensor> tensors) {
     if (proxy->mask.defined()) settle(t);
     const Storage& storage = *impl(t).storage;
     const int steps = steps_out_to(*storage.proxy()->level, storage);
+    follow_moved_value(*storage.proxy());
     if (steps >= fewest_steps) continue;
     innermost = storage.proxy()->level.get();
     fewest_steps = steps;
@@ -144,7 +163,10 @@ bool is_of(const Level& level, const Tensor& t) {
 }
 
 Tensor value_of(const Level& level, const Tensor& t) {
-  return is_of(level, t) ? shown_by(impl(t), impl(t).dtype, proxy_of(t)->value, level) : t;
+  if (!is_of(level, t)) return t;
+  const Proxy& proxy = *proxy_of(t);
+  follow_moved_value(proxy);
+  return shown_by(impl(t), impl(t).dtype, proxy.value, level);
 }
 
 Tensor tangent_of(const Level& level, const Tensor& t) {
@@ -325,6 +347,15 @@ Tensor lazy_clone(const Tensor& t) {
 bool is_held_once(const Tensor& t) {
   const Storage& storage = *impl(t).storage;
   return storage.holders() - storage.lazy_holders() == 1 && !storage.is_exposed();
+}
+
+bool is_simple(const Tensor& t) {
+  const Proxy* proxy = proxy_of(t);
+  if (proxy != nullptr) {
+    const bool is_innermost = proxy->level.get() == thread_state.level && !proxy->level->is_vmap();
+    if (!is_innermost || proxy->mask.defined() || has_proxy(proxy->value, proxy->tangent)) return false;
+  }
+  return !has_history(t);
 }
 
 bool shares_storage(const Tensor& t, std::span<const Tensor> others) {

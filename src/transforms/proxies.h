@@ -118,6 +118,8 @@ Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memor
 Tensor lazy_clone(const Tensor& t);
 // Whether no other tensor shows these elements. A lazy value may, since a write to them would complete it first.
 bool is_held_once(const Tensor& t);
+// Whether it is plain, or has a plain value and tangent at the innermost level; and has no graph.
+bool is_simple(const Tensor& t);
 // Gathers a dense read, and leaves any other tensor alone. See Note [Dense reads].
 void settle_dense_read(const Tensor& t);
 

@@ -1,7 +1,9 @@
-// Ops that have a kernel of their own, as other ops that have rules.
+// Ops that have a kernel of their own, and large writes, as other ops that have rules.
 #include <cmath>
 
+#include "autograd/record.h"
 #include "inlay/elementwise.h"
+#include "lazy/threshold.h"
 #include "ops/composing.h"
 #include "ops/for_proxies.h"
 #include "transforms/rules.h"
@@ -70,6 +72,47 @@ Tensors update_out_of_place(const Invocation& call) {
   return {assign_result(target, call.name() == "mul_" ? target * other : target / other)};
 }
 
+// A detach() would go on showing the old value.
+bool can_take_new_parts(const Tensor& target) {
+  const Proxy* proxy = proxy_of(target);
+  if (proxy == nullptr || !is_simple(target) || !shows_everything(*proxy->level, target)) return false;
+  return is_writable(impl(target)) && (!proxy->is_own || is_held_once(proxy->value));
+}
+
+// Whether a write in place would first have to copy it, or to compute it.
+bool is_borrowed_or_lazy(const Tensor& t) {
+  const Proxy* proxy = proxy_of(t);
+  return proxy != nullptr && (!proxy->is_own || impl(proxy->tangent).is_lazy());
+}
+
+Tensor after_write(const Invocation& call) {
+  const Tensors& in = call.tensors();
+  if (call.name() == "copy_") return in[1].clone();
+  if (call.name() == "masked_fill_") return in[0].masked_fill(in[1], call.operand(2, in[2]));
+  const Operand other = call.operand(1, in[1]);
+  return call.name() == "add_" ? in[0] + other : in[0] - other;
+}
+
+// A large write to all of a proxy can give it other parts instead. Those are lazy, so they fuse with the ops before and
+// after, and the mask of what is live may never be computed.
+Tensors write_lazily(const Invocation& call) {
+  const Tensors& in = call.tensors();
+  const Tensor& target = in[0];
+  if (!may_be_lazy(target.numel()) || thread_state.is_unrecorded || !can_take_new_parts(target)) return {};
+  const auto fits = [&](const Tensor& t) {
+    return !t.defined() || (is_simple(t) && broadcasts_to(t.shape(), target.shape()) && t.device() == target.device());
+  };
+  if (!std::ranges::all_of(in, fits) || std::ranges::none_of(in, is_borrowed_or_lazy)) return {};
+  const bool copies_a_like_proxy = proxy_of(in[1]) != nullptr && in[1].shape() == target.shape();
+  if (call.name() == "copy_" && !copies_a_like_proxy) return {};
+
+  const Tensor updated = after_write(call);
+  if (updated.dtype() != target.dtype()) return {};
+  impl(target).prepare_write();
+  *proxy_of(target) = *proxy_of(updated);
+  return {target};
+}
+
 }  // namespace
 
 Tensors rewritten(const Invocation& call, const Level& level) {
@@ -81,7 +124,7 @@ Tensors rewritten(const Invocation& call, const Level& level) {
   if (name == "contiguous") return {in[0].is_contiguous() ? in[0] : in[0].clone()};
   if (name == "masked_select" && has_proxy(in[1])) return select_by_batched_mask(in[0], in[1]);
   if (name == "masked_scatter_" && has_proxy(in[1])) return scatter_by_batched_mask(in[0], in[1], in[2]);
-  if (!level.is_vmap() && name == "masked_fill_") return fill_lazily(call);
+  if (!level.is_vmap() && is_among(name, {"add_", "sub_", "copy_", "masked_fill_"})) return write_lazily(call);
   if (!level.is_vmap() && is_among(name, {"mul_", "div_"})) return update_out_of_place(call);
   if (call.op().kind == OpKind::reduction && call.op().parameters == std::string_view("x"))
     return over_all_axes(name, in[0]);

@@ -22,8 +22,6 @@ Tensors spectral_with_tangents(const Invocation& call, Level& level);
 Tensors by_ragged_rule(const Invocation& call);
 // For one that has a dense read, or a pending read of plain tensors.
 Tensors by_dense_rule(const Invocation& call);
-// For a large masked_fill_ within jvp, which then joins the formulas of its target's value and tangent.
-Tensors fill_lazily(const Invocation& call);
 
 // The general fallbacks, for a function that writes to none of its inputs. They run under the level.
 

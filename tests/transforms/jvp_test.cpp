@@ -69,6 +69,76 @@ TEST_CASE("jvp: leaves its arguments as they were, and shares no memory with the
   CHECK_VALUES(cat({x, dx}), {1, -1, 2, 3});
 }
 
+TEST_CASE("jvp: a write through a detach() changes the value of its source, and not the tangent") {
+  const Function f = [](const Tensor& x) {
+    const Tensor y = x * x;
+    Tensor alias = y.detach();
+    alias += y;
+    alias[0] = x[1];
+    return cat({y, alias});
+  };
+  const Tensor x = doubles({1.0, 3.0}), dx = doubles({1.0, 0.5});
+  const Function slope = [&](const Tensor& t) { return jvp(f, t, dx).tangent; };
+  const Function value = [&](const Tensor& t) { return jvp(f, t, dx).value; };
+  CHECK_VALUES(value(x), {3, 18, 3, 18});
+  CHECK_AGREE(slope(x), tangent_by_backward(f, x, dx));
+  CHECK_AGREE(jvp(value, x, dx).tangent, slope(x));
+  const Tensor xs = stack({x, x + 1});
+  CHECK_AGREE(vmap(value)(xs), looped(f, xs));
+  CHECK_AGREE(vmap(slope)(xs), looped(slope, xs));
+
+  const Function into_constant = [](const Tensor& t) {
+    const Tensor constant = (t > 2).to(float64);
+    const Tensor alias = constant.detach();
+    constant.add_(t);
+    return alias;
+  };
+  CHECK_AGREE(vmap([&](const Tensor& t) { return jvp(into_constant, t, dx).value; })(xs), looped(into_constant, xs));
+}
+
+TEST_CASE("jvp: the rules that save passes agree with backward") {
+  const Tensor labels = make({2, -100, 0, 1});
+  const Tensor weights = doubles({1.0, 0.0, 2.0});
+  const std::vector<Function> functions = {
+      [&](const Tensor& t) {
+        return cross_entropy(t[{":4", 0, ":3"}], labels, {.weight = weights, .label_smoothing = 0.1});
+      },
+      [&](const Tensor& t) {
+        return cross_entropy(t[{":4", 0, ":3"}], labels, {.weight = t[{0, 1, ":3"}].exp()});
+      },
+      [](const Tensor& t) { return t.amax(0); },
+      [](const Tensor& t) {
+        return t.amin({0, 2}, true);
+      },
+      [](const Tensor& t) {
+        return cat({t, t}).amax(0);
+      },
+      [](const Tensor& t) {
+        return lerp(t[0], t[{1, 0}], t[{2, 0, 0}]);
+      },
+      [](const Tensor& t) {
+        return nn::pad(t[0], {2, -1, 0, 1}, {.value = 7});
+      }};
+  const Tensor x = draw({20, 2, 3}), dxs = draw({2, 20, 2, 3});
+  for (size_t i = 0; i < functions.size(); ++i) {
+    INFO("function " << i);
+    const Function along = [&](const Tensor& dx) { return jvp(functions[i], x, dx).tangent; };
+    CHECK_AGREE(along(dxs[0]), tangent_by_backward(functions[i], x, dxs[0]));
+    CHECK_AGREE(vmap(along)(dxs), looped(along, dxs));
+  }
+}
+
+TEST_CASE("jvp: an ignored row and a border give no tangent") {
+  const Tensor labels = make({1, -100});
+  const Function loss = [&](const Tensor& t) { return cross_entropy(t, labels); };
+  const Tensor x = doubles({{0.0, 0.0}, {1.0, 2.0}});
+  CHECK_VALUES(jvp(loss, x, doubles({{1.0, 0.0}, {NAN, INFINITY}})).tangent, {0.5});
+  const Function root_of_change = [&](const Tensor& t) { return sqrt(loss(t) - loss(x)); };
+  CHECK_VALUES(jvp(root_of_change, x, doubles({{0.0, 0.0}, {1.0, 0.0}})).tangent, {0});
+  const Function root = [](const Tensor& t) { return sqrt(nn::pad(t * t, {1, 0})); };
+  CHECK_VALUES(jvp(root, doubles({0.0, 0.0, 2.0}), doubles({0.0, 1.0, 1.0})).tangent.isfinite(), {1, 1, 0, 1});
+}
+
 TEST_CASE("jvp: what is masked out gives no tangent") {
   const Tensor x = doubles({-1.0, 0.0, 4.0}), ones = ones_like(x);
   CHECK_VALUES(jvp([](const Tensor& t) { return where(t > 0, sqrt(t), 2 * t); }, x, ones).tangent, {2, 2, 0.25});
