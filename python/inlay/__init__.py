@@ -40,6 +40,7 @@ from ._numpy_names import *
 from ._products import *
 from ._reductions import *
 from ._sorting import *
+from ._statistics import *
 
 __version__ = _core.version
 __array_api_version__ = "2025.12"

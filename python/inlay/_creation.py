@@ -5,7 +5,7 @@ import operator
 from . import _core
 from ._arguments import as_inexact, as_tensor, promoted
 from ._core import Tensor, ops
-from ._dtypes import COMPLEX
+from ._dtypes import COMPLEX, FLOATING, INTEGRAL
 from ._types import ArrayLike, DeviceLike, DTypeLike, Sizes
 
 __all__ = [
@@ -120,10 +120,17 @@ def arange(
     device: MaybeDevice = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """From `start` up to but not including `stop`; or with one bound, from 0. It is int64 if all three are integers."""
+    """From `start` up to but not including `stop`; or with one bound, from 0. It is int64 if all three are integers.
+
+    A tensor as the start or the step keeps its gradient.
+    """
     if stop is None:
         start, stop = 0, start
-    return ops.arange(start, stop, step, dtype=dtype, device=device, requires_grad=requires_grad)
+    points = ops.arange(start, stop, step, dtype=dtype, device=device)
+    if points.dtype in FLOATING and (type(start) is Tensor or type(step) is Tensor):
+        first, stride = asarray(start, device=points.device), asarray(step, device=points.device)
+        points.copy_(first + stride * ops.arange(len(points), dtype=float, device=points.device))
+    return as_leaf(points, requires_grad)
 
 
 def linspace(
@@ -151,6 +158,8 @@ def linspace(
         points = first * (1 - weights) + last * weights
     if points.dtype in COMPLEX and dtype is not None and _core.as_dtype(dtype) not in COMPLEX:
         raise TypeError(f"linspace: complex ends would lose their imaginary parts in {dtype}")
+    if dtype is not None and _core.as_dtype(dtype) in INTEGRAL:
+        points = ops.floor(points)
     points = points if endpoint else ops.clone(points[:num])
     return as_leaf(converted("linspace", points, False, dtype, device, None), requires_grad)
 

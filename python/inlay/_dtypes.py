@@ -2,7 +2,7 @@
 
 import builtins
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from . import _core
 from ._core import DType, Tensor, as_dtype
@@ -69,8 +69,9 @@ class IntegerInfo(NamedTuple):
     dtype: DType
 
 
-def dtype_of(given: Tensor | DTypeLike) -> DType:
-    return given.dtype if isinstance(given, Tensor) else as_dtype(given)
+def dtype_of(given: Any) -> DType:
+    """A class such as numpy.float32 has an attribute `dtype` too, which is no dtype."""
+    return as_dtype(given if isinstance(given, type) else getattr(given, "dtype", given))
 
 
 def finfo(type: Tensor | DTypeLike, /) -> FloatInfo:
@@ -123,8 +124,7 @@ def result_type(*arrays_and_dtypes: Tensor | DTypeLike | complex) -> DType:
     if not arrays_and_dtypes:
         raise ValueError("result_type: it needs at least one array or dtype")
     numbers = [given for given in arrays_and_dtypes if isinstance(given, int | float | complex)]
-    others = [given for given in arrays_and_dtypes if not isinstance(given, int | float | complex)]
-    dtypes = [dtype_of(given if isinstance(given, type) else getattr(given, "dtype", given)) for given in others]
+    dtypes = [dtype_of(given) for given in arrays_and_dtypes if not isinstance(given, int | float | complex)]
     return functools.reduce(with_number, numbers, functools.reduce(_core.promote_types, dtypes, bool))
 
 

@@ -1,9 +1,12 @@
 """The standard's elementwise functions that the op table has by another name, or with another meaning."""
 
+from typing import Any, overload
+
 from . import _dtypes
 from ._arguments import as_tensor
 from ._core import Tensor, ops
 from ._dtypes import COMPLEX, INEXACT, INTEGRAL, iinfo
+from ._sorting import nonzero
 from ._types import ArrayLike
 
 __all__ = [
@@ -29,7 +32,7 @@ def conj(x: ArrayLike, /) -> Tensor:
 
 
 def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = None) -> Tensor:
-    """Limits x to [min, max]. It keeps its dtype, unless that is an integer and a bound is not."""
+    """Limits x to [min, max]. It keeps its dtype, unless a bound is of a higher kind, as a float is to an integer."""
     x = as_tensor(x)
     if x.dtype in INTEGRAL:  # a bound may be beyond all of its values
         limits = iinfo(x)
@@ -38,10 +41,17 @@ def clip(x: ArrayLike, /, min: ArrayLike | None = None, max: ArrayLike | None = 
     if min is None and max is None:
         return ops.clone(x)
     clipped = ops.clamp(x, min, max)
-    return ops.to(clipped, x.dtype) if (clipped.dtype in INEXACT) == (x.dtype in INEXACT) else clipped
+    is_same_kind = x.dtype in INEXACT or (x.dtype in INTEGRAL and clipped.dtype in INTEGRAL)
+    return ops.to(clipped, x.dtype) if is_same_kind else clipped
 
 
-def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Tensor:
-    """x1 where the condition is not zero, and x2 elsewhere."""
+@overload
+def where(condition: ArrayLike, /) -> tuple[Tensor, ...]: ...
+@overload
+def where(condition: ArrayLike, x1: ArrayLike, x2: ArrayLike, /) -> Tensor: ...
+def where(condition: ArrayLike, x1: Any = None, x2: Any = None, /) -> Any:
+    """x1 where the condition is not zero, and x2 elsewhere. With the condition alone, it is nonzero."""
+    if x1 is None and x2 is None:
+        return nonzero(condition)
     condition = as_tensor(condition)
     return ops.where(condition if condition.dtype is _dtypes.bool else ops.to(condition, _dtypes.bool), x1, x2)

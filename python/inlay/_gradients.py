@@ -15,7 +15,6 @@ __all__ = ["enable_grad", "grad", "gradcheck", "hessian", "jacobian", "jvp", "no
 Function = Callable[..., Any]
 
 
-@contextlib.contextmanager
 def grad_mode(enabled: bool) -> Iterator[None]:
     before = _core.exchange_grad_mode(enabled)
     try:
@@ -24,14 +23,16 @@ def grad_mode(enabled: bool) -> Iterator[None]:
         _core.exchange_grad_mode(before)
 
 
-def no_grad() -> Any:
+@contextlib.contextmanager
+def no_grad() -> Iterator[None]:
     """Within this context or decorator, the ops of this thread record nothing, and leaves may be written."""
-    return grad_mode(False)
+    yield from grad_mode(False)
 
 
-def enable_grad() -> Any:
+@contextlib.contextmanager
+def enable_grad() -> Iterator[None]:
     """Undoes a surrounding no_grad."""
-    return grad_mode(True)
+    yield from grad_mode(True)
 
 
 def is_several(given: object) -> bool:
@@ -61,7 +62,7 @@ class GivingSeveral:
 def gradient_function(function: Function) -> Callable[..., Tensor]:
     @functools.wraps(function)
     def gradient(x: ArrayLike, /, *others: Any, **keywords: Any) -> Tensor:
-        return _core.gradient_at(lambda first: function(first, *others, **keywords), x)
+        return _core.gradient_at(lambda first: function(first, *others, **keywords), as_tensor(x))
 
     return gradient
 
@@ -99,7 +100,7 @@ def grad(
         return gradient_function(outputs)
     if callable(outputs) or inputs is None:
         raise TypeError("grad: it takes a function alone, or an output and its inputs")
-    flags = (create_graph, retain_graph, allow_unused, materialize_grads)
+    flags = (bool(create_graph), bool(retain_graph), bool(allow_unused), bool(materialize_grads))
     gradients = _core.gradients_of(as_several(outputs), as_several(inputs), as_several(grad_outputs), *flags)
     return gradients if is_several(inputs) else gradients[0]
 
@@ -114,7 +115,7 @@ def jvp(
 ) -> ValueAndTangent:
     """function(x), and its derivative in the direction dx, in one pass that keeps no history.
 
-    Several arguments, and their tangents, go in tuples. A tangent of None holds its argument still.
+    Several arguments, and their tangents, go in tuples or lists. A tangent of None holds its argument still.
     """
     several = GivingSeveral(function)
     values, tangents = _core.jvp(several, as_several(x), as_several(dx))

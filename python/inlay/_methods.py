@@ -16,7 +16,7 @@ def backward(
 
     Unless it has one element, it needs the gradient with respect to itself.
     """
-    _core.backward(self, gradient, create_graph, retain_graph)
+    _core.backward(self, gradient, bool(create_graph), bool(retain_graph))
 
 
 def requires_grad_(self: Tensor, wanted: bool = True) -> Tensor:
@@ -50,6 +50,14 @@ def fill(self: Tensor, value: ArrayLike) -> None:
 def sort(self: Tensor, axis: int = -1) -> None:
     """Sorts in place."""
     self.copy_(_sorting.sort(self, axis))
+
+
+def set_real(self: Tensor, value: ArrayLike) -> None:
+    ops.real(self)[...] = value
+
+
+def set_imag(self: Tensor, value: ArrayLike) -> None:
+    ops.imag(self)[...] = value
 
 
 def also_for_numpy(reduction: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -88,11 +96,12 @@ MEMBERS: dict[str, Any] = {
     "swapaxes": _numpy_names.swapaxes,
     "take": _manipulation.take,
     "trace": _numpy_names.trace,
+    "numpy": _protocols.to_numpy,
     "to_device": _protocols.to_device,
     "T": property(_numpy_names.transpose),
     "mT": property(_manipulation.matrix_transpose),
-    "real": property(_elementwise.real),
-    "imag": property(_elementwise.imag),
+    "real": property(_elementwise.real, set_real),
+    "imag": property(_elementwise.imag, set_imag),
     "itemsize": property(lambda self: self.dtype.itemsize),
     "nbytes": property(lambda self: self.size * self.dtype.itemsize),
     "__array_namespace__": _protocols.namespace,

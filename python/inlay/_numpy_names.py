@@ -3,19 +3,62 @@
 import itertools
 from typing import Any
 
-from ._arguments import along, as_inexact, as_integers, as_tensor, from_start
+from . import _dtypes
+from ._arguments import along, as_integers, as_tensor, from_start
 from ._core import Tensor, ops
+from ._creation import eye
 from ._manipulation import concat
 from ._reductions import cumulative_prod, cumulative_sum, sum
 from ._sorting import first_places
-from ._types import ArrayLike, DTypeLike, Sizes
+from ._types import ArrayLike, Arrays, DTypeLike, Real, Sizes
 
 __all__ = [
-    "array_equal", "concatenate", "copy", "cumprod", "cumsum", "diagonal", "histogram", "median", "nanmedian", "ravel",
-    "split", "swapaxes", "trace", "transpose", "unique",
+    "absolute", "append", "arccos", "arccosh", "arcsin", "arcsinh", "arctan", "arctan2", "arctanh", "argwhere",
+    "array_equal", "bool_", "column_stack", "concatenate", "copy", "cumprod", "cumsum", "diag", "diagonal",
+    "flatnonzero", "hstack", "identity", "mod", "nan_to_num", "power", "ravel", "split", "swapaxes", "trace",
+    "transpose", "unique", "vstack",
 ]  # fmt: skip
 
-array_equal, concatenate, copy = ops.equal, concat, ops.clone
+absolute, mod, power, bool_ = ops.abs, ops.remainder, ops.pow, _dtypes.bool
+arccos, arcsin, arctan, arctan2 = ops.acos, ops.asin, ops.atan, ops.atan2
+arccosh, arcsinh, arctanh = ops.acosh, ops.asinh, ops.atanh
+argwhere, array_equal, concatenate, copy = ops.nonzero, ops.equal, concat, ops.clone
+
+
+def identity(n: int, dtype: DTypeLike | None = None) -> Tensor:
+    """The identity matrix."""
+    return eye(n, dtype=dtype)
+
+
+def nan_to_num(x: ArrayLike, /, *, nan: Real = 0.0, posinf: Real | None = None, neginf: Real | None = None) -> Tensor:
+    """A copy with NaN and each infinity replaced: the latter by default with the nearest finite number."""
+    return ops.nan_to_num(x, nan, posinf, neginf)
+
+
+def flatnonzero(x: ArrayLike, /) -> Tensor:
+    """The places of the non-zero elements in the flat tensor."""
+    return ravel(ops.nonzero(ravel(x)))
+
+
+def append(x: ArrayLike, values: ArrayLike, /, axis: int | None = None) -> Tensor:
+    """Joins two arrays: flat, or along an axis."""
+    return concat([x, values], axis)
+
+
+def hstack(arrays: Arrays, /) -> Tensor:
+    """Joins vectors end to end, or other arrays along their second axis."""
+    parts = [x if x.ndim > 0 else x[None] for x in map(as_tensor, arrays)]
+    return ops.cat(parts, 1 if parts and parts[0].ndim > 1 else 0)
+
+
+def vstack(arrays: Arrays, /) -> Tensor:
+    """Joins arrays along their first axis. A vector counts as a row."""
+    return ops.cat([x if x.ndim > 1 else ravel(x)[None] for x in map(as_tensor, arrays)], 0)
+
+
+def column_stack(arrays: Arrays, /) -> Tensor:
+    """Joins arrays along their second axis. A vector counts as a column."""
+    return ops.cat([x if x.ndim > 1 else ravel(x)[:, None] for x in map(as_tensor, arrays)], 1)
 
 
 def ravel(x: ArrayLike, /) -> Tensor:
@@ -37,6 +80,11 @@ def swapaxes(x: ArrayLike, /, axis1: int, axis2: int) -> Tensor:
 def diagonal(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
     """A view without two axes, and with their diagonal as the last."""
     return ops.diagonal(x, offset, axis1, axis2)
+
+
+def diag(x: ArrayLike, /, k: int = 0) -> Tensor:
+    """A matrix with this vector on a diagonal, or a copy of a diagonal of this matrix."""
+    return ops.diag(x, k)
 
 
 def trace(x: ArrayLike, /, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Tensor:
@@ -68,16 +116,6 @@ def cumprod(x: ArrayLike, /, axis: int | None = None, dtype: DTypeLike | None = 
     return cumulative_prod(x, axis=axis, dtype=dtype)
 
 
-def median(x: ArrayLike, /, axis: Sizes | None = None, *, keepdims: bool = False) -> Tensor:
-    """The middle value, or the mean of the middle two."""
-    return ops.quantile(as_inexact(x), 0.5, axis, keepdims, "midpoint")
-
-
-def nanmedian(x: ArrayLike, /, axis: Sizes | None = None, *, keepdims: bool = False) -> Tensor:
-    """The median of all but the NaNs."""
-    return ops.nanquantile(as_inexact(x), 0.5, axis, keepdims, "midpoint")
-
-
 def unique(
     x: ArrayLike,
     /,
@@ -92,18 +130,3 @@ def unique(
     more += [inverse] if return_inverse else []
     more += [counts] if return_counts else []
     return (values, *more) if more else values
-
-
-def histogram(
-    x: ArrayLike,
-    /,
-    bins: int | ArrayLike = 10,
-    range: tuple[float, float] | None = None,
-    density: bool = False,
-    weights: ArrayLike | None = None,
-) -> tuple[Tensor, Tensor]:
-    """The counts in so many equal bins, or between the given edges; and those edges."""
-    x = as_inexact(x)
-    weights = None if weights is None else ops.to(weights, x.dtype)
-    counts, edges = ops.histogram(x, bins if isinstance(bins, int) else ops.to(bins, x.dtype), range, weights, density)
-    return (counts if density or weights is not None else ops.to(counts, "int64")), edges

@@ -4,12 +4,13 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from . import _core
+from . import _core, _dtypes
 from ._core import Tensor, ops
 from ._creation import converted
 from ._types import ArrayLike, DeviceLike
 
 API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+NOT_IN_NUMPY = frozenset([_dtypes.int4, _dtypes.float8_e4m3fn, _dtypes.float8_e5m2, _dtypes.bfloat16])
 
 
 def namespace(self: Tensor, /, *, api_version: str | None = None) -> Any:
@@ -47,7 +48,7 @@ def as_complex(self: Tensor) -> complex:
 
 
 def formatted(self: Tensor, specification: str) -> str:
-    if self.ndim == 0 and specification:
+    if self.ndim == 0:
         return format(self.item(), specification)
     return object.__format__(self, specification)
 
@@ -71,8 +72,8 @@ def multiply_in_place(self: Tensor, matrix: ArrayLike) -> Tensor:
 
 
 def deep_copy(self: Tensor, memo: object) -> Tensor:
-    """The copy of a leaf is a leaf of its own."""
-    return self.detach().clone().requires_grad_(self.requires_grad) if self.is_leaf else self.clone()
+    """The copy of a leaf that requires a gradient is a leaf of its own. Any other keeps its history and its tangent."""
+    return self.detach().clone().requires_grad_() if self.is_leaf and self.requires_grad else self.clone()
 
 
 def recipe(self: Tensor) -> tuple[Any, ...]:
@@ -115,6 +116,9 @@ class LoanToNumPy:
 
 
 def to_numpy(self: Tensor, dtype: Any = None, copy: bool | None = None) -> Any:
+    """An array of NumPy's, on the same memory unless a cast or `copy` asks for its own."""
+    if self.dtype in NOT_IN_NUMPY:
+        raise TypeError(f"NumPy has no dtype {self.dtype}; cast the tensor first, with astype()")
     return _core.to_numpy(LoanToNumPy(self), dtype, copy)
 
 

@@ -126,6 +126,7 @@ bool is_foreign_array(nb::handle object) {
 }
 
 Elements borrow_by_dlpack(nb::handle array) {
+  if (!nb::hasattr(array, "__dlpack__")) refuse_type("an array that has __dlpack__", array);
   auto [tensor, is_copy] = detail::python::borrow(array.ptr(), [] { has_untold_writes = true; });
   return {is_copy ? tensor.clone(nowhere) : tensor, is_copy};
 }

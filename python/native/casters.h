@@ -29,6 +29,9 @@ struct ReducedAxes {
   bool are_none;
 };
 
+// The axes of a Fourier transform, where C++ would read () as every axis too.
+struct SomeAxes : Axes {};
+
 inline bool is_anything(nb::handle /*object*/) { return true; }
 inline bool is_no_device(nb::handle object) { return !is_device(object); }
 inline bool is_array_or_none(nb::handle object) { return is_array_like(object) || object.is_none(); }
@@ -46,6 +49,12 @@ inline ReducedAxes to_reduced_axes(nb::handle given) {
   const Axes axes = to_axes(given);
   const bool are_none = axes.empty() && !given.is_none();
   return {are_none ? Axes(-1) : axes, are_none};
+}
+
+inline SomeAxes to_some_axes(nb::handle given) {
+  const ReducedAxes wanted = to_reduced_axes(given);
+  if (wanted.are_none) throw Error("the axes of a Fourier transform cannot be empty; None means all of them");
+  return {wanted.axes};
 }
 
 inline nn::Padding to_padding(nb::handle padding) {
@@ -103,6 +112,7 @@ INLAY_CASTER(std::vector<double>, ip::to_doubles);
 INLAY_CASTER(inlay::Shape, ip::to_shape);
 INLAY_CASTER(inlay::Axes, ip::to_axes);
 INLAY_CASTER(ip::ReducedAxes, ip::to_reduced_axes);
+INLAY_CASTER(ip::SomeAxes, ip::to_some_axes);
 INLAY_CASTER(inlay::nn::Padding, ip::to_padding);
 INLAY_CASTER(inlay::Key, ip::to_key);
 INLAY_CASTER(inlay::DType, ip::to_dtype, ip::is_no_device);

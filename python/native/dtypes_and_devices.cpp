@@ -16,7 +16,7 @@ struct DeviceObject {
   Device device;
 };
 
-// There is one object for each dtype, so they compare by identity.
+// There is one object for each dtype, so it may be hashed by its address.
 std::array<nb::handle, std::size(detail::dtype_table)> dtype_objects;
 
 DType dtype_named(const std::string& name) {
@@ -35,15 +35,29 @@ std::string text_in(nb::handle text) {
   return bytes;
 }
 
+// As in NumPy, a dtype equals whatever names it.
+bool is_named_by(const DTypeObject& self, nb::handle other) {
+  try {
+    return self.dtype == to_dtype(other);
+  } catch (const DTypeError&) {
+    return false;
+  } catch (const nb::python_error& error) {
+    if (!error.matches(PyExc_TypeError)) throw;
+    return false;
+  }
+}
+
 void define_dtypes(nb::module_& module) {
   const auto name = [](const DTypeObject& self) { return dtype_name(self.dtype); };
   nb::class_<DTypeObject>(module, "DType", nb::is_final(), "The type of a tensor's elements.")
       .def_prop_ro("name", name)
       .def_prop_ro("itemsize", [](const DTypeObject& self) { return element_size(self.dtype); })
+      .def("__eq__", is_named_by, nb::arg().none())
       .def("__reduce__", name)
       .def("__str__", name)
       .def("__repr__", [](const DTypeObject& self) { return std::string("inlay.") + dtype_name(self.dtype); })
       .attr("__module__") = "inlay";
+  nb::type<DTypeObject>().attr("__hash__") = nb::handle(&PyBaseObject_Type).attr("__hash__");
   for (size_t row = 0; row < dtype_objects.size(); ++row)
     dtype_objects[row] = nb::cast(DTypeObject{static_cast<DType>(row)}).release();
   module.def("as_dtype", [](nb::handle dtype) { return to_python(to_dtype(dtype)); });

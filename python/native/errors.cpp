@@ -1,7 +1,9 @@
 #include "errors.h"
 
+#include <cstring>
 #include <new>
 #include <stdexcept>
+#include <utility>
 
 namespace inlay::python {
 namespace {
@@ -10,9 +12,26 @@ namespace {
 // the first, ValueError for the last, and a class that is both for an axis.
 PyObject* indexing_error = nullptr;
 
+// The library's remedies, as C++ spells them and as Python does. They are replaced in this order.
+constexpr std::pair<const char*, const char*> spellings[] = {
+    {"move one with to()", "move one with to_device()"},
+    {" to(bool_)", " astype(bool)"},
+    {" to(", " astype("},
+    {"to_vector", "tolist"},
+    {"NoGrad", "no_grad()"},
+    {"{.retain_graph = true}", "retain_graph=True"},
+    {"{.allow_unused = true}", "allow_unused=True"},
+    {"{.fast = true}", "fast=True"},
+    {", or give it to a CustomFunction as an input", ""},
+    {"undefined: it was never assigned, was moved from, or is a gradient that has not arrived", "None"}};
+
 // A message may quote a path, which need not be UTF-8.
 void set_error(PyObject* type, const std::exception& error) {
-  const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+  nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+  for (const auto& [in_cpp, in_python] : spellings) {
+    if (message.is_valid() && type != PyExc_OSError && std::strstr(error.what(), in_cpp) != nullptr)
+      message = nb::steal(PyObject_CallMethod(message.ptr(), "replace", "ss", in_cpp, in_python));
+  }
   if (message.is_valid()) PyErr_SetObject(type, message.ptr());
 }
 

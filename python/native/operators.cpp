@@ -53,13 +53,24 @@ bool replace_read(Tensor& read, Binary op, const Operand& value) {
   return true;
 }
 
+// A 0-d value of a wider dtype gets an axis, so that C++ computes in that dtype, and rounds only the result.
+void keep_precision(const Tensor& target, Operand& value) {
+  const Tensor* both[] = {&target, &value.tensor()};
+  const std::optional<DType> common = common_dtype(Promoting::with_0d_tensors, both);
+  if (!common || *common == target.dtype() || target.dim() == 0 || value.tensor().dim() > 0) return;
+  value = value.tensor().to(target.device(), nowhere).unsqueeze(0, nowhere);
+}
+
 PyObject* update(Binary op, InPlace in_place, PyObject* self, PyObject* right) {
   return guarded([&] {
     if (!is_array_like(right)) return not_implemented();
     Operand value = to_written_value(right, *tensor_in(self));
     if (!replace_read(*tensor_in(self), op, value)) {
       const Tensor target = *tensor_in(self);
-      run(are_small(target, value), [&] { (target.*in_place)(std::move(value), nowhere); });
+      run(are_small(target, value), [&] {
+        keep_precision(target, value);
+        (target.*in_place)(std::move(value), nowhere);
+      });
     }
     return nb::borrow(self);
   });

@@ -11,10 +11,11 @@ namespace {
 constexpr detail::Frame in_reading = {"__getitem__", nullptr};
 constexpr detail::Frame in_assigning = {"__setitem__", nullptr};
 
-// An array has __index__ too.
+// An array has __index__ too, but unlike NumPy's int64 and its kin it also has __len__.
 bool is_position(nb::handle item) {
   if (PyLong_Check(item.ptr())) return !PyBool_Check(item.ptr());
-  return PyIndex_Check(item.ptr()) != 0 && !PyMapping_Check(item.ptr());
+  if (tensor_in(item) != nullptr || PyIndex_Check(item.ptr()) == 0) return false;
+  return !nb::hasattr(item, "__len__") && !detail::python::is_instance(item.ptr(), "numpy", "bool_");
 }
 
 bool is_basic(nb::handle item) {
@@ -84,7 +85,8 @@ int set_item(PyObject* self, PyObject* given, PyObject* value) {
     if (value == nullptr) throw Error("elements of a tensor cannot be deleted");
     const Tensor target = *tensor_in(self);
     if (detail::is_picked(target) && is_temporary(self))
-      throw Error("this would write to a temporary copy, and be lost; put all the indices in one key, or name the copy");
+      throw Error(
+          "this would write to a temporary copy, and be lost; put all the indices in one key, or name the copy");
     const bool is_short = are_small(target);
     Tensor* mask = is_short ? nullptr : lazy_temporary_in(given);
     Key key = mask != nullptr ? Key(std::move(*mask), nowhere, in_assigning) : key_in(given, in_assigning);

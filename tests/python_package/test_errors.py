@@ -35,6 +35,37 @@ def test_a_message_has_the_values_and_no_line_of_cpp():
         xp.zeros(2)[5]
 
 
+@pytest.mark.parametrize(
+    ("statement", "remedy"),
+    [
+        ("w += 1", r"under no_grad\(\)"),
+        ("y = (w * w).sum(); y.backward(); y.backward()", "retain_graph=True"),
+        ("w.item()", "use tolist$"),
+        ("w + xp.ones(2, device='meta')", r"with to_device\(\)"),
+        ("xp.mean(w, dtype=int)", r"astype\(float32\)"),
+        ("xp.ones(2, dtype=xp.bfloat16).numpy()", r"no dtype bfloat16.*astype\(\)"),
+        ("xp.concat([w, None])", "is None$"),
+    ],
+)
+def test_a_remedy_is_spelled_in_python(statement, remedy):
+    with pytest.raises((ValueError, TypeError), match=remedy):
+        exec(statement, {"xp": xp, "w": xp.ones(2, requires_grad=True)})
+
+
+def test_objects_with_protocols_of_their_own():
+    class Two:
+        def __index__(self):
+            return 2
+
+    class NoArray:
+        def __array__(self):
+            return 3
+
+    assert xp.zeros(Two()).shape == (2,) and int(xp.arange(3)[Two()]) == 2
+    with pytest.raises(TypeError, match="not int"):
+        xp.asarray(NoArray())
+
+
 def test_lists_that_have_no_end():
     circle = []
     circle.append(circle)

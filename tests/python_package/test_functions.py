@@ -57,6 +57,19 @@ std(a, correction=0.5); var(a, axis=0, ddof=1); count_nonzero(i, axis=0, keepdim
 cumulative_sum(a, axis=1, include_initial=True); cumulative_prod(v, include_initial=True); diff(a, n=2)
 diff(v, prepend=0.5); median(v); median(i, axis=1); nanmedian(gaps); quantile(a, 0.3, axis=1); trace(c, 0, 1, 2)
 """
+STATISTICS = """
+cov(a); cov(v, v**2); cov(a, rowvar=False, bias=True); cov(i, a, ddof=2); cov(v); cov(a, aweights=[1, 2, 3, 4])
+cov(a, fweights=[1, 2, 3, 4]); corrcoef(v, v**2); corrcoef(a, None, False); quantile(i, 0.5); quantile(a, [0, 1], 1)
+quantile(v, 0.3, method="lower"); nanquantile(gaps, [0.3]); percentile(a, [25, 50], axis=0); percentile(i, 10)
+nanmean(i); nansum(u); nansum(gaps, 0, int32); nanmean(gaps, None, float32) > 1; amax(a, 1); ptp(a, axis=0)
+trapezoid(a, dx=0.5, axis=0); trapezoid(v, arange(6) ** 2); trapezoid(i); histogram(v, asarray(3)); histogram([], 2)
+"""
+SPELLINGS = """
+where(i > 0); argwhere(i); flatnonzero(i); hstack([v, v[0]]); hstack([a, i]); vstack([v, v]); vstack([a, a[0]])
+column_stack([v, v]); column_stack([a, a[:, 0]]); append(a, 1); append(a, a, axis=0); identity(2, int); diag(v, k=1)
+diag(a, k=-1); nan_to_num(gaps, nan=7); arctan2(a, i); power(i, 2); mod(i, 3); absolute(z); zeros(2, bool_)
+linspace(-1, 0, 3, dtype=int); clip(i > 0, 2, 3); arange(v[0], v[0] + 1, 0.3)
+"""
 ORDER = """
 sort(a); sort(big); argsort(v); nonzero(i); searchsorted(sort(v), a, side="right"); isin(i, asarray([0, 1]))
 searchsorted(v, 0.0, sorter=argsort(v)); sort(unique_values(gaps)); unique_all(gaps); unique_counts(i)
@@ -81,7 +94,8 @@ a.take([1, 2], axis=1); v.repeat(2); a.diagonal(); a.trace(); a.swapaxes(0, 1); 
 """
 EXPRESSIONS = [
     expression.strip()
-    for line in (CREATION + PROMOTION + SHAPES + REDUCTIONS + ORDER + PRODUCTS + METHODS).splitlines()
+    for group in (CREATION, PROMOTION, SHAPES, REDUCTIONS, STATISTICS, SPELLINGS, ORDER, PRODUCTS, METHODS)
+    for line in group.splitlines()
     for expression in filter(None, line.split(";"))
 ]
 
@@ -124,6 +138,18 @@ def test_questions_about_dtypes():
     assert list(xp.__array_namespace_info__().dtypes(kind="real floating")) == ["float32", "float64"]
 
 
+def test_a_dtype_equals_whatever_names_it():
+    assert all(xp.float64 == name for name in (float, "float64", np.float64, np.dtype("f8"))) and xp.bool in {xp.bool}
+    assert all(xp.float64 != other for other in (int, np.float32, xp.float32, "f99", str, None, 3))
+    assert xp.finfo(np.ones(1, np.float32)).bits == 32
+
+
+def test_a_fourier_transform_does_not_take_no_axes_for_all():
+    for transform in (xp.fft.fftn, xp.fft.ifft2, xp.fft.fftshift):
+        with pytest.raises(ValueError, match="empty"):
+            transform(xp.ones((2, 2)), axes=())
+
+
 def test_a_tensor_serves_as_pythons_values():
     t = xp.asarray([[1.5, 2], [3, 4]])
     assert [row.tolist() for row in reversed(t)] == [[3, 4], [1.5, 2]] and len(t) == 2 and 3 in t and 5 not in t
@@ -135,6 +161,7 @@ def test_a_tensor_serves_as_pythons_values():
         2,
     )
     assert "abc"[xp.asarray(1)] == "b" and repr(t[1]) == "tensor([3., 4.])" and (t == None) is False  # noqa: E711
+    assert f"{t[0, 0]} {t[1]}" == "1.5 tensor([3., 4.])" and np.shares_memory(t.numpy(), t)
     assert np.sum(t, axis=0).tolist() == [4.5, 6] and (t.size, t.ndim, t.nbytes) == (4, 2, 32)
 
 

@@ -1,5 +1,6 @@
 """Autograd and the transforms, from Python."""
 
+import copy
 import threading
 
 import pytest
@@ -39,6 +40,20 @@ def test_creation_keeps_the_gradient():
     assert [float(xp.grad(one.sum(), x)) for one in made] == [1, 3, 1.5, 1, 1]
     with pytest.raises(TypeError, match="detach"):
         xp.var(xp.ones(3), correction=x)
+
+
+@pytest.mark.parametrize(
+    ("function", "slope"),
+    [
+        (lambda x: xp.arange(x, 3).sum(), 2),
+        (lambda x: xp.arange(0, 3, x).sum(), 3),
+        (lambda x: xp.trapezoid(xp.ones(5), dx=x), 4),
+        (copy.copy, 1),
+        (copy.deepcopy, 1),
+    ],
+)
+def test_no_derivative_is_dropped(function, slope):
+    assert float(xp.grad(function)(1.0)) == float(xp.jvp(function, 1.0, 1.0).tangent) == slope
 
 
 def test_asarray_does_not_change_its_argument():

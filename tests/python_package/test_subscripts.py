@@ -70,6 +70,32 @@ def test_one_element_is_a_copy_and_other_basic_keys_are_views():
     assert t.tolist() == [2, 1, 4] and t[[]].shape == (0,)
 
 
+def test_an_integer_of_numpys_gives_a_view_and_its_bool_is_no_integer():
+    t = xp.zeros((2, 2))
+    for place in np.arange(2):
+        row = t[place]
+        row += place
+        t[place][0] = 5
+    assert t.tolist() == [[5, 0], [5, 1]] and t[np.True_].shape == (1, 2, 2)
+
+
+def test_the_parts_of_complex_numbers_can_be_assigned():
+    z = xp.asarray([1 + 2j])
+    z.real += 1
+    z.imag = 7
+    assert z.tolist() == [2 + 7j]
+
+
+@pytest.mark.parametrize("size", [1, 5000])
+@pytest.mark.parametrize("target", ["t", "t[t > 0]", "t[0, ...]"])
+@pytest.mark.parametrize("change", ["*= xp.asarray(1e50)", "-= xp.asarray(1e-30)"])
+def test_compound_assignment_computes_in_the_dtype_of_a_0d_value(change, target, size):
+    ours, theirs = (library.full(size, 1e-30, dtype=library.float32) for library in (xp, np))
+    exec(f"{target} {change}", {"t": ours, "xp": xp})
+    exec(f"{target} {change}", {"t": theirs, "xp": np})
+    assert ours.tolist() == theirs.tolist()
+
+
 def test_a_named_read_is_a_copy_under_compound_assignment():
     t = xp.arange(5000.0)
     picked = alias = t[t < 2]

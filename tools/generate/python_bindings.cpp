@@ -24,6 +24,7 @@ std::string bound_type(const Op& op, const Parameter& parameter) {
                                                          {"Approximate", "std::string_view"},
                                                          {"LossReduction", "std::string_view"}};
   if (has_reduced_axes(op, parameter)) return "ReducedAxes";
+  if (op.space == "fft" && parameter.type == "Axes") return "SomeAxes";
   return own.contains(parameter.type) ? own.at(parameter.type) : value_type(parameter.type);
 }
 

@@ -11,10 +11,11 @@ namespace {
 
 // The standard or NumPy gives each of these names other arguments or another meaning, so python/inlay spells it.
 const Lines spelled_in_python = split(
-    "all any arange argmax argmin argsort conj count_nonzero cross cumprod cumsum diagonal diff dot einsum equal "
-    "eye flatten flip full full_like histogram imag isin linspace max mean median meshgrid min nanmedian nonzero "
-    "prod real repeat reshape roll searchsorted select sort split squeeze stack std sum take tensordot tile to "
-    "trace transpose tril triu unique var view where linalg.cross linalg.eig linalg.eigh linalg.eigvals "
+    "all amax amin any arange argmax argmin argsort conj corrcoef count_nonzero cov cross cumprod cumsum diag "
+    "diagonal diff dot einsum equal eye flatten flip full full_like histogram imag isin linspace max mean median "
+    "meshgrid min nan_to_num nanmean nanmedian nanquantile nansum nonzero prod quantile real repeat reshape roll "
+    "searchsorted select sort split squeeze stack std sum take tensordot tile to trace transpose trapezoid tril "
+    "triu unique var view where linalg.cross linalg.eig linalg.eigh linalg.eigvals "
     "linalg.eigvalsh linalg.inv linalg.lstsq linalg.matrix_norm linalg.matrix_rank linalg.norm linalg.pinv "
     "linalg.qr linalg.solve linalg.svd linalg.svdvals linalg.vector_norm",
     " ");
