@@ -15,6 +15,8 @@ bool is_small(const Tensor& tensor);
 bool is_pending(const Tensor& tensor);
 // Whether it is the copy that an advanced subscript gave.
 bool is_picked(const Tensor& tensor);
+// Whether jvp or vmap follows it, so that its elements are not all that it holds.
+bool is_transformed(const Tensor& tensor);
 
 // For a language whose scopes need not nest, as NoGrad's must. It gives this thread's setting as it was.
 bool exchange_grad_mode(bool enabled);

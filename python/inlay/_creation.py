@@ -42,10 +42,12 @@ def asarray(
     copy: bool | None = None,
     requires_grad: bool = False,
 ) -> Tensor:
-    """A tensor of a number, nested sequences or any array. Unless `copy` is True, it shares memory where it can."""
+    """A tensor of a number, nested sequences or any array. By default it shares memory, unless it is a new leaf."""
     x, is_new = (obj, False) if type(obj) is Tensor else _core.elements_of(obj, dtype)
-    x = converted("asarray", x, is_new, dtype, device, copy)
-    return as_leaf(x.detach(), True) if requires_grad and not x.requires_grad else x
+    if not requires_grad or x.requires_grad:
+        return converted("asarray", x, is_new, dtype, device, copy)
+    x = converted("asarray", x, is_new, dtype, device, True if copy is None else copy)
+    return as_leaf(x.detach() if copy is False else x, True)
 
 
 def array(

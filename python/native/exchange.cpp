@@ -18,6 +18,7 @@ nb::object lend(Tensor tensor, bool is_for_numpy, const nb::tuple& arguments, co
 }
 
 nb::bytes to_bytes(Tensor tensor) {
+  if (detail::is_transformed(tensor)) throw DTypeError("a pickle cannot hold a tensor that jvp or vmap follows");
   const Tensor on_host = run_long([&] { return tensor.detach().to(Device(), nowhere).contiguous(nowhere); });
   const void* elements = run_long([&] { return on_host.data<const void>(nowhere); });
   return nb::bytes(elements, on_host.numel() * element_size(on_host.dtype()));

@@ -57,8 +57,8 @@ Scalar to_scalar(nb::handle number) {
   if (PyComplex_Check(given)) return std::complex(PyComplex_RealAsDouble(given), PyComplex_ImagAsDouble(given));
   const Tensor array = to_tensor(number);
   if (array.dim() != 0) refuse_type("one number", number);
-  if (array.requires_grad())
-    throw DTypeError("this argument is a plain number, and would drop the tensor's gradient; pass its detach()");
+  if (array.requires_grad() || detail::is_transformed(array))
+    throw DTypeError("this argument is a plain number, and would drop the tensor's derivatives; pass its detach()");
   return to_scalar(item(array));
 }
 

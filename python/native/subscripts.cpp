@@ -11,10 +11,17 @@ namespace {
 constexpr detail::Frame in_reading = {"__getitem__", nullptr};
 constexpr detail::Frame in_assigning = {"__setitem__", nullptr};
 
+// Where NumPy's argmax, or a loop over its array, gives an integer, ours gives such a tensor.
+bool is_one_integer(const Tensor& tensor) {
+  return is_integer(tensor.dtype()) && tensor.dim() == 0 && tensor.device() == Device() &&
+         !detail::is_transformed(tensor);
+}
+
 // An array has __index__ too, but unlike NumPy's int64 and its kin it also has __len__.
 bool is_position(nb::handle item) {
   if (PyLong_Check(item.ptr())) return !PyBool_Check(item.ptr());
-  if (tensor_in(item) != nullptr || PyIndex_Check(item.ptr()) == 0) return false;
+  if (const Tensor* tensor = tensor_in(item)) return is_one_integer(*tensor);
+  if (PyIndex_Check(item.ptr()) == 0) return false;
   return !nb::hasattr(item, "__len__") && !detail::python::is_instance(item.ptr(), "numpy", "bool_");
 }
 
@@ -37,8 +44,8 @@ int64_t position_in(nb::handle number, PyObject* if_too_large) {
 Bound to_bound(nb::handle bound) { return bound.is_none() ? Bound() : Bound(position_in(bound, nullptr)); }
 
 Index to_index(nb::handle item) {
-  if (const Tensor* tensor = tensor_in(item)) return *tensor;
   if (is_position(item)) return position_in(item, PyExc_IndexError);
+  if (const Tensor* tensor = tensor_in(item)) return *tensor;
   if (PySlice_Check(item.ptr())) {
     const auto* slice = reinterpret_cast<PySliceObject*>(item.ptr());
     return Slice(to_bound(slice->start), to_bound(slice->stop), to_bound(slice->step));

@@ -19,6 +19,8 @@ bool is_pending(const Tensor& tensor) { return core::if_lazy(tensor) != nullptr 
 
 bool is_picked(const Tensor& tensor) { return core::is_a_read(tensor); }
 
+bool is_transformed(const Tensor& tensor) { return core::has_proxy(tensor); }
+
 bool exchange_grad_mode(bool enabled) { return std::exchange(core::thread_state.grad, enabled); }
 
 }  // namespace inlay::detail

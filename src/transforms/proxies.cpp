@@ -314,12 +314,16 @@ void prepare_target(Level& level, const Tensor& target) {
   Proxy& proxy = *t.storage->proxy();
   if (!proxy.is_own && proxy.is_detached)
     fail("within vmap, a write through this detach() would be lost; write to the tensor itself, under NoGrad");
-  if (!proxy.is_own) {
-    proxy.value = proxy.value.clone();
-    if (proxy.tangent.defined()) proxy.tangent = proxy.tangent.clone();
-    proxy.is_own = true;
-  }
+  make_own(proxy);
   proxy.is_written = true;
+}
+
+void make_own(Proxy& proxy) {
+  if (proxy.is_own) return;
+  const EnableGrad with_its_history;
+  proxy.value = proxy.value.clone();
+  if (proxy.tangent.defined()) proxy.tangent = proxy.tangent.clone();
+  proxy.is_own = true;
 }
 
 Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memory memory) {

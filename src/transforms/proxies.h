@@ -114,6 +114,9 @@ void prepare_target(Level& level, const Tensor& target);
 using Remake = std::function<Tensor(const Tensor&)>;
 Tensor remade(const Tensor& t, const Remake& value, const Remake& tangent, Memory memory = Memory::shared);
 
+// Has a proxy that shares its value and tangent take copies of them.
+void make_own(Proxy& proxy);
+
 // As clone(), but a large plain tensor that needs no gradient is copied only when, and if, that is needed.
 Tensor lazy_clone(const Tensor& t);
 // Whether no other tensor shows these elements. A lazy value may, since a write to them would complete it first.

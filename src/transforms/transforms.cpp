@@ -37,6 +37,31 @@ Tensor checked_tangent(const Tensor& x, const Tensor& dx, size_t place) {
   return dx.to(x.dtype()).to(x.device());
 }
 
+// An argument of jvp shares the elements of the caller's x and dx, which the function may write by those names. It then
+// takes copies first. See Note [Write barrier].
+class SharedArgument final : public Counted, Reader {
+ public:
+  SharedArgument(const Tensor& argument, const Tensor& shared)
+      : Reader(static_cast<Counted&>(*this)), argument_(impl(argument).storage), shared_(impl(shared).storage) {
+    const std::lock_guard lock(readers_lock);
+    join(*shared_, impl(shared).bytes());
+  }
+  ~SharedArgument() override { unwatch(); }
+
+ private:
+  void evict(Copies& /*copies*/) override {
+    Proxy& proxy = *argument_->proxy();
+    if (&thread_state != thread_) return;  // another thread is writing elsewhere in the storage
+    const OutsideScope outside;
+    const Under under(*proxy.level);
+    make_own(proxy);
+  }
+
+  Ref<Storage> argument_;
+  Ref<Storage> shared_;
+  const ThreadState* thread_ = &thread_state;
+};
+
 // The same elements, which a write leaves as they are.
 Tensor protected_from_writes(const Tensor& t) {
   Level* level = innermost_level({t});
@@ -72,6 +97,13 @@ ValueAndTangent<Tensors> detail::jvp(const TensorsFunction& f, const Tensors& in
     const Under under(level);
     const Tangent tangent = tangents[i].defined() ? given_tangent(checked_tangent(x, tangents[i], i)) : Tangent();
     arguments.push_back(tangent.defined() ? dual(level, x, tangent, Memory::shared) : x.clone());
+  }
+  std::vector<Ref<SharedArgument>> watches;
+  for (const Tensor& argument : arguments) {
+    const Proxy* proxy = is_of(level, argument) ? proxy_of(argument) : nullptr;
+    if (proxy == nullptr) continue;
+    watches.push_back(make_ref<SharedArgument>(argument, proxy->value));
+    watches.push_back(make_ref<SharedArgument>(argument, proxy->tangent));
   }
   const Tensors results = results_of(f, arguments);
 

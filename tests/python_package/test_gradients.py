@@ -1,6 +1,7 @@
 """Autograd and the transforms, from Python."""
 
 import copy
+import pickle
 import threading
 
 import pytest
@@ -54,6 +55,14 @@ def test_creation_keeps_the_gradient():
 )
 def test_no_derivative_is_dropped(function, slope):
     assert float(xp.grad(function)(1.0)) == float(xp.jvp(function, 1.0, 1.0).tangent) == slope
+
+
+def test_a_tangent_is_kept_or_refused():
+    one = xp.ones(())
+    assert float(xp.jvp(lambda x: 3 * xp.asarray(x, requires_grad=True), one, one).tangent) == 3
+    for drops_it in (lambda x: xp.nn.leaky_relu(-one, x), lambda x: pickle.loads(pickle.dumps(x))):
+        with pytest.raises(TypeError):
+            xp.jvp(drops_it, one, one)
 
 
 def test_asarray_does_not_change_its_argument():

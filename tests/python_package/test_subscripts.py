@@ -96,6 +96,13 @@ def test_compound_assignment_computes_in_the_dtype_of_a_0d_value(change, target,
     assert ours.tolist() == theirs.tolist()
 
 
+def test_the_result_of_argmax_serves_as_an_integer():
+    m = xp.asarray([[1, 2], [3, 4]])
+    row = m[m[:, 0].argmax()]
+    row[...] = 0
+    assert m.tolist() == [[1, 2], [0, 0]] and xp.vmap(lambda i: m[i])(xp.asarray([1, 0])).tolist() == [[0, 0], [1, 2]]
+
+
 def test_a_named_read_is_a_copy_under_compound_assignment():
     t = xp.arange(5000.0)
     picked = alias = t[t < 2]
