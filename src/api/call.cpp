@@ -38,6 +38,12 @@ bool has_a_read(const Argument& argument) {
   return tensor != nullptr && is_a_read(*tensor);
 }
 
+bool has_any_read(Arguments arguments) {
+  bool found = false;
+  for (const Argument& argument : arguments) found |= has_a_read(argument);
+  return found;
+}
+
 Flaw worst_flaw_among(Arguments arguments) {
   Flaw worst = Flaw::none;
   const auto note = [&](Input input) { worst = std::max(worst, worst_flaw({&input, 1})); };
@@ -71,7 +77,7 @@ Call::Call(const OpInfo& op, Arguments arguments, Caller caller)
     : op_(op), arguments_(arguments), scope_(op.name, caller) {
   if (op.writes) {
     prepare_write(scope_.is_outermost());
-  } else if (op.kind == OpKind::elementwise && std::ranges::any_of(arguments, has_a_read)) {
+  } else if (op.kind == OpKind::elementwise && has_any_read(arguments)) {
     move_under_mask();
   }
   if (thread_state.anomaly || is_dry_run()) start_watching();
@@ -108,7 +114,7 @@ void Call::prepare_write(bool is_outermost) const {
   }
 }
 
-void Call::move_under_mask() {
+[[gnu::noinline]] void Call::move_under_mask() {
   const auto may_serve = [&](const Argument& argument) {
     if (!has_a_read(argument)) return is_uniform(any_tensor_in(argument));
     return !op_.checks_values || is_floating_point(argument.tensor()->dtype());

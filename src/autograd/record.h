@@ -47,7 +47,8 @@ class RuleNode final : public Base {
 inline bool may_have_edge(std::span<const Input> inputs) {
   bool found = false;
   for (const Input& input : inputs) {
-    if (input.tensor != nullptr) found |= input.tensor->history.base || input.tensor->history.node.load() != nullptr;
+    for (const Impl* t = input.tensor; t != nullptr; t = t->history.base.get())
+      found |= t->history.node.load() != nullptr;
   }
   return found;
 }

@@ -11,13 +11,8 @@ using namespace core;
 
 namespace {
 
-std::string_view trimmed(std::string_view text) {
-  const size_t first = text.find_first_not_of(" \t");
-  if (first == std::string_view::npos) return "";
-  return text.substr(first, text.find_last_not_of(" \t") + 1 - first);
-}
-
-[[noreturn]] void fail_to_parse(std::string_view text) {
+[[noreturn]] void fail_to_parse(std::string_view text, Caller caller) {
+  const Scope scope("subscript", caller, untraced);
   constexpr size_t longest = 60;
   const bool has_comma = text.find(',') != std::string_view::npos;
   fail<IndexError>(R"("{}{}" is not an index; {})", text.substr(0, longest), text.size() > longest ? "..." : "",
@@ -25,33 +20,55 @@ std::string_view trimmed(std::string_view text) {
                              : R"(write an integer, "start:stop:step", "..." or "None")");
 }
 
-Bound parse_bound(std::string_view part, std::string_view whole) {
-  part = trimmed(part);
-  if (part.empty() || part == "None") return None;
-  if (part.starts_with('+') && !part.starts_with("+-")) part.remove_prefix(1);
-  int64_t value = 0;
-  const auto [end, error] = std::from_chars(part.begin(), part.end(), value);
-  if (error == std::errc::invalid_argument || end != part.end()) fail_to_parse(whole);
-  if (error == std::errc()) return value;
-  return part.starts_with('-') ? INT64_MIN : INT64_MAX;  // beyond 64 bits is simply past the end, as in Python
-}
+// Takes words from the front of a text, and the blanks around them.
+class IndexText {
+ public:
+  explicit IndexText(std::string_view text) : rest_(text) { skip(0); }
+
+  bool is_at_end() const { return rest_.empty(); }
+  bool take(std::string_view word) {
+    if (!rest_.starts_with(word)) return false;
+    skip(word.size());
+    return true;
+  }
+  // It takes nothing if there is no number.
+  Bound take_number() {
+    const char* start = rest_.starts_with('+') && !rest_.starts_with("+-") ? rest_.begin() + 1 : rest_.begin();
+    int64_t value = 0;
+    const auto [end, error] = std::from_chars(start, rest_.end(), value);
+    if (error == std::errc::invalid_argument) return None;
+    // Beyond 64 bits is simply past the end, as in Python.
+    if (error != std::errc()) value = *start == '-' ? INT64_MIN : INT64_MAX;
+    skip(end - rest_.begin());
+    return value;
+  }
+  Bound take_bound() { return is_at_end() || rest_[0] == ':' || take("None") ? Bound() : take_number(); }
+
+ private:
+  void skip(size_t length) {
+    rest_.remove_prefix(length);
+    while (!rest_.empty() && (rest_[0] == ' ' || rest_[0] == '\t')) rest_.remove_prefix(1);
+  }
+
+  std::string_view rest_;
+};
+
+bool is_only(IndexText text, std::string_view word) { return text.take(word) && text.is_at_end(); }
 
 Index parse(std::string_view text, Caller caller) {
-  const Scope scope("subscript", caller, untraced);
-  if (trimmed(text) == "...") return Ellipsis;
-  if (trimmed(text) == "None") return None;
-  Bound bounds[3];
-  size_t count = 0;
-  for (size_t start = 0; start <= text.size(); ++count) {
-    if (count == std::size(bounds)) fail_to_parse(text);
-    const size_t colon = std::min(text.find(':', start), text.size());
-    bounds[count] = parse_bound(text.substr(start, colon - start), text);
-    start = colon + 1;
+  const IndexText whole(text);
+  IndexText rest = whole;
+  const Bound start = rest.take_bound();
+  if (rest.take(":")) {
+    const Bound stop = rest.take_bound();
+    const Bound step = rest.take(":") ? rest.take_bound() : Bound();
+    if (rest.is_at_end()) return Slice(start, stop, step);
+  } else if (start.value && rest.is_at_end()) {
+    return *start.value;
   }
-  if (count > 1) return Slice(bounds[0], bounds[1], bounds[2]);
-  const std::optional<int64_t> position = bounds[0].value;
-  if (!position) fail_to_parse(text);
-  return *position;
+  if (is_only(whole, "...")) return Ellipsis;
+  if (is_only(whole, "None")) return None;
+  fail_to_parse(text, caller);
 }
 
 Tensor from_braces(std::initializer_list<Literal> list, Caller caller) {

@@ -6,6 +6,7 @@
 #include <bit>
 #include <cassert>
 #include <cstring>
+#include <mutex>
 
 #include "kernels/functors.h"
 #include "lazy/unfused.h"
@@ -28,14 +29,18 @@ constexpr Formula::Value unfinished = -1;
 Formula::Formula(const Shape& shape, Device device, Inputs inputs) : Formula(shape, device) {
   for (const Input& input : inputs) {
     const Impl* t = input.tensor;
-    if (t != nullptr && serves_any_device(*t)) t->storage->complete();
-    if (t != nullptr && !serves_any_device(*t)) roots_[root_count_++] = {t, unfinished};
+    if (t == nullptr) continue;
+    if (serves_any_device(*t)) {
+      t->storage->complete();
+    } else {
+      roots_.emplace_back(t, unfinished);
+    }
   }
   take_in_roots(Goal::use);
 }
 
 Formula::Formula(const Array& lazy) : Formula(lazy.shape(), lazy.device()) {
-  roots_[root_count_++] = {&lazy, unfinished};
+  roots_.emplace_back(&lazy, unfinished);
   take_in_roots(Goal::completion);
 }
 
@@ -43,27 +48,31 @@ bool Formula::are_the_same(const Array& a, const Array& b) {
   if (a.is_same_as(b)) return true;
   if (a.shape() != b.shape() || a.device() != b.device()) return false;
   Formula formula(a.shape(), a.device());
-  formula.roots_[0] = {&a, unfinished};
-  formula.roots_[1] = {&b, unfinished};
-  formula.root_count_ = 2;
+  formula.roots_.emplace_back(&a, unfinished);
+  formula.roots_.emplace_back(&b, unfinished);
   return formula.take_in_roots(Goal::comparison) && formula.roots_[0].value == formula.roots_[1].value;
 }
 
 // It takes every lock or none, so no two threads can wait for each other.
 bool Formula::take_in_roots(Goal goal) {
+  const auto take_in_all = [&] {
+    for (Root& root : roots_) {
+      root.value = take_in_root(*root.array);
+      if (root.value == unfinished) return false;
+    }
+    return true;
+  };
   while (true) {
-    step_count_ = array_count_ = 0;
-    const auto take_in_root = [&](Root& root) {
-      root.value = take_in(*root.array, true).value_or(unfinished);
-      return root.value != unfinished;
-    };
-    if (std::ranges::all_of(std::span(roots_, root_count_), take_in_root)) {
+    if (take_in_all()) {
       Lazy* kept = first_to_keep(goal);
       if (kept == nullptr) return true;
-      in_the_way_ = kept->storage_;
+      give_up(kept);
     }
     const Ref<Storage> in_the_way = std::move(in_the_way_);
     unlock();
+    steps_.clear();
+    arrays_.clear();
+    constants_ = 0;
     if (!in_the_way) {
       sched_yield();  // another thread has one of the locks
     } else if (goal == Goal::comparison) {
@@ -74,33 +83,35 @@ bool Formula::take_in_roots(Goal goal) {
   }
 }
 
-std::optional<Formula::Value> Formula::take_in(const Array& array, bool is_root) {
-  const auto give_up = [&](Lazy* lazy) -> std::optional<Value> {
-    in_the_way_ = lazy->storage_;
-    return std::nullopt;
-  };
-  const bool is_full = step_count_ + spare_steps >= kernels::max_steps || taken_count_ == std::size(taken_);
-  Lazy* lazy = array.storage->lazy();
-  if (lazy == nullptr) {
-    const auto is_it = [&](const Array* known) { return known->is_same_as(array); };
-    const bool has_room = array_count_ + spare_arrays < kernels::max_inputs || std::ranges::any_of(arrays(), is_it);
-    return !is_full && has_room ? read(array) : give_up(largest_taken());
-  }
-  if (!lazy->is_all_of(array) || array.shape() != *shape_ || lazy->device_ != device_) return give_up(lazy);
+[[gnu::cold]] Formula::Value Formula::give_up(Lazy* in_the_way) {
+  in_the_way_ = in_the_way->storage_;
+  return unfinished;
+}
 
-  Taken* taken = std::ranges::find(taken_, taken_ + taken_count_, lazy, &Taken::lazy);
-  if (taken == taken_ + taken_count_) {
-    if (is_full) return give_up(largest_taken());
-    if (!lazy->lock_.try_lock()) return std::nullopt;
+bool Formula::has_room_for(size_t steps) const { return steps_.size() + steps + spare_steps <= kernels::max_steps; }
+
+Formula::Value Formula::take_in_root(const Array& array) {
+  Lazy* lazy = array.storage->lazy();
+  if (lazy != nullptr && !lazy->lines_up(array, *shape_, device_)) return give_up(lazy);
+  return take_in(array, true);
+}
+
+Formula::Value Formula::take_in(const Array& array, bool is_root) {
+  Lazy* lazy = array.storage->lazy();
+  if (lazy == nullptr) return take_in_elements(array);
+  assert(lazy->lines_up(array, *shape_, device_));
+
+  Taken* taken = std::ranges::find(taken_, lazy, &Taken::lazy);
+  if (taken == taken_.end()) {
+    if (!has_room_for(1) || taken_.is_full()) return give_up(largest_taken());
+    if (!lazy->lock_.try_lock()) return unfinished;
     if (!array.is_lazy()) {  // another thread has just completed it
       lazy->lock_.unlock();
-      return std::nullopt;
+      return unfinished;
     }
-    if (taken_count_++ == 0) ++thread_state.lazy_locks;
-    *taken = {lazy, unfinished, 0, false, false};
-    const std::optional<Value> value = take_in_operands(*lazy);
-    if (!value) return std::nullopt;
-    taken->value = *value;
+    if (taken_.empty()) ++thread_state.lazy_locks;
+    taken_.emplace_back(lazy, unfinished, 0, false, false);
+    taken->value = take_in_step(*lazy);
   }
   if (is_root) {
     taken->is_root = true;
@@ -110,25 +121,26 @@ std::optional<Formula::Value> Formula::take_in(const Array& array, bool is_root)
   return taken->value;
 }
 
-std::optional<Formula::Value> Formula::take_in_operands(Lazy& lazy) {
+Formula::Value Formula::take_in_elements(const Array& array) {
+  const size_t place = place_of(array);
+  const bool is_new = place == arrays_.size();
+  const bool has_room = place + spare_arrays < kernels::max_inputs && has_room_for(1);
+  return !is_new || has_room ? read(array, place) : give_up(largest_taken());
+}
+
+Formula::Value Formula::take_in_step(Lazy& lazy) {
   const Step& step = lazy.step_;
-  std::array<Value, kernels::max_arity> values = {};
-  for (int k = 0; k < step.arity; ++k) {
-    const std::optional<Value> value = lazy.operands_[k] ? take_in(lazy.operands_[k].array, false) : 0;
-    if (!value) return std::nullopt;
-    values[k] = *value;
+  Operands values = {};
+  for (const Lazy::Operand& operand : lazy.operands_) {
+    values[operand.place] = take_in(operand.array, false);
+    if (values[operand.place] == unfinished) return unfinished;
   }
-  if (step_count_ + spare_steps + step.arity + 3 > kernels::max_steps) {
-    in_the_way_ = largest_taken()->storage_;
-    return std::nullopt;
-  }
-  for (int k = 0; k < step.arity; ++k) {
-    if (!lazy.operands_[k]) values[k] = constant(lazy.numbers_[k]);
-  }
+  if (!has_room_for(step.arity + 3)) return give_up(largest_taken());
+  for (const Lazy::Number& number : lazy.numbers_) values[number.place] = constant(number.value);
   if (step.kind == Step::Kind::cast) return cast(values[0], step.dtype);
   if (kernels::facts_of(step.op).takes_mask)
     values = {values[0], cast(values[1], step.dtype), cast(values[2], step.dtype)};
-  return map(step.op, step.compute, step.dtype, {values.data(), step.arity});
+  return add_computed(step, values);
 }
 
 // Of those whose steps are all in. In a + (b + (c + ...)) there may be none, and it is then the innermost so far.
@@ -136,8 +148,8 @@ Lazy* Formula::largest_taken() const {
   const auto size_of = [&](const Taken& taken) {
     return taken.value != unfinished ? std::popcount(needs_[taken.value]) : 0;
   };
-  const Taken* largest = std::ranges::max_element(taken_, taken_ + taken_count_, {}, size_of);
-  return largest->value != unfinished ? largest->lazy : taken_[taken_count_ - 1].lazy;
+  const Taken* largest = std::ranges::max_element(taken_, {}, size_of);
+  return largest->value != unfinished ? largest->lazy : taken_.back().lazy;
 }
 
 // The holders that are outside this formula.
@@ -167,7 +179,7 @@ bool Formula::is_cheap(const Taken& taken) const {
 Lazy* Formula::first_to_keep(Goal goal) const {
   constexpr int most_uses = 4;
   if (goal == Goal::comparison) return nullptr;
-  for (const Taken& taken : std::span(taken_, taken_count_)) {
+  for (const Taken& taken : taken_) {
     const Lazy& lazy = *taken.lazy;
     if (taken.is_root && goal == Goal::completion) continue;
     // An op cannot tell whether its own input has a name, but a second use shows it.
@@ -178,96 +190,134 @@ Lazy* Formula::first_to_keep(Goal goal) const {
 }
 
 void Formula::unlock() noexcept {
-  if (taken_count_ > 0) --thread_state.lazy_locks;
-  // Each is kept alive by one before it, or else by the caller.
-  for (; taken_count_ > 0; --taken_count_) taken_[taken_count_ - 1].lazy->lock_.unlock();
+  while (!taken_.empty()) unlock_last();
+}
+
+void Formula::unlock_last() noexcept {
+  taken_.back().lazy->lock_.unlock();
+  taken_.pop_back();
+  if (taken_.empty()) --thread_state.lazy_locks;
 }
 
 void Formula::note_use() {
-  for (const Taken& taken : std::span(taken_, taken_count_)) ++taken.lazy->uses_;
+  for (const Taken& taken : taken_) ++taken.lazy->uses_;
 }
 
 void Formula::end_root() {
+  while (taken_.size() > 1) unlock_last();
   Lazy& root = *taken_[0].lazy;
-  for (; taken_count_ > 1; --taken_count_) taken_[taken_count_ - 1].lazy->lock_.unlock();
+  root.stop_watching();
   root.end_elementwise();
 }
 
 void Formula::stop_watching(const Array& target) {
   StepSet wanted_again = 0;
-  for (const Taken& taken : std::span(taken_, taken_count_)) {
+  for (const Taken& taken : taken_) {
     const int handles = taken.is_root && taken.lazy->is_in_last_use_ ? 1 : 0;
     if (other_holders(taken) > handles) wanted_again |= needs_[taken.value];
   }
-  for (Taken& taken : std::span(taken_, taken_count_)) {
-    taken.is_temporary = (wanted_again >> taken.value & 1) == 0;
+  for (Taken& taken : taken_) taken.is_temporary = (wanted_again >> taken.value & 1) == 0;
+  if (!target.storage->has_readers()) return;
+
+  const std::lock_guard lock(readers_lock);
+  for (const Taken& taken : taken_) {
     if (!taken.is_temporary) continue;
     for (Lazy::Operand& operand : taken.lazy->operands_) {
-      if (operand && operand.array.is_same_as(target)) operand.unwatch();
+      if (operand.array.is_same_as(target)) operand.leave();
     }
   }
 }
 
-// From the inside out, since one that ends lets go of its operands.
 void Formula::end_temporaries() {
-  std::sort(taken_, taken_ + taken_count_,
-            [](const Taken& a, const Taken& b) { return a.lazy->depth_ > b.lazy->depth_; });
-  if (taken_count_ > 0) --thread_state.lazy_locks;
-  for (; taken_count_ > 0; --taken_count_) {
-    const Taken& taken = taken_[taken_count_ - 1];
+  {
+    const std::lock_guard lock(readers_lock);
+    for (const Taken& taken : taken_) {
+      if (taken.is_temporary) taken.lazy->leave_all();
+    }
+  }
+  // From the last, since one that ends lets go of its operands.
+  while (!taken_.empty()) {
+    const Taken& taken = taken_.back();
+    if (taken.is_root) taken.lazy->is_in_last_use_ = false;
     if (taken.is_temporary) taken.lazy->end_elementwise();
-    taken.lazy->lock_.unlock();
+    unlock_last();
   }
 }
 
 Formula::Value Formula::value_of(Input input, DType dtype) {
   if (input.number != nullptr) return constant(Constant::of(*input.number, dtype));
   if (serves_any_device(*input.tensor)) return constant(constant_of(*input.tensor, input.tensor->dtype));
-  const Root* root = std::ranges::find(roots_, roots_ + root_count_, input.tensor, &Root::array);
-  return root != roots_ + root_count_ ? root->value : read(*input.tensor);
+  const Root* root = std::ranges::find(roots_, input.tensor, &Root::array);
+  return root != roots_.end() ? root->value : read(*input.tensor, place_of(*input.tensor));
 }
 
-Formula::Value Formula::add(const Step& step) {
-  const auto is_it = [&](const Step& known) {
-    return known.from[0] == step.from[0] && known.from[1] == step.from[1] && known == step;
-  };
-  const Step* same = std::ranges::find_if(steps_, steps_ + step_count_, is_it);
-  if (same != steps_ + step_count_) return static_cast<Value>(same - steps_);
-  assert(step_count_ < kernels::max_steps);
-  std::construct_at(steps_ + step_count_, step);
-  needs_[step_count_] = StepSet{1} << step_count_;
-  for (const uint8_t operand : step.operands()) needs_[step_count_] |= needs_[operand];
-  return static_cast<Value>(step_count_++);
+Formula::Value Formula::add_leaf(const Step& step) {
+  const auto value = static_cast<Value>(steps_.size());
+  steps_.emplace_back(step);
+  needs_[value] = StepSet{1} << value;
+  return value;
 }
 
-Formula::Value Formula::read(const Array& array) {
-  assert(!array.is_lazy());
+Formula::Value Formula::add_computed(const Step& step, const Operands& operands) {
+  const Value value = add_leaf(step);
+  Step& added = steps_.back();
+  Value latest = 0;
+  for (int k = 0; k < step.arity; ++k) {
+    added.from[k] = operands[k];
+    needs_[value] |= needs_[operands[k]];
+    latest = std::max(latest, operands[k]);
+  }
+  // An equal step would come after its operands too, which seldom leaves any to look at.
+  for (Value earlier = latest + 1; earlier < value; ++earlier) {
+    if (steps_[earlier].from[0] != added.from[0] || steps_[earlier] != added) continue;
+    steps_.pop_back();
+    return earlier;
+  }
+  return value;
+}
+
+// Among the arrays; just past them if it is new.
+size_t Formula::place_of(const Array& array) const {
   const auto is_it = [&](const Array* known) { return known->is_same_as(array); };
-  const auto index = static_cast<uint8_t>(std::ranges::find_if(arrays(), is_it) - arrays().begin());
-  if (index == array_count_) arrays_[array_count_++] = &array;
-  return add({.kind = Step::Kind::input, .dtype = array.dtype, .input = index});
+  return std::ranges::find_if(arrays_, is_it) - arrays_.begin();
+}
+
+Formula::Value Formula::read(const Array& array, size_t place) {
+  assert(!array.is_lazy());
+  if (place == arrays_.size()) {
+    arrays_.emplace_back(&array);
+    values_of_arrays_[place] =
+        add_leaf({.kind = Step::Kind::input, .dtype = array.dtype, .input = static_cast<uint8_t>(place)});
+  }
+  return values_of_arrays_[place];
 }
 
 Formula::Value Formula::constant(const Constant& number) {
-  Step step = {.kind = Step::Kind::constant, .dtype = number.dtype};
-  std::memcpy(step.constant.data(), number.bytes, element_size(number.dtype));
-  return add(step);
+  for (StepSet left = constants_; left != 0; left &= left - 1) {
+    const Value value = std::countr_zero(left);
+    const Step& known = steps_[value];
+    const bool has_its_bits = std::memcmp(known.constant.data(), number.bytes, sizeof number.bytes) == 0;
+    if (has_its_bits && known.dtype == number.dtype) return value;
+  }
+  const Value value = add_leaf({.kind = Step::Kind::constant, .dtype = number.dtype});
+  std::memcpy(steps_[value].constant.data(), number.bytes, sizeof number.bytes);
+  constants_ |= needs_[value];
+  return value;
 }
 
 Formula::Value Formula::cast(Value value, DType dtype) {
   if (steps_[value].dtype == dtype) return value;
-  return add({.kind = Step::Kind::cast, .dtype = dtype, .arity = 1, .from = {static_cast<uint8_t>(value)}});
+  return add_computed({.kind = Step::Kind::cast, .dtype = dtype, .arity = 1}, {value});
 }
 
-Formula::Value Formula::map(kernels::Op op, DType compute, DType result, std::span<const Value> operands) {
-  Step step = {.kind = Step::Kind::map, .dtype = result, .compute = compute, .op = op};
-  for (const Value operand : operands) step.from[step.arity++] = operand;
-  return add(step);
+Formula::Value Formula::map(kernels::Op op, DType compute, DType result, Value first, Value second) {
+  const Step step = {.kind = Step::Kind::map, .dtype = result, .arity = 2, .compute = compute, .op = op};
+  return add_computed(step, {first, second});
 }
 
 // The ops that made the lazy values, in the order of their steps.
-std::string Formula::description() const {
-  std::vector<Taken> in_order(taken_, taken_ + taken_count_);
+[[gnu::noinline]] std::string Formula::description() const {
+  std::vector<Taken> in_order(taken_.begin(), taken_.end());
   std::ranges::stable_sort(in_order, {}, &Taken::value);
   std::vector<std::string_view> names;
   for (const Taken& taken : in_order) {
@@ -278,23 +328,21 @@ std::string Formula::description() const {
   return fmt::format("{}", fmt::join(names, ", "));
 }
 
-Formula::Run::Run(const Formula& formula, const Shape& shape, Value value, Value mask)
-    : layout(Layout::row_major(shape)) {
-  for (size_t k = 0; k < formula.array_count_; ++k) inputs[k] = formula.arrays_[k]->view();
-  program = {
-      .values = {nullptr, formula.steps_[value].dtype, layout.rank(), layout.shape.begin(), layout.strides.begin()},
-      .inputs = {inputs, formula.array_count_},
-      .steps = {formula.steps_, formula.step_count_},
-      .value = value,
-      .mask = mask};
+Formula::Run::Run(const Formula& formula, std::span<const int64_t> shape, Value value, Value mask)
+    : program{.values = {nullptr, formula.steps_[value].dtype, static_cast<int>(shape.size()), shape.data(), strides},
+              .inputs = {inputs.begin(), formula.arrays_.size()},
+              .steps = {formula.steps_.begin(), formula.steps_.size()},
+              .value = value,
+              .mask = mask} {
+  kernels::write_row_major_strides(strides, shape.data(), program.values.rank);
+  for (const Array* array : formula.arrays_) inputs.emplace_back(array->view());
   if (thread_state.trace == nullptr) return;
   if (const std::string ops = formula.description(); !ops.empty())
     span.open(TraceEvent::Kind::fused, ops.c_str(), current_caller());
 }
 
 void Formula::store(const kernels::View& out, Value value, Value mask) {
-  const Shape shape(out.shape, out.shape + out.rank);
-  const Run run(*this, shape, value, mask);
+  const Run run(*this, {out.shape, out.shape + out.rank}, value, mask);
   if (!backend_of(device_).fused().store(out, run.program)) run_unfused(out, run.program, device_);
   note_use();
 }

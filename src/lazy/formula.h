@@ -23,20 +23,20 @@ class Formula {
   // Whether two arrays are sure to have the same elements, because they are the same computation. It runs neither.
   static bool are_the_same(const Array& a, const Array& b);
 
-  bool takes_in_any() const { return taken_count_ > 0; }
+  bool takes_in_any() const { return !taken_.empty(); }
   // One of the inputs. A number is stored in `dtype`; a tensor keeps its own.
   Value value_of(Input input, DType dtype);
   Value value_of(Input input) { return value_of(input, input.tensor->dtype); }
   Value cast(Value value, DType dtype);
-  Value map(kernels::Op op, DType compute, DType result, std::span<const Value> operands);
+  Value map(kernels::Op op, DType compute, DType result, Value first, Value second);
 
   // They are borrowed, and one may be replaced by another of its dtype.
-  std::span<const Array*> arrays() { return {arrays_, array_count_}; }
+  std::span<const Array*> arrays() { return {arrays_.begin(), arrays_.size()}; }
 
   // Calls kernel(program), which gives whether it ran.
   template <class Kernel>
   bool run(Value value, Value mask, const Kernel& kernel) {
-    const Run run(*this, *shape_, value, mask);
+    const Run run(*this, {shape_->begin(), shape_->size()}, value, mask);
     const bool has_run = kernel(run.program);
     if (has_run) note_use();
     return has_run;
@@ -70,46 +70,51 @@ class Formula {
     Value value;
   };
   struct Run {
-    Run(const Formula& formula, const Shape& shape, Value value, Value mask);
+    Run(const Formula& formula, std::span<const int64_t> shape, Value value, Value mask);
 
-    Layout layout;
-    kernels::View inputs[kernels::max_inputs];
+    int64_t strides[max_rank];
+    FixedList<kernels::View, kernels::max_inputs> inputs;
     kernels::Program program;
     Span span;
   };
 
   Formula(const Shape& shape, Device device) : shape_(&shape), device_(device) {}
   bool take_in_roots(Goal goal);
-  std::optional<Value> take_in(const Array& array, bool is_root);
-  std::optional<Value> take_in_operands(Lazy& lazy);
+  // These give `unfinished` if a lock is taken, or something is in the way.
+  Value take_in_root(const Array& array);
+  Value take_in(const Array& array, bool is_root);
+  Value take_in_elements(const Array& array);
+  Value take_in_step(Lazy& lazy);
+  Value give_up(Lazy* in_the_way);
+  bool has_room_for(size_t steps) const;
   Lazy* first_to_keep(Goal goal) const;
   Lazy* largest_taken() const;
   bool is_cheap(const Taken& taken) const;
   int other_holders(const Taken& taken) const;
   void unlock() noexcept;
+  void unlock_last() noexcept;
   void note_use();
   std::string description() const;
 
-  Value add(const kernels::Step& step);
-  Value read(const Array& array);
+  using Operands = std::array<Value, kernels::max_arity>;
+  Value add_leaf(const kernels::Step& step);
+  Value add_computed(const kernels::Step& step, const Operands& operands);
+  size_t place_of(const Array& array) const;
+  Value read(const Array& array, size_t place);
   Value constant(const Constant& number);
   Value last() const { return roots_[0].value; }
   void end_root();
 
   const Shape* shape_;
   Device device_;
-  Root roots_[most_roots];
-  size_t root_count_ = 0;
-  Ref<Storage> in_the_way_;  // a lazy value that must be completed first
-  size_t taken_count_ = 0;
-  Taken taken_[kernels::max_steps];
-  size_t array_count_ = 0;
-  const Array* arrays_[kernels::max_inputs];
-  size_t step_count_ = 0;
+  FixedList<Root, most_roots> roots_;
+  Ref<Storage> in_the_way_;                     // a lazy value that must be completed first
+  FixedList<Taken, kernels::max_steps> taken_;  // each is kept alive by one before it, or else by the caller
+  FixedList<const Array*, kernels::max_inputs> arrays_;
+  Value values_of_arrays_[kernels::max_inputs];
+  FixedList<kernels::Step, kernels::max_steps> steps_;
   StepSet needs_[kernels::max_steps];  // the steps on which each depends, itself included
-  union {
-    kernels::Step steps_[kernels::max_steps];  // in a union, so that those not in use cost nothing
-  };
+  StepSet constants_ = 0;
 };
 
 }  // namespace inlay::core

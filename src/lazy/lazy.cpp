@@ -1,4 +1,4 @@
-// Making a Lazy, and completing an elementwise one.
+// Making a Lazy, watching its operands, and completing an elementwise one.
 #include "lazy/lazy.h"
 
 #include <mutex>
@@ -12,90 +12,126 @@ namespace inlay::core {
 namespace {
 
 // In which a step takes a number.
-DType operand_dtype(const kernels::Step& step, size_t operand) {
+DType operand_dtype(const kernels::Step& step, int place) {
   if (step.kind == kernels::Step::Kind::cast) return step.dtype;
   if (!kernels::facts_of(step.op).takes_mask) return step.compute;
-  return operand == 0 ? bool_ : step.dtype;
-}
-
-// The count decides when memory is freed or reused. On a few elements that matters less than the time of counting.
-bool is_counted(Lazy::Purpose purpose, const Storage& storage) {
-  return purpose != Lazy::Purpose::assignment || storage.bytes() > 1024;
+  return place == 0 ? bool_ : step.dtype;
 }
 
 }  // namespace
 
-void Lazy::Operand::hold(const Array& given) {
-  array = given;
-  if (is_counted(lazy_.purpose_, *array.storage)) array.storage->add_lazy_holders(1);
+Lazy::Lazy(Storage& storage, const kernels::Step& step, const Shape& shape)
+    : Referent(false), dtype_(step.dtype), device_(storage.device()), storage_(&storage), step_(step), shape_(shape) {}
+
+// A storage that owns a new Lazy, which has no operands yet.
+Ref<Storage> Lazy::reserve(const kernels::Step& step, const Shape& shape, Device device) {
+  Ref<Storage> storage = Storage::reserve(device, product(shape) * element_size(step.dtype));
+  storage->set_lazy(*new Lazy(*storage, step, shape));
+  return storage;
 }
 
-void Lazy::Operand::let_go() noexcept {
-  if (!array.storage) return;
-  unwatch();
-  if (is_counted(lazy_.purpose_, *array.storage)) array.storage->add_lazy_holders(-1);
-  array.storage = {};
-}
-
-Lazy::Lazy(Storage* storage, DType dtype, Device device)
-    : Referent(storage == nullptr), storage_(storage), dtype_(dtype), device_(device) {}
-
-Lazy::~Lazy() { LiveLazies::remove(*this); }
-
-Array Lazy::elementwise(const kernels::Step& step, std::span<const Input> inputs, const Shape& shape, Device device) {
-  Array array{Storage::reserve(device, checked_numel(shape, step.dtype) * element_size(step.dtype)),
-              Layout::row_major(shape), step.dtype};
-  auto made = Ref<Lazy>::adopt(new Lazy(array.storage.get(), step.dtype, device));
-  Lazy& self = *made;
-  self.step_ = step;
-  self.step_.arity = inputs.size();
-  self.shape_ = shape;
-  for (size_t k = 0; k < inputs.size(); ++k) {
-    const Impl* given = inputs[k].tensor;
+Tensor Lazy::elementwise(const kernels::Step& step, std::span<const Input> inputs, const Shape& shape, Device device) {
+  Ref<Storage> storage = reserve(step, shape, device);
+  Lazy& self = *storage->lazy_;
+  for (int place = 0; place < step.arity; ++place) {
+    const Impl* given = inputs[place].tensor;
     if (given == nullptr) {
-      self.numbers_[k].store(*inputs[k].number, operand_dtype(step, k));
-      continue;
-    }
-    given->storage->require_elements();
-    if (Lazy* earlier = given->storage->lazy()) {
-      // The steps of an operand that is broadcast would be repeated, and a view has them in another order.
-      const bool lines_up = earlier->is_all_of(*given) && given->shape() == shape && given->device() == device;
-      if (lines_up && earlier->depth_ < most_depth) {
-        self.depth_ = std::max<int>(self.depth_, earlier->depth_ + 1);
-      } else {
-        earlier->complete();
-      }
-    }
-    if (serves_any_device(*given)) {
-      self.numbers_[k] = constant_of(*given, operand_dtype(step, k));
+      self.numbers_.emplace_back(place).value.store(*inputs[place].number, operand_dtype(step, place));
+    } else if (serves_any_device(*given)) {
+      self.numbers_.emplace_back(place).value = constant_of(*given, operand_dtype(step, place));
     } else {
-      self.operands_[k].hold(*given);
+      given->storage->require_elements();
+      if (given->is_lazy()) self.take_lazy_operand(*given);
+      self.operands_.emplace_back(self, *given, place);
     }
   }
-  array.storage->set_lazy(*made.leak());
-  if (!self.start_watching()) self.complete();
-  return array;
+  return self.publish(std::move(storage));
 }
 
-bool Lazy::is_all_of(const Array& array) const {
-  return array.dtype == dtype_ && array.shape() == shape_ && array.layout.offset == 0 && array.layout.is_row_major();
+// It costs nothing until it is used, and later writes to the array do not reach it.
+Tensor Lazy::copy_of(const Array& array) {
+  array.storage->require_elements();
+  const kernels::Step step = {.kind = kernels::Step::Kind::cast, .dtype = array.dtype, .arity = 1};
+  Ref<Storage> storage = reserve(step, array.shape(), array.device());
+  Lazy& self = *storage->lazy_;
+  if (array.is_lazy()) self.take_lazy_operand(array);
+  self.operands_.emplace_back(self, array, 0);
+  return self.publish(std::move(storage));
 }
 
-// False if an operand can be written unseen.
+// So an operand that is still lazy always lines up, and a Formula need check only its own inputs.
+void Lazy::take_lazy_operand(const Array& given) {
+  Lazy& earlier = *given.storage->lazy_;
+  if (earlier.lines_up(given, shape_, device_) && earlier.depth_ < most_depth) {
+    depth_ = std::max<int>(depth_, earlier.depth_ + 1);
+  } else {
+    earlier.complete();
+  }
+}
+
+// The steps of an operand that is broadcast would be repeated, and a view has them in another order.
+bool Lazy::lines_up(const Array& array, const Shape& shape, Device device) const {
+  const Layout& layout = array.layout;
+  const bool is_all_of_it =
+      array.dtype == dtype_ && layout.shape == shape_ && layout.offset == 0 && layout.is_row_major();
+  return is_all_of_it && shape == shape_ && device == device_;
+}
+
+Tensor Lazy::publish(Ref<Storage> storage) {
+  if (!start_watching()) complete();
+  return Handle::wrap(make_ref<Impl>(std::move(storage), shape_, dtype_));
+}
+
+// False if an operand can be written unseen. From here on, another thread may come to complete it.
 bool Lazy::start_watching() {
-  const std::lock_guard lock(lock_);  // once one is watched, another thread may come to complete it
+  const std::lock_guard lock(readers_lock);
+  is_watching_ = true;
+  bool sees_all_writes = true;
   for (Operand& operand : operands_) {
-    if (!operand) continue;
     Storage& watched = *operand.array.storage;
-    if (purpose_ == Purpose::assignment) {
-      operand.watch_regardless(watched, operand.array.bytes());
-    } else if (!operand.watch(watched, operand.array.bytes())) {
-      return false;
-    }
+    const Interval bytes = operand.array.bytes();
+    watched.add_lazy_holders(1);
+    operand.join(watched, bytes);
+    if (watched.is_exposed() && !bytes.empty()) sees_all_writes = false;
   }
-  const bool is_worth_listing = !is_read() || LiveLazies::is_large(*operands_[0].array.storage);
-  if (is_worth_listing) LiveLazies::add(*this);
+  if (!sees_all_writes && purpose_ != Purpose::assignment) return false;
+  const bool is_small_subscript =
+      is_read() && purpose_ != Purpose::under_a_mask && !LiveLazies::is_large(*operands_[0].array.storage);
+  if (!is_small_subscript) LiveLazies::add(*this);
   return true;
+}
+
+// With its lock held, or its last holder gone.
+void Lazy::stop_watching() noexcept {
+  if (!is_watching_ && !is_listed_) return;
+  const std::lock_guard lock(readers_lock);
+  leave_all();
+}
+
+// This and the next need readers_lock.
+void Lazy::leave_operands() noexcept {
+  if (!std::exchange(is_watching_, false)) return;
+  for (Operand& operand : operands_) {
+    operand.leave();
+    operand.array.storage->add_lazy_holders(-1);
+  }
+}
+
+void Lazy::leave_all() noexcept {
+  leave_operands();
+  LiveLazies::remove(*this);
+}
+
+// Once it has stopped watching.
+void Lazy::let_go() noexcept {
+  for (Operand& operand : operands_) operand.array.storage = {};
+}
+
+// With its lock held, once it has stopped watching because it has been computed or nothing can want it.
+void Lazy::end_elementwise() noexcept {
+  let_go();
+  storage_->set_may_be_found(false);
+  storage_->is_lazy_.store(false, std::memory_order_release);
 }
 
 // One that has no name is better computed within those that use it, which then let go of it. The barrier holds it too.
@@ -106,7 +142,10 @@ void Lazy::before_write() {
     const std::unique_ptr<Lazy, decltype(leave)> at_exit(this);
     storage_->prepare_write({0, storage_->bytes()});
     const std::lock_guard lock(lock_);
-    if (storage_->holders() == 1) end_elementwise();
+    if (storage_->holders() == 1) {
+      stop_watching();
+      end_elementwise();
+    }
   }
   complete();
 }
@@ -133,18 +172,7 @@ void Lazy::complete_elementwise() {
   formula.end_root();
 }
 
-// With the lock held, once it has been computed or nothing can want it.
-void Lazy::end_elementwise() noexcept {
-  LiveLazies::remove(*this);
-  let_go();
-  storage_->is_lazy_.store(false, std::memory_order_release);
-}
-
-void Lazy::let_go() noexcept {
-  for (Operand& operand : operands_) operand.let_go();
-}
-
 void complete(Lazy& lazy) { lazy.complete(); }
-void destroy(Lazy& lazy) noexcept { lazy.release(); }
+void destroy(Lazy& lazy) noexcept { delete &lazy; }
 
 }  // namespace inlay::core

@@ -16,13 +16,15 @@
 // - synchronize() is called.
 //
 // A thread holds a Lazy's lock for as long as it relies on the operands being unchanged. It passes no write barrier
-// meanwhile, since a writer may be waiting for that lock.
+// meanwhile, since a writer may be waiting for that lock. It may take readers_lock under that lock, but under
+// readers_lock it only tries for one.
 #pragma once
 
 #include <array>
 #include <optional>
 
 #include "kernels/fused.h"
+#include "tensor/fixed_list.h"
 #include "tensor/input.h"
 #include "tensor/spin_lock.h"
 
@@ -55,17 +57,18 @@ class Lazy final : public Referent {
   static constexpr int most_depth = 24;
   static constexpr int most_alive = 256;
 
-  // A row-major array that will hold one step applied to the inputs, which broadcast to the shape.
-  static Array elementwise(const kernels::Step& step, std::span<const Input> inputs, const Shape& shape, Device device);
+  // A row-major tensor that will hold one step applied to the inputs, which broadcast to a shape that may be lazy.
+  static Tensor elementwise(const kernels::Step& step, std::span<const Input> inputs, const Shape& shape,
+                            Device device);
 
-  enum class Purpose {
+  enum class Purpose : uint8_t {
     subscript,    // it may be read or assigned to
     assignment,   // it is about to be assigned to, so it waits even if its operands can be written unseen
     under_a_mask  // the result of an op on other reads, whose operands nothing else holds
   };
   static Ref<Lazy> read(Pick&& pick, Gather&& gather, Purpose purpose);
 
-  ~Lazy() override;
+  ~Lazy() override { stop_watching(); }
 
   // From any thread, and any number of times. If it throws, the value is still lazy.
   void complete();
@@ -93,36 +96,48 @@ class Lazy final : public Referent {
   // It outlives its array, since another thread may be about to evict it.
   class Operand final : public Reader {
    public:
-    explicit Operand(Lazy& lazy) : Reader(lazy.owner()), lazy_(lazy) {}
-    ~Operand() { let_go(); }
-    void hold(const Array& given);
-    void let_go() noexcept;
-    explicit operator bool() const { return static_cast<bool>(array.storage); }
+    Operand(Lazy& lazy, const Array& given, int at) : Reader(lazy.owner()), array(given), place(at), lazy_(lazy) {}
 
-    Array array;
+    Array array;      // it has no storage once the value has been computed
+    const int place;  // among the step's operands
 
    private:
     void evict(Copies& /*copies*/) override { lazy_.before_write(); }
 
     Lazy& lazy_;
   };
+  struct Number {
+    int place;
+    Constant value = {};
+  };
 
-  Lazy(Storage* storage, DType dtype, Device device);
-  bool is_read() const { return storage_ == nullptr; }
+  Lazy(Storage& storage, const kernels::Step& step, const Shape& shape);
+  Lazy(Pick&& pick, Gather&& gather, Purpose purpose);
+  static Ref<Storage> reserve(const kernels::Step& step, const Shape& shape, Device device);
+  static Tensor copy_of(const Array& array);
+
+  bool is_read() const { return is_a_read; }
   Counted& owner() { return is_read() ? static_cast<Counted&>(*this) : *storage_; }
   // Whether anything but other lazy values can ask for it.
   bool is_named() const { return is_read() || storage_->holders() > storage_->lazy_holders(); }
-  bool is_all_of(const Array& array) const;
+  bool is_computed() const { return !operands_[0].array.storage; }  // of a read
+  // Whether its steps can stand for the array, in a formula of that shape on that device.
+  bool lines_up(const Array& array, const Shape& shape, Device device) const;
+  void take_lazy_operand(const Array& given);
+  Tensor publish(Ref<Storage> storage);
+
   [[nodiscard]] bool start_watching();
-  void before_write();
-  void complete_elementwise();
-  void complete_read();
+  void stop_watching() noexcept;
+  void leave_operands() noexcept;
+  void leave_all() noexcept;
   void let_go() noexcept;
   void end_elementwise() noexcept;
 
+  void before_write();
+  void complete_elementwise();
+  void complete_read();
+
   SpinLock lock_;
-  Storage* const storage_;  // which owns it; null for a read
-  const kernels::Site site_ = thread_state.site;
   const DType dtype_;
   const Device device_;
   uint8_t depth_ = 1;
@@ -130,25 +145,28 @@ class Lazy final : public Referent {
   std::atomic<bool> is_saved_ = false;
   std::atomic<uint8_t> barriers_ = 0;  // that hold its storage just now
   bool is_in_last_use_ = false;
-  Operand operands_[kernels::max_arity] = {Operand(*this), Operand(*this), Operand(*this)};
+  const kernels::Site site_ = thread_state.site;
+  FixedList<Operand, kernels::max_arity> operands_;
 
-  // Of an elementwise value. An operand that is not an array is a number.
-  kernels::Step step_;
-  Shape shape_;
-  Constant numbers_[kernels::max_arity];
+  // Of an elementwise value.
+  Storage* const storage_ = nullptr;  // which owns it
+  const kernels::Step step_ = {};
+  const Shape shape_;
+  FixedList<Number, kernels::max_arity> numbers_;
 
   // Of a read, whose operands are its source and its index.
   Pick pick_;  // it has tensors only for as long as it can be assigned through
   Gather gather_ = {};
-  Purpose purpose_ = Purpose::subscript;
-  const ThreadState* maker_ = &thread_state;
-  bool is_of_dry_run_ = false;
+  const ThreadState* maker_ = nullptr;
   uint64_t serial_ = 0;  // for its result, which counts as made when the subscript was
   Tensor result_;
+  Purpose purpose_ = Purpose::subscript;
+  bool is_of_dry_run_ = false;
   std::atomic<bool> has_been_used_ = false;
 
-  // See LiveLazies.
-  std::atomic<bool> is_listed_ = false;
+  // Changed under readers_lock, by a thread that holds its owner. The operands do not change while it is watching.
+  bool is_watching_ = false;
+  bool is_listed_ = false;  // see LiveLazies
   bool keeps_orphan_ = false;
   Lazy* older_ = nullptr;
   Lazy* newer_ = nullptr;

@@ -1,26 +1,18 @@
 #include "lazy/live.h"
 
-#include <pthread.h>
-
 #include <mutex>
 #include <vector>
 
 namespace inlay::core {
 namespace {
 
-constinit SpinLock list_lock;
 constinit Lazy* oldest = nullptr;
 constinit Lazy* newest = nullptr;
 constinit std::atomic<int64_t> count = 0;
 
-void lock_list() { list_lock.lock(); }
-void unlock_list() { list_lock.unlock(); }
-[[maybe_unused]] const int fork_watch = pthread_atfork(lock_list, unlock_list, unlock_list);
-
 }  // namespace
 
-void LiveLazies::add(Lazy& lazy) {
-  const std::lock_guard lock(list_lock);
+void LiveLazies::add(Lazy& lazy) noexcept {
   lazy.older_ = std::exchange(newest, &lazy);
   lazy.newer_ = nullptr;  // it may have been on the list before
   (lazy.older_ != nullptr ? lazy.older_->newer_ : oldest) = &lazy;
@@ -29,15 +21,12 @@ void LiveLazies::add(Lazy& lazy) {
 }
 
 void LiveLazies::remove(Lazy& lazy) noexcept {
-  if (!lazy.is_listed_.load(std::memory_order_acquire)) return;
-  const std::lock_guard lock(list_lock);
-  if (!lazy.is_listed_.load(std::memory_order_relaxed)) return;
+  if (!std::exchange(lazy.is_listed_, false)) return;
   Lazy*& from_older = lazy.older_ != nullptr ? lazy.older_->newer_ : oldest;
   Lazy*& from_newer = lazy.newer_ != nullptr ? lazy.newer_->older_ : newest;
   from_older = lazy.newer_;
   from_newer = lazy.older_;
   count.store(count.load(std::memory_order_relaxed) - 1, std::memory_order_relaxed);
-  lazy.is_listed_.store(false, std::memory_order_release);
 }
 
 // Those that have no name are completed as part of the ones that use them.
@@ -49,7 +38,7 @@ void LiveLazies::complete_chosen(const Choose& choose) {
   };
   std::vector<Held> chosen;  // it outlives the lock, since letting go of an owner may take it off the list
   {
-    const std::lock_guard lock(list_lock);
+    const std::lock_guard lock(readers_lock);
     int64_t newer = count;
     for (Lazy* lazy = oldest; lazy != nullptr; lazy = lazy->newer_) {
       if (!choose(*lazy, --newer) || !lazy->is_named()) continue;
@@ -68,7 +57,7 @@ void LiveLazies::complete_chosen(const Choose& choose) {
 // thread that made one knows by now that it was a read.
 void LiveLazies::end_assignments() {
   std::vector<Pick> dropped;
-  const std::lock_guard lock(list_lock);
+  const std::lock_guard lock(readers_lock);
   for (Lazy* lazy = oldest; lazy != nullptr; lazy = lazy->newer_) {
     if (!lazy->is_read() || lazy->maker_ != &thread_state) continue;
     const std::unique_lock its_lock(lazy->lock_, std::try_to_lock);
@@ -82,13 +71,12 @@ void LiveLazies::complete_all() {
   complete_chosen([](Lazy& /*lazy*/, int64_t /*newer*/) { return true; });
 }
 
-// With the list's lock held, and after it has been asked of every older one.
+// With readers_lock held, and after it has been asked of every older one.
 bool LiveLazies::keeps_orphan(Lazy& lazy) {
   lazy.keeps_orphan_ = false;
   const std::unique_lock lock(lazy.lock_, std::try_to_lock);
-  if (!lock) return false;
+  if (!lock || !lazy.is_watching_) return false;
   for (const Lazy::Operand& operand : lazy.operands_) {
-    if (!operand) continue;
     const Storage& storage = *operand.array.storage;
     if (storage.holders() > storage.lazy_holders()) continue;
     const Lazy* earlier = storage.lazy();

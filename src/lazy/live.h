@@ -9,7 +9,8 @@ class LiveLazies {
  public:
   static bool is_large(const Storage& storage) { return storage.bytes() >= Storage::large_bytes; }
 
-  static void add(Lazy& lazy);
+  // These two need readers_lock.
+  static void add(Lazy& lazy) noexcept;
   static void remove(Lazy& lazy) noexcept;
 
   static void complete_all();

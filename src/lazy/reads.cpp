@@ -1,4 +1,5 @@
 // The side of Lazy that serves advanced subscripts.
+#include <cassert>
 #include <mutex>
 
 #include "lazy/lazy.h"
@@ -11,29 +12,30 @@ namespace {
 
 bool is_mask(const Array& index) { return index.dtype == bool_; }
 
-// It costs nothing until it is used, and later writes to the array do not reach it.
-Array lazy_copy(const Array& array) {
-  const Tensor given = wrap(array);
-  const kernels::Step step = {.kind = kernels::Step::Kind::cast, .dtype = array.dtype};
-  return Lazy::elementwise(step, std::array{Input(given)}, array.shape(), array.device());
-}
-
 }  // namespace
 
+Lazy::Lazy(Pick&& pick, Gather&& gather, Purpose purpose)
+    : Referent(true),
+      dtype_(impl(pick.view).dtype),
+      device_(impl(pick.view).device()),
+      pick_(std::move(pick)),
+      gather_(std::move(gather)),
+      maker_(&thread_state),
+      serial_(next_serial()),
+      purpose_(purpose),
+      is_of_dry_run_(is_dry_run()) {
+  operands_.emplace_back(*this, impl(pick_.view), 0);
+  operands_.emplace_back(*this, impl(pick_.index), 1);
+}
+
 Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
-  const Impl& source = impl(pick.view);
-  auto self = Ref<Lazy>::adopt(new Lazy(nullptr, source.dtype, source.device()));
-  self->purpose_ = purpose;
-  self->operands_[0].hold(source);
-  self->operands_[1].hold(impl(pick.index));
-  self->gather_ = std::move(gather);
-  self->serial_ = next_serial();
-  self->is_of_dry_run_ = is_dry_run();
-  self->pick_ = std::move(pick);
+  auto self = Ref<Lazy>::adopt(new Lazy(std::move(pick), std::move(gather), purpose));
   if (purpose == Purpose::under_a_mask) self->pick_.view = self->pick_.index = Tensor();
   const bool must_not_wait = self->is_of_dry_run_ && purpose != Purpose::assignment;
   if (must_not_wait || !self->start_watching()) {
     self->complete();
+    const std::lock_guard its_lock(self->lock_);
+    const std::lock_guard lock(readers_lock);
     LiveLazies::add(*self);  // since it can still be assigned through
   }
   return self;
@@ -41,7 +43,7 @@ Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
 
 void Lazy::complete_read() {
   const std::lock_guard lock(lock_);
-  if (operands_[0]) {
+  if (!is_computed()) {
     const Computing computing;
     std::optional<InDryRun> as_when_made;
     if (!is_of_dry_run_) as_when_made.emplace(nullptr);
@@ -51,9 +53,13 @@ void Lazy::complete_read() {
     result_ = gather_.run({wrap(operands_[0].array), wrap(index), pick_.axes, pick_.borrows_index}, gather_, caller());
     impl(result_).serial = serial_;
     gather_.source_node = {};
+    {
+      const std::lock_guard readers(readers_lock);
+      leave_operands();
+    }
     let_go();
   }
-  if (!pick_.view.defined()) LiveLazies::remove(*this);
+  if (!pick_.view.defined()) stop_watching();
 }
 
 Impl& Lazy::result() {
@@ -71,7 +77,7 @@ Impl& Lazy::result() {
 std::optional<Forecast> Lazy::forecast() {
   if (has_been_used_.load(std::memory_order_acquire)) return std::nullopt;
   const std::lock_guard lock(lock_);
-  if (!operands_[0]) return std::nullopt;
+  if (is_computed()) return std::nullopt;
   const Array& source = operands_[0].array;
   const Array& index = operands_[1].array;
   Forecast known{dtype_, device_, source.rank() - pick_.axes.count + 1, {}, gather_.source_node};
@@ -85,7 +91,7 @@ std::optional<Forecast> Lazy::forecast() {
 std::optional<DenseRead> Lazy::take_dense() {
   if (thread_state.level != nullptr) return std::nullopt;  // what it is combined with may be a proxy
   const std::lock_guard lock(lock_);
-  if (!operands_[0] || uses_ > 0 || gather_.source_node || thread_state.stand_ins != nullptr) return std::nullopt;
+  if (is_computed() || uses_ > 0 || gather_.source_node || thread_state.stand_ins != nullptr) return std::nullopt;
   const Array& source = operands_[0].array;
   const Array& index = operands_[1].array;
   const bool picks_elements = is_mask(index) && pick_.axes.count == source.rank();
@@ -93,18 +99,16 @@ std::optional<DenseRead> Lazy::take_dense() {
   const Computing computing;
   ++uses_;
   pick_.view = pick_.index = Tensor();
-  if (purpose_ != Purpose::under_a_mask) {
-    const Array copies[] = {lazy_copy(source), lazy_copy(index)};
-    let_go();
-    purpose_ = Purpose::under_a_mask;
-    for (size_t k = 0; k < std::size(copies); ++k) {
-      operands_[k].hold(copies[k]);
-      operands_[k].watch_regardless(*copies[k].storage, copies[k].bytes());
-    }
-    LiveLazies::remove(*this);
-    LiveLazies::add(*this);  // after its operands
-  }
-  return DenseRead{wrap(source), wrap(index)};
+  if (purpose_ == Purpose::under_a_mask) return DenseRead{wrap(source), wrap(index)};
+
+  DenseRead copies = {copy_of(source), copy_of(index)};
+  stop_watching();
+  purpose_ = Purpose::under_a_mask;
+  operands_[0].array = impl(copies.values);
+  operands_[1].array = impl(copies.mask);
+  [[maybe_unused]] const bool sees_all_writes = start_watching();  // which also lists it after its operands
+  assert(sees_all_writes && "nothing has a pointer to the copies");
+  return copies;
 }
 
 Pick Lazy::take_pick() {

@@ -1,6 +1,5 @@
 #include "lazy/threshold.h"
 
-#include <algorithm>
 #include <charconv>
 #include <cstdlib>
 #include <string_view>
@@ -26,29 +25,15 @@ int64_t threshold_from_environment() {
   return elements;
 }
 
+}  // namespace
+
+constinit std::atomic<int64_t> threshold_of_fusion = -1;
+
 int64_t known_threshold() {
   int64_t unknown = -1;
   if (threshold_of_fusion == unknown)
     threshold_of_fusion.compare_exchange_strong(unknown, threshold_from_environment());
   return threshold_of_fusion;
-}
-
-}  // namespace
-
-constinit std::atomic<int64_t> threshold_of_fusion = -1;
-
-bool fusion_allows(int64_t numel) {
-  // A result that is likely to be too large for memory should say so at its own line.
-  constexpr int64_t most = int64_t{1} << 35;
-  const bool is_on = thread_state.fusion && !thread_state.anomaly;  // DetectAnomaly looks at each result
-  return numel >= known_threshold() && numel > 0 && numel < most && is_on;
-}
-
-bool suits_formulas(Inputs inputs, DType result, Device device) {
-  const auto suits = [](const Input& input) {
-    return input.tensor == nullptr || !is_storage_only(input.tensor->dtype);
-  };
-  return !is_meta(device) && !is_storage_only(result) && std::ranges::all_of(inputs, suits);
 }
 
 }  // namespace core

@@ -25,8 +25,8 @@ struct Constant {
 
   kernels::View view() const { return {const_cast<std::byte*>(bytes), dtype, 0, nullptr, nullptr, true}; }
 
-  alignas(16) std::byte bytes[16];
-  DType dtype;
+  alignas(16) std::byte bytes[16] = {};  // those after its element stay 0
+  DType dtype = {};
 };
 
 inline void require_fit(const Scalar& number, DType dtype) { Constant::of(number, dtype); }

@@ -89,14 +89,7 @@ Tensor::Tensor(const Tensor& other) noexcept : referent_(other.referent_) {
   if (referent_ != nullptr) referent_->retain();
 }
 
-// No other thread can reach an Impl that has one holder, which spares an atomic step for every result.
-void Tensor::release() noexcept {
-  if (referent_->is_a_read || referent_->is_shared()) {
-    referent_->release();
-  } else {
-    delete static_cast<Impl*>(referent_);
-  }
-}
+void Tensor::release() noexcept { referent_->release(); }
 
 Shape Tensor::shape(Caller caller) const {
   if (const auto forecast = forecast_of(*this); forecast && forecast->shape) return *forecast->shape;

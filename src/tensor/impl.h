@@ -20,7 +20,7 @@ struct Impl;
 
 // An Impl, or a Lazy that will give one.
 struct Referent : Counted {
-  explicit Referent(bool of_a_read) : is_a_read(of_a_read) {}
+  explicit Referent(bool of_a_read) : is_a_read(of_a_read) { set_may_be_found(of_a_read); }
 
   const bool is_a_read;
 };
@@ -43,11 +43,12 @@ inline uint64_t next_serial() {
 }
 
 struct Impl final : Referent, Array {
-  explicit Impl(Array array) : Referent(false), Array(std::move(array)) {}
+  explicit Impl(const Array& array) : Referent(false), Array(array) {}
+  explicit Impl(Array&& array) : Referent(false), Array(std::move(array)) {}
   Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
-  // Not by Array::allocate, since a base class would be copied from its result.
-  Impl(const Shape& shape, DType type, Device device)
-      : Referent(false), Array{storage_for(shape, type, device), Layout::row_major(shape), type} {}
+  // Row-major. Not by Array::allocate, since a base class would be copied from its result.
+  Impl(Ref<Storage> on, const Shape& shape, DType type)
+      : Referent(false), Array{std::move(on), Layout::row_major(shape), type} {}
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
@@ -55,6 +56,9 @@ struct Impl final : Referent, Array {
   bool is_read_only = false;            // set on what a custom function is given, and on all that shares its memory
   Caller subscript = {{}, nullptr, 0};  // the line of the subscript that made this view
   uint64_t serial = next_serial();
+
+ private:
+  void destroy() noexcept override { delete this; }  // which spares a second virtual call
 };
 
 // While a thread has one, its ops see other tensors in place of those that they are given.
@@ -138,9 +142,10 @@ inline const kernels::Traits& traits_of(const Tensor& t) {
 // Another handle to the same tensor.
 inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }
 // A new tensor with no history: on existing elements, or row-major on new ones.
-inline Tensor wrap(Array array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
+inline Tensor wrap(const Array& array) { return Handle::wrap(make_ref<Impl>(array)); }
+inline Tensor wrap(Array&& array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
 inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
-  return Handle::wrap(make_ref<Impl>(shape, dtype, device));
+  return Handle::wrap(make_ref<Impl>(Array::storage_for(shape, dtype, device), shape, dtype));
 }
 
 [[noreturn]] inline void fail_lost_write() {

@@ -12,15 +12,27 @@ std::optional<DType> overrule(std::optional<DType> strong, std::optional<DType> 
   return is_floating_point(*strong) ? promote_types(*strong, complex64) : *weak;
 }
 
+// Null unless the tensors have one dtype, and no number is of a higher kind.
+const Impl* deciding_tensor(Inputs inputs) {
+  const Impl* found = nullptr;
+  DTypeKind of_numbers = DTypeKind::boolean;
+  for (const Input& input : inputs) {
+    if (input.tensor == nullptr) {
+      of_numbers = std::max(of_numbers, dtype_kind(input.number->dtype()));
+      continue;
+    }
+    if (found != nullptr && found->dtype != input.tensor->dtype) return nullptr;
+    found = input.tensor;
+  }
+  return found != nullptr && of_numbers <= dtype_kind(found->dtype) ? found : nullptr;
+}
+
 }  // namespace
 
 constinit const Shape Input::no_axes;
 
 DType result_type(Inputs inputs) {
-  const Impl* first = inputs.begin()->tensor;
-  const Impl* last = std::prev(inputs.end())->tensor;
-  const bool is_one_dtype = inputs.size() <= 2 && first != nullptr && last != nullptr && first->dtype == last->dtype;
-  if (is_one_dtype) return first->dtype;
+  if (const Impl* deciding = deciding_tensor(inputs)) return deciding->dtype;
 
   std::optional<DType> of_arrays;
   std::optional<DType> of_0d_tensors;

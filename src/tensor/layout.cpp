@@ -69,11 +69,4 @@ Layout Layout::narrowed(int axis, int64_t start, int64_t length) const {
   return out;
 }
 
-bool Layout::operator==(const Layout& other) const {
-  if (offset != other.offset || shape != other.shape) return false;
-  for (int axis = 0; axis < rank(); ++axis)
-    if (shape[axis] > 1 && strides[axis] != other.strides[axis]) return false;
-  return true;
-}
-
 }  // namespace inlay::core

@@ -38,7 +38,7 @@ struct Layout {
     strides.push_back(stride);
   }
 
-  // These two are on the path of every op, so they go round the range checks of Shape's subscript.
+  // These are on the path of every op, so they go round the range checks of Shape's subscript.
   bool is_row_major() const {
     const int64_t* size = shape.begin();
     const int64_t* stride = strides.begin();
@@ -62,6 +62,15 @@ struct Layout {
     }
     return span;
   }
+  // Whether both visit the same offsets in the same order.
+  bool operator==(const Layout& other) const {
+    if (offset != other.offset || shape != other.shape) return false;
+    for (int axis = 0; axis < rank(); ++axis) {
+      if (strides.begin()[axis] != other.strides.begin()[axis] && shape.begin()[axis] > 1) return false;
+    }
+    return true;
+  }
+
   // Whether two indices may name one element. Exact for any view of a dense tensor; cautious for strides from outside.
   bool may_overlap_itself() const { return !is_row_major() && has_tangled_axes(); }
   // The same elements under another shape of the same size, if strides can express that.
@@ -72,9 +81,6 @@ struct Layout {
   Layout without_repeats() const;
   // `length` elements along an axis, from `start`.
   Layout narrowed(int axis, int64_t start, int64_t length) const;
-
-  // Whether both visit the same offsets in the same order.
-  bool operator==(const Layout& other) const;
 
  private:
   bool has_tangled_axes() const;

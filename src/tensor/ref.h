@@ -18,7 +18,8 @@ class Counted {
 
   void retain() noexcept { count_.fetch_add(1, std::memory_order_relaxed); }
   void release() noexcept {
-    if (count_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
+    const bool is_only_way_in = !may_be_found_.load(std::memory_order_acquire) && !is_shared();
+    if (is_only_way_in || count_.fetch_sub(1, std::memory_order_acq_rel) == 1) destroy();
   }
   // For a holder of a bare pointer: fails if the object is already on its way out.
   bool try_retain() noexcept {
@@ -38,9 +39,13 @@ class Counted {
  protected:
   virtual ~Counted() = default;
   virtual void destroy() noexcept { delete this; }
+  // False promises that try_retain will not be called, so that the last holder can let go with no atomic step. The
+  // promise can be taken back only while the object has one holder.
+  void set_may_be_found(bool may) noexcept { may_be_found_.store(may, std::memory_order_release); }
 
  private:
   std::atomic<int32_t> count_ = 1;
+  std::atomic<bool> may_be_found_ = true;
 };
 
 // T need be complete only where it is looked at, so a layer can hold references to objects of the layer above.

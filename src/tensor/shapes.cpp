@@ -68,6 +68,7 @@ bool can_broadcast(const Shape& a, const Shape& b) {
 }
 
 Shape broadcast_shapes(const Shape& a, const Shape& b) {
+  if (b.empty() || a == b) return a;
   const Shape& shorter = a.size() < b.size() ? a : b;
   Shape out = a.size() < b.size() ? b : a;
   for (int from = 0; from < rank_of(shorter); ++from) {

@@ -39,7 +39,7 @@ class SmallBlocks {
     int room;  // 0 until the thread first takes a block, and again once it is ending
   };
   static constexpr size_t step = 64;
-  static constexpr size_t sizes = 12;
+  static constexpr size_t sizes = 16;
   // A reused block would hide overruns and uses after free from the sanitizer.
   static constexpr size_t largest = kernels::under_address_sanitizer ? 0 : step * sizes;
 

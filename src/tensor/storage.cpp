@@ -1,5 +1,7 @@
 #include "tensor/storage.h"
 
+#include <pthread.h>
+
 #include <algorithm>
 #include <cassert>
 #include <cstdint>
@@ -15,62 +17,31 @@ namespace {
 // A CPU storage up to this size shares one allocation with its elements.
 constexpr int64_t max_trailing_bytes = 512;
 
-// A reader outlives its eviction and perhaps its storage, so the lock cannot be a member of either.
-SpinLock& lock_of(const Storage* storage) {
-  struct alignas(64) Stripe {
-    SpinLock lock;
-  };
-  constexpr int stripe_bits = 6;
-  static constinit Stripe stripes[1 << stripe_bits];
-  const uint64_t hash = reinterpret_cast<uintptr_t>(storage) * 0x9e3779b97f4a7c15;  // Fibonacci hashing
-  return stripes[hash >> (64 - stripe_bits)].lock;
-}
+void lock_readers() { readers_lock.lock(); }
+void unlock_readers() { readers_lock.unlock(); }
+[[maybe_unused]] const int fork_watch = pthread_atfork(lock_readers, unlock_readers, unlock_readers);
 
 }  // namespace
 
+alignas(64) constinit SpinLock readers_lock;
+
 bool Reader::watch(Storage& storage, Interval bytes) {
   if (storage.is_exposed() && !bytes.empty()) return false;
-  watch_regardless(storage, bytes);
+  const std::lock_guard lock(readers_lock);
+  join(storage, bytes);
   return true;
 }
 
-void Reader::watch_regardless(Storage& storage, Interval bytes) {
-  if (!bytes.empty() && !is_meta(storage.device())) watch_anywhere(storage, bytes);
-}
-
-void Reader::watch_anywhere(Storage& storage, Interval bytes) {
-  assert(storage_ == nullptr && "a reader watches one storage at a time");
-  const std::lock_guard lock(lock_of(&storage));
-  const Interval before = storage.has_readers() ? storage.watched_ : bytes;
-  storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
-  link(storage);
-}
-
-void Reader::leave(const Storage* storage) noexcept {
-  const std::lock_guard lock(lock_of(storage));
-  if (storage_.load(std::memory_order_relaxed) != nullptr) unlink();
-}
-
-void Reader::link(Storage& storage) {
-  storage_.store(&storage, std::memory_order_relaxed);
-  previous_ = nullptr;
-  next_ = storage.first_reader_.load(std::memory_order_relaxed);
-  if (next_ != nullptr) next_->previous_ = this;
-  storage.first_reader_.store(this, std::memory_order_release);
-}
-
-void Reader::unlink() {
-  if (next_ != nullptr) next_->previous_ = previous_;
-  if (previous_ != nullptr) {
-    previous_->next_ = next_;
-  } else {
-    storage_.load(std::memory_order_relaxed)->first_reader_.store(next_, std::memory_order_release);
-  }
-  storage_.store(nullptr, std::memory_order_release);
+void Reader::unwatch() noexcept {
+  if (storage_.load(std::memory_order_acquire) == nullptr) return;
+  const std::lock_guard lock(readers_lock);
+  leave();
 }
 
 Storage::Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
-    : device_(device), backend_(backend), serial_(thread_state.last_serial), bytes_(bytes) {}
+    : device_(device), backend_(backend), serial_(thread_state.last_serial), bytes_(bytes) {
+  set_may_be_found(false);
+}
 
 Storage::~Storage() {
   if (lazy_ != nullptr) core::destroy(*lazy_);
@@ -121,11 +92,6 @@ void Storage::fail_for_proxy() const {
       level.name());
 }
 
-void Storage::set_lazy(Lazy& lazy) noexcept {
-  lazy_ = &lazy;
-  is_lazy_.store(true, std::memory_order_release);
-}
-
 Ref<Storage> Storage::borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only) {
   Ref<Storage> storage = reserve(device, bytes);
   storage->data_ = data;
@@ -149,7 +115,7 @@ void Storage::destroy() noexcept {
 void Storage::prepare_write(Interval bytes) {
   if (!has_readers()) return;
   Copies copies;
-  std::unique_lock lock(lock_of(this));
+  std::unique_lock lock(readers_lock);
   if (!bytes.meets(watched_)) return;
   // This thread may be evicting already, if a destructor of the user's is what writes.
   while (evictor_ != nullptr && evictor_ != &thread_state) {
@@ -171,13 +137,13 @@ void Storage::prepare_write(Interval bytes) {
 void Storage::evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies) {
   const bool is_alive = reader.owner_.try_retain();
   auto owner = Ref<Counted>::adopt(is_alive ? &reader.owner_ : nullptr);
-  reader.unlink();
+  reader.leave();
   if (!is_alive) return;
   lock.unlock();
   try {
     reader.evict(copies);
   } catch (...) {
-    const std::lock_guard again(*lock.mutex());
+    const std::lock_guard again(readers_lock);
     reader.link(*this);
     throw;
   }
@@ -188,7 +154,7 @@ void Storage::evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& co
 void Storage::expose() {
   complete();
   prepare_write({0, bytes_});
-  const std::lock_guard lock(lock_of(this));
+  const std::lock_guard lock(readers_lock);
   if (!exposure_) exposure_ = std::make_unique<Exposure>();
   exposures_.fetch_add(1, std::memory_order_acq_rel);
 }

@@ -10,9 +10,14 @@
 //
 // A storage is exposed while other code holds a pointer through which it may write. It cannot be watched then, so its
 // readers take what they need at once.
+//
+// One lock guards the readers of all storages, and the list of lazy values, so that an op takes it once for all of its
+// operands. It is held only while pointers change, and no reference is let go under it.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -23,6 +28,7 @@
 
 #include "inlay/device.h"
 #include "kernels/backend.h"
+#include "tensor/backends.h"
 #include "tensor/layout.h"
 #include "tensor/ref.h"
 #include "tensor/spin_lock.h"
@@ -45,6 +51,8 @@ using CopyKey = std::vector<int64_t>;
 // The copies made during one eviction, so that readers of the same elements share one.
 using Copies = std::map<CopyKey, Ref<Storage>>;
 
+extern constinit SpinLock readers_lock;
+
 // Part of an `owner` that keeps the watched storage alive, and that calls unwatch before it lets go.
 class Reader {
  public:
@@ -54,13 +62,11 @@ class Reader {
 
   // False if the storage is exposed.
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
-  // Even then, though it will see only the writes that inlay makes.
-  void watch_regardless(Storage& storage, Interval bytes);
-  // Even on the meta device, where the others do nothing, since there are no contents to lose.
-  void watch_anywhere(Storage& storage, Interval bytes);
-  void unwatch() noexcept {
-    if (Storage* storage = storage_.load(std::memory_order_acquire)) leave(storage);
-  }
+  void unwatch() noexcept;
+
+  // The same with readers_lock held. On an exposed storage it sees only the writes that inlay makes.
+  void join(Storage& storage, Interval bytes) noexcept;
+  void leave() noexcept;
 
  protected:
   ~Reader() = default;
@@ -68,12 +74,10 @@ class Reader {
 
  private:
   friend Storage;
-  void link(Storage& storage);
-  void unlink();
-  void leave(const Storage* storage) noexcept;
+  void link(Storage& storage) noexcept;
 
   Counted& owner_;
-  // Changed under the storage's lock. Clearing `storage_` is the last that an eviction does to a dying reader.
+  // Changed under readers_lock. Clearing `storage_` is the last that an eviction does to a dying reader.
   std::atomic<Storage*> storage_ = nullptr;
   Reader* previous_ = nullptr;
   Reader* next_ = nullptr;
@@ -101,7 +105,11 @@ class Storage final : public Counted {
   static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only);
   // It has no memory until its first use completes the lazy value, which it then owns.
   static Ref<Storage> reserve(Device device, int64_t bytes);
-  void set_lazy(Lazy& lazy) noexcept;
+  void set_lazy(Lazy& lazy) noexcept {
+    lazy_ = &lazy;
+    set_may_be_found(true);
+    is_lazy_.store(true, std::memory_order_release);
+  }
 
   bool is_lazy() const { return is_lazy_.load(std::memory_order_acquire); }
   // Null unless it is lazy, though another thread may complete it at any moment.
@@ -142,9 +150,9 @@ class Storage final : public Counted {
   // If it throws, nothing has been lost, and the write must not happen.
   void prepare_write(Interval bytes);
 
-  // How many of its holders are operands of lazy values.
+  // How many of its holders are operands of lazy values. It is changed under readers_lock.
   int32_t lazy_holders() const { return lazy_holders_.load(std::memory_order_acquire); }
-  void add_lazy_holders(int32_t count) { lazy_holders_.fetch_add(count, std::memory_order_acq_rel); }
+  void add_lazy_holders(int32_t count) { lazy_holders_.store(lazy_holders() + count, std::memory_order_release); }
 
   // From now on other code may write at any time, until end_exposure has been called as often as this.
   void expose();
@@ -187,5 +195,34 @@ class Storage final : public Counted {
   std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;
 };
+
+inline void Reader::join(Storage& storage, Interval bytes) noexcept {
+  assert(storage_ == nullptr && "a reader watches one storage at a time");
+  const bool has_nothing_to_lose = bytes.empty() || is_meta(storage.device());
+  if (has_nothing_to_lose) return;
+  const Interval before = storage.has_readers() ? storage.watched_ : bytes;
+  storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
+  link(storage);
+}
+
+inline void Reader::link(Storage& storage) noexcept {
+  storage_.store(&storage, std::memory_order_relaxed);
+  previous_ = nullptr;
+  next_ = storage.first_reader_.load(std::memory_order_relaxed);
+  if (next_ != nullptr) next_->previous_ = this;
+  storage.first_reader_.store(this, std::memory_order_release);
+}
+
+inline void Reader::leave() noexcept {
+  Storage* storage = storage_.load(std::memory_order_relaxed);
+  if (storage == nullptr) return;
+  if (next_ != nullptr) next_->previous_ = previous_;
+  if (previous_ != nullptr) {
+    previous_->next_ = next_;
+  } else {
+    storage->first_reader_.store(next_, std::memory_order_release);
+  }
+  storage_.store(nullptr, std::memory_order_release);
+}
 
 }  // namespace inlay::core

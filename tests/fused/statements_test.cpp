@@ -297,3 +297,15 @@ TEST_CASE("fusion: threads share a pending result while another writes what it r
     REQUIRE(Values(totals, totals + 4) == Values{360'000, -360'000, 44'850, 299});
   }
 }
+
+TEST_CASE_METHOD(Large, "fusion: a temporary handle to a named result does not use that result up") {
+  const Tensor named = a + 1;
+  t.copy_(named.detach());
+  t.copy_(named);
+  CHECK(equal(named, done(a + 1)));
+
+  const Tensor mask = a > 0;
+  t[mask.detach()] = 1;
+  t[mask] = 2;
+  CHECK(equal(mask, done(a > 0)));
+}

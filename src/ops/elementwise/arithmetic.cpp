@@ -26,9 +26,15 @@ DType checked_type(Arithmetic kind, Input x, Input y) {
 }
 
 // The usual operands, which need no promotion and no check. On tiny tensors those would take a tenth of the time.
-bool are_plain_floats(Input x, Input y) {
-  if (x.tensor == nullptr || y.tensor == nullptr || x.tensor->dtype != y.tensor->dtype) return false;
-  return x.tensor->dtype == float32 || x.tensor->dtype == float64;
+bool decides_dtype(Input x, Input other) {
+  if (x.tensor == nullptr || (x.tensor->dtype != float32 && x.tensor->dtype != float64)) return false;
+  return other.tensor != nullptr ? other.tensor->dtype == x.tensor->dtype : other.number->dtype() != complex128;
+}
+
+DType combined_type(Arithmetic kind, Input x, Input y) {
+  if (decides_dtype(x, y)) return x.tensor->dtype;
+  if (decides_dtype(y, x)) return y.tensor->dtype;
+  return checked_type(kind, x, y);
 }
 
 // -g * x / y^2, in an order that does not square y.
@@ -69,7 +75,7 @@ void record_rule(Arithmetic kind, Input x, Input y, RecordOrWrite& recorder, con
 Tensor combine(Arithmetic kind, const Operand& a, const Operand& b) {
   const Input x(a);  // a lazy read happens here, and the left one first
   const Input y(b);
-  const DType dtype = are_plain_floats(x, y) ? x.tensor->dtype : checked_type(kind, x, y);
+  const DType dtype = combined_type(kind, x, y);
   Tensor out = map(op_for(kind), {x, y}, dtype, dtype);
   if (Record record{out, {x, y}}) record_rule(kind, x, y, record, [&](auto rule) { record(std::move(rule)); });
   return out;
@@ -106,7 +112,7 @@ Op op_for(Arithmetic kind) {
 }
 
 DType update_type(Arithmetic kind, Input target, Input other) {
-  const DType dtype = checked_type(kind, target, other);
+  const DType dtype = combined_type(kind, target, other);
   if (dtype_kind(dtype) > dtype_kind(target.tensor->dtype))
     fail("the result is {}, which cannot be stored in {}; cast the target, or assign the result", dtype,
          target.tensor->dtype);

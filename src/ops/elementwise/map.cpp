@@ -19,15 +19,19 @@ using Views = std::array<kernels::View, kernels::max_arity>;
   return out;
 }
 
-// For numbers, for three inputs, for tensors that differ in shape or device, and for large ones.
-[[gnu::noinline]] Tensor map_any(Op op, Inputs inputs, DType compute, DType result) {
-  const Device device = common_device(inputs);
-  Shape shape = inputs.begin()->shape();
-  for (const Input& input : std::span(inputs).subspan(1)) {
-    if (!input.shape().empty()) shape = broadcast_shapes(shape, input.shape());
+// One of the tensors, if they all have one shape and one device.
+const Impl* typical_tensor(Inputs inputs) {
+  const Impl* found = nullptr;
+  for (const Input& input : inputs) {
+    const Impl* t = input.tensor;
+    if (t == nullptr) continue;
+    if (found != nullptr && (t->device() != found->device() || t->shape() != found->shape())) return nullptr;
+    found = t;
   }
-  if (should_be_lazy(shape, result, device, inputs)) return lazy_map(op, inputs, compute, result, shape, device);
+  return found;
+}
 
+[[gnu::noinline]] Tensor map_now(Op op, Inputs inputs, DType compute, DType result, const Shape& shape, Device device) {
   std::optional<Source> sources[kernels::max_arity];
   Views views;
   size_t count = 0;
@@ -38,16 +42,33 @@ using Views = std::array<kernels::View, kernels::max_arity>;
   return run(op, compute, shape, result, device, {views.data(), count});
 }
 
+[[gnu::noinline]] Tensor map_broadcast(Op op, Inputs inputs, DType compute, DType result) {
+  const Device device = common_device(inputs);
+  Shape shape = inputs.begin()->shape();
+  for (const Input& input : std::span(inputs).subspan(1)) {
+    if (!input.shape().empty()) shape = broadcast_shapes(shape, input.shape());
+  }
+  if (should_be_lazy(shape, result, device, inputs)) return lazy_map(op, inputs, compute, result, shape, device);
+  return map_now(op, inputs, compute, result, shape, device);
+}
+
 }  // namespace
 
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
+  const DType compute = computed(dtype);
+  const Impl* typical = typical_tensor(inputs);
+  if (typical == nullptr) return map_broadcast(op, inputs, compute, result);
+  const Shape& shape = typical->shape();
+  const Device device = typical->device();
+  if (may_be_lazy(typical->numel()) && suits_formulas(inputs, result, device))
+    return lazy_map(op, inputs, compute, result, shape, device);
+
   const Impl* first = inputs.begin()->tensor;
-  if (first == nullptr || may_be_lazy(first->numel())) return map_any(op, inputs, computed(dtype), result);
   const Impl* last = std::prev(inputs.end())->tensor;
-  const bool is_like_first = last != nullptr && last->device() == first->device() && last->shape() == first->shape();
-  if (inputs.size() > 2 || !is_like_first) return map_any(op, inputs, computed(dtype), result);
+  const bool has_only_tensors = inputs.size() <= 2 && first != nullptr && last != nullptr;
+  if (!has_only_tensors) return map_now(op, inputs, compute, result, shape, device);
   const std::array views = {first->view(), last->view()};
-  return run(op, computed(dtype), first->shape(), result, first->device(), {views.data(), inputs.size()});
+  return run(op, compute, shape, result, device, {views.data(), inputs.size()});
 }
 
 Tensor map(Op op, Inputs inputs, Dtypes dtypes) {

@@ -1,7 +1,5 @@
 #include "ops/fused/steps.h"
 
-#include <array>
-
 #include "lazy/formula.h"
 
 namespace inlay::core {
@@ -27,13 +25,14 @@ class Protected {
 }  // namespace
 
 Tensor lazy_map(kernels::Op op, Inputs inputs, DType compute, DType result, const Shape& shape, Device device) {
-  const Step step = {.kind = Step::Kind::map, .dtype = result, .compute = compute, .op = op};
-  return wrap(Lazy::elementwise(step, inputs, shape, device));
+  const auto arity = static_cast<uint8_t>(inputs.size());
+  const Step step = {.kind = Step::Kind::map, .dtype = result, .arity = arity, .compute = compute, .op = op};
+  return Lazy::elementwise(step, inputs, shape, device);
 }
 
 Tensor lazy_cast(Input input, DType dtype) {
-  const Step step = {.kind = Step::Kind::cast, .dtype = dtype};
-  return wrap(Lazy::elementwise(step, {&input, 1}, input.shape(), input.tensor->device()));
+  const Step step = {.kind = Step::Kind::cast, .dtype = dtype, .arity = 1};
+  return Lazy::elementwise(step, {&input, 1}, input.shape(), input.tensor->device());
 }
 
 bool FusedWrite::can_run(const Array& target) const {
@@ -56,7 +55,7 @@ void FusedWrite::run(Write& write, Impl& target) const {
   }
   const Formula::Value where = mask.tensor != nullptr ? formula->value_of(safe_mask) : kernels::Program::no_mask;
   Formula::Value result = formula->value_of(safe_value, op ? compute : target.dtype);
-  if (op) result = formula->map(*op, compute, target.dtype, std::array{formula->value_of(target), result});
+  if (op) result = formula->map(*op, compute, target.dtype, formula->value_of(target), result);
   result = formula->cast(result, target.dtype);
   write.run_past_barrier([&](const kernels::View& out) {
     formula->store(out, result, where);

@@ -44,7 +44,9 @@ class Temporary {
 inline void note_last_use(const Tensor& temporary) {
   if (is_transforming()) return;
   const Impl* t = if_lazy(temporary);
-  if (t == nullptr || t->is_shared()) return;
+  if (t == nullptr) return;
+  const bool has_another_name = t->is_shared() || t->storage->holders() > t->storage->lazy_holders() + 1;
+  if (has_another_name) return;
   if (Lazy* lazy = t->storage->lazy()) lazy->note_last_use();
 }
 

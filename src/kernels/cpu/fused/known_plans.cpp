@@ -1,7 +1,12 @@
 // Finds the plan that was made for the same steps before.
 #include <pthread.h>
 
+#include <array>
+#include <bit>
+#include <cstddef>
+#include <cstring>
 #include <mutex>
+#include <new>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -15,27 +20,33 @@ namespace {
 class PlanKey {
  public:
   PlanKey(const Program& program, const Goal& goal, InstructionSet set) {
-    const auto uniform = goal.uniform.to_ulong();
-    add(goal.value, goal.mask, goal.is_one_loop, uniform, uniform >> 8, set, goal.reach, 0);
-    for (const Step& step : program.steps) {
-      const int detail = step.kind == Step::Kind::input ? step.input : static_cast<int>(step.op);
-      add(step.kind, step.dtype, step.compute, step.arity, step.from[0], step.from[1], step.from[2], detail);
-    }
+    uint64_t of_goal = goal.uniform.to_ulong();
+    for (const int field : {goal.value, goal.mask, int{goal.is_one_loop}, int(set), int(goal.reach)})
+      of_goal = of_goal << 8 | static_cast<uint8_t>(field);
+    add(of_goal);
+    for (const Step& step : program.steps) add(word_of(step));
   }
-  std::string_view text() const { return {bytes_, size_}; }
+  std::string_view text() const { return {reinterpret_cast<const char*>(words_), size_ * sizeof(uint64_t)}; }
+  uint8_t short_hash() const { return hash_ >> 56; }
 
  private:
-  static_assert(op::Functors::size <= 256 && max_inputs <= 16);
+  static_assert(op::Functors::size <= 256 && max_inputs <= 24 && offsetof(Step, op) == sizeof(uint64_t));
 
-  template <class... Field>
-  void add(Field... fields) {
-    size_t at = size_;
-    ((bytes_[at++] = static_cast<char>(fields)), ...);
-    size_ = at;
+  // The fields before its op. A map has no input, so its op takes that place.
+  static uint64_t word_of(const Step& step) {
+    std::array<uint8_t, sizeof(uint64_t)> bytes;
+    std::memcpy(bytes.data(), &step, bytes.size());
+    if (step.kind == Step::Kind::map) bytes[offsetof(Step, input)] = static_cast<uint8_t>(step.op);
+    return std::bit_cast<uint64_t>(bytes);
+  }
+  void add(uint64_t word) {
+    words_[size_++] = word;
+    hash_ = (std::rotl(hash_, 32) ^ word) * 0x9e3779b97f4a7c15;  // Fibonacci hashing
   }
 
   size_t size_ = 0;
-  char bytes_[8 * (1 + max_steps)];
+  uint64_t hash_ = 0;
+  uint64_t words_[1 + max_steps];
 };
 
 class KnownPlans {
@@ -51,36 +62,57 @@ class KnownPlans {
     return found != plans_.end() ? found->second : nullptr;
   }
   // A program with so many different statements is too rare to be worth an order of use.
-  void add(std::string_view key, std::shared_ptr<const Plan> plan) {
+  void add(const std::shared_ptr<const Plan>& plan) {
     const std::lock_guard lock(mutex_);
     if (plans_.size() == most_plans) plans_.clear();
-    plans_.emplace(key, std::move(plan));
+    plans_.emplace(plan->key, plan);
   }
 
  private:
   static constexpr size_t most_plans = 2048;
-  struct Hash : std::hash<std::string_view> {
-    using is_transparent = void;  // NOLINT(readability-identifier-naming)
-  };
 
   KnownPlans() {
     pthread_atfork([] { get().mutex_.lock(); }, [] { get().mutex_.unlock(); }, [] { get().mutex_.unlock(); });
   }
 
   std::mutex mutex_;
-  std::unordered_map<std::string, std::shared_ptr<const Plan>, Hash, std::equal_to<>> plans_;
+  std::unordered_map<std::string_view, std::shared_ptr<const Plan>> plans_;
 };
+
+// The plans that this thread has run lately, which it finds with no lock and no count. They are not in a thread_local,
+// since the destructors of others may still run statements.
+using RecentPlans = std::array<std::shared_ptr<const Plan>, 256>;
+
+RecentPlans& recent_plans() {
+  static const pthread_key_t slot = [] {
+    pthread_key_t made;
+    const int error = pthread_key_create(&made, [](void* recent) { delete static_cast<RecentPlans*>(recent); });
+    if (error != 0) throw std::bad_alloc();
+    return made;
+  }();
+  if (void* known = pthread_getspecific(slot)) return *static_cast<RecentPlans*>(known);
+  auto made = std::make_unique<RecentPlans>();
+  if (pthread_setspecific(slot, made.get()) != 0) throw std::bad_alloc();
+  return *made.release();
+}
+
+[[gnu::noinline]] std::shared_ptr<const Plan> shared_plan(std::string_view key, const Program& program,
+                                                          const Goal& goal, InstructionSet set) {
+  if (std::shared_ptr<const Plan> known = KnownPlans::get().find(key)) return known;
+  auto plan = std::make_shared<Plan>(make_plan(program, goal, set));
+  plan->key = key;
+  KnownPlans::get().add(plan);
+  return plan;
+}
 
 }  // namespace
 
-std::shared_ptr<const Plan> Plan::of(const Program& program, const Goal& goal) {
+const std::shared_ptr<const Plan>& Plan::of(const Program& program, const Goal& goal) {
   const InstructionSet set = instruction_set();
   const PlanKey key(program, goal, set);
-  std::shared_ptr<const Plan> plan = KnownPlans::get().find(key.text());
-  if (plan) return plan;
-  plan = std::make_shared<const Plan>(make_plan(program, goal, set));
-  KnownPlans::get().add(key.text(), plan);
-  return plan;
+  std::shared_ptr<const Plan>& recent = recent_plans()[key.short_hash()];
+  if (!recent || recent->key != key.text()) recent = shared_plan(key.text(), program, goal, set);
+  return recent;
 }
 
 }  // namespace inlay::kernels::cpu

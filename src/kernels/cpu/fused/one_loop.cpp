@@ -36,7 +36,7 @@ class OneLoop {
       if (step != 0 && step != 1) return false;
       goal.uniform[k] = step == 0;
     }
-    const std::shared_ptr<const Plan> plan = Plan::of(program_, goal);
+    const Plan* plan = Plan::of(program_, goal).get();
     if (!plan->fits) return false;
 
     constexpr int64_t longest_whole_row = 4096;

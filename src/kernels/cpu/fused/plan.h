@@ -3,6 +3,7 @@
 #pragma once
 
 #include <memory>
+#include <string>
 #include <vector>
 
 #include "kernels/cpu/elementwise/loops.h"
@@ -43,9 +44,10 @@ class Plan {
     int place;
   };
 
-  // From a cache of bounded size, which threads share.
-  static std::shared_ptr<const Plan> of(const Program& program, const Goal& goal);
+  // From a cache of bounded size, which threads share. The reference lasts until this thread asks again.
+  static const std::shared_ptr<const Plan>& of(const Program& program, const Goal& goal);
 
+  std::string key;    // by which that cache knows it
   bool fits = false;  // if not, it cannot run
   std::vector<Call> calls;
   std::vector<Repeated> repeated;
