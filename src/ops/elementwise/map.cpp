@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "inlay/creation.h"
+#include "ops/elementwise/unsigned.h"
 #include "ops/fused/steps.h"
 
 namespace inlay::core {
@@ -55,6 +56,8 @@ const Impl* typical_tensor(Inputs inputs) {
 }  // namespace
 
 Tensor map(Op op, Inputs inputs, DType dtype, DType result) {
+  if (is_wide_unsigned(dtype)) [[unlikely]]
+    return map_unsigned(op, inputs, dtype, result);
   const DType compute = computed(dtype);
   const Impl* typical = typical_tensor(inputs);
   if (typical == nullptr) return map_broadcast(op, inputs, compute, result);

@@ -38,7 +38,9 @@ namespace {
 double unit_for_squares(double divisor) { return std::ldexp(0.5, -std::ilogb(std::max(divisor, 1.0)) / 2); }
 
 double divisor_of(const Reducing& reducing, const VarOptions& options) {
-  return std::max(0.0, static_cast<double>(reducing.count) - static_cast<double>(options.correction));
+  const Scalar& correction = options.correction;
+  if (correction.imag() != 0 || !std::isfinite(correction.real())) fail("the correction must be real and finite");
+  return std::max(0.0, static_cast<double>(reducing.count) - correction.real());
 }
 
 // In float64. Not the root of the variance, which may overflow or vanish where this does not.
@@ -101,7 +103,7 @@ Tensor near_one(const Tensor& x, const Axes& axes) { return Scaling(largest_part
 
 Tensor scaled_covariance(const Tensor& x, int64_t correction, const Tensor& frequencies, const Tensor& weights) {
   if (frequencies.defined() && !is_integer(frequencies.dtype()))
-    fail("the frequencies must be integers, not {}", frequencies.dtype());
+    fail<DTypeError>("the frequencies must be integers, not {}", frequencies.dtype());
   const Tensor counts = column_weights(frequencies, "frequencies", x);
   const Tensor trust = weights.defined() ? near_one(column_weights(weights, "weights", x), 0) : weights;
   // Rows are only shrunk. The products of small ones vanish no sooner than their mean.
