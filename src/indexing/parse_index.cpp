@@ -3,7 +3,7 @@
 
 #include "inlay/creation.h"
 #include "inlay/index.h"
-#include "tensor/scope.h"
+#include "tensor/impl.h"
 
 namespace inlay {
 
@@ -31,18 +31,18 @@ class IndexText {
     skip(word.size());
     return true;
   }
-  // It takes nothing if there is no number.
-  Bound take_number() {
-    const char* start = rest_.starts_with('+') && !rest_.starts_with("+-") ? rest_.begin() + 1 : rest_.begin();
+  // It leaves the bound alone unless there is a number.
+  void take_bound(Bound& bound) {
+    if (is_at_end() || rest_[0] == ':' || take("None")) return;
+    const char* start = rest_[0] == '+' && !rest_.starts_with("+-") ? rest_.begin() + 1 : rest_.begin();
     int64_t value = 0;
     const auto [end, error] = std::from_chars(start, rest_.end(), value);
-    if (error == std::errc::invalid_argument) return None;
+    if (error == std::errc::invalid_argument) return;
     // Beyond 64 bits is simply past the end, as in Python.
     if (error != std::errc()) value = *start == '-' ? INT64_MIN : INT64_MAX;
+    bound.value = value;
     skip(end - rest_.begin());
-    return value;
   }
-  Bound take_bound() { return is_at_end() || rest_[0] == ':' || take("None") ? Bound() : take_number(); }
 
  private:
   void skip(size_t length) {
@@ -53,21 +53,25 @@ class IndexText {
   std::string_view rest_;
 };
 
-bool is_only(IndexText text, std::string_view word) { return text.take(word) && text.is_at_end(); }
+bool is_only(std::string_view text, std::string_view word) {
+  IndexText rest(text);
+  return rest.take(word) && rest.is_at_end();
+}
 
-Index parse(std::string_view text, Caller caller) {
-  const IndexText whole(text);
-  IndexText rest = whole;
-  const Bound start = rest.take_bound();
+// Fills in the slice, whose start also serves for an integer.
+Handle::IndexKind parse(std::string_view text, Slice& slice, Caller caller) {
+  using Kind = Handle::IndexKind;
+  IndexText rest(text);
+  rest.take_bound(slice.start);
   if (rest.take(":")) {
-    const Bound stop = rest.take_bound();
-    const Bound step = rest.take(":") ? rest.take_bound() : Bound();
-    if (rest.is_at_end()) return Slice(start, stop, step);
-  } else if (start.value && rest.is_at_end()) {
-    return *start.value;
+    rest.take_bound(slice.stop);
+    if (rest.take(":")) rest.take_bound(slice.step);
+    if (rest.is_at_end()) return Kind::slice;
+  } else if (slice.start.value && rest.is_at_end()) {
+    return Kind::integer;
   }
-  if (is_only(whole, "...")) return Ellipsis;
-  if (is_only(whole, "None")) return None;
+  if (is_only(text, "...")) return Kind::ellipsis;
+  if (is_only(text, "None")) return Kind::new_axis;
   fail_to_parse(text, caller);
 }
 
@@ -84,7 +88,7 @@ Tensor Index::from_vector(const std::vector<Scalar>& list, DType dtype, Caller c
   return detail::tensor_from(list, dtype, {}, caller);
 }
 
-Index::Index(std::string_view text, Caller caller) : Index(parse(text, caller)) {}
+Index::Index(std::string_view text, Caller caller) : Index(None) { kind_ = parse(text, slice_, caller); }
 Index::Index(std::initializer_list<Literal> list, Caller caller) : Index(from_braces(list, caller)) {}
 
 }  // namespace inlay

@@ -6,6 +6,7 @@
 #include "inlay/creation.h"
 #include "ops/for_proxies.h"
 #include "ops/masked/packed.h"
+#include "tensor/fixed_list.h"
 #include "tensor/input.h"
 
 namespace inlay::core {
@@ -23,17 +24,16 @@ class Narrowing {
     int64_t step;
   };
 
-  explicit Narrowing(int source_rank) { std::fill_n(start_, source_rank, 0); }
-
   int rank() const { return rank_; }
-  void start_at(int from, int64_t start) { start_[from] = start; }
+  void start_at(int from, int64_t start) { starts_.emplace_back(from, start); }
   void insert(int at, Axis axis) {
-    if (rank_ == max_rank) fail<IndexError>("the result would have more than {} axes", max_rank);
-    std::copy_backward(axes_ + at, axes_ + rank_, axes_ + rank_ + 1);
-    axes_[at] = axis;
-    ++rank_;
+    append(axis);
+    std::rotate(axes_ + at, axes_ + rank_ - 1, axes_ + rank_);
   }
-  void append(Axis axis) { insert(rank_, axis); }
+  void append(Axis axis) {
+    if (rank_ == max_rank) fail<IndexError>("the result would have more than {} axes", max_rank);
+    axes_[rank_++] = axis;
+  }
 
   bool keeps_all(const Shape& shape) const {
     if (rank_ != rank_of(shape)) return false;
@@ -44,16 +44,21 @@ class Narrowing {
   }
   Layout operator()(const Layout& source) const {
     Layout out{{}, {}, source.offset};
-    for (int from = 0; from < source.rank(); ++from) out.offset += start_[from] * source.strides[from];
+    for (const Start& start : starts_) out.offset += start.position * source.strides[start.from];
     for (const Axis& axis : std::span(axes_, rank_))
       out.add_axis(axis.size, axis.from == new_axis ? 1 : axis.step * source.strides[axis.from]);
     return out;
   }
 
  private:
+  struct Start {
+    int from;
+    int64_t position;
+  };
+
   int rank_ = 0;
   Axis axes_[max_rank];
-  int64_t start_[max_rank];
+  FixedList<Start, max_rank> starts_;
 };
 
 int64_t position_of(const Index& integer, int axis, int64_t size) {
@@ -161,7 +166,7 @@ void choose_cells(Subscript& subscript, Few<IndexAlong>& indices, Device device)
   Impl& source = impl(t);
   const Shape& shape = source.shape();
   const Survey found = survey(key, shape);
-  Narrowing narrowing(source.rank());
+  Narrowing narrowing;
   Subscript subscript;
   kernels::PickedAxes& picked = subscript.positions.axes;
   Few<IndexAlong> indices(found.advanced);
@@ -220,7 +225,8 @@ SliceRange resolve_slice(const Slice& slice, int64_t size) {
   const int64_t start = clip(slice.start, step > 0 ? low : high);
   const int64_t stop = clip(slice.stop, step > 0 ? high : low);
   const int64_t distance = step > 0 ? stop - start : start - stop;
-  const int64_t length = distance > 0 ? (distance - 1) / std::abs(step) + 1 : 0;
+  int64_t length = std::max<int64_t>(distance, 0);
+  if (length > 0 && step != 1) length = (length - 1) / std::abs(step) + 1;
   return {length > 0 ? start : 0, length > 1 ? step : 1, length};
 }
 

@@ -93,10 +93,11 @@ bool Formula::has_room_for(size_t steps) const { return steps_.size() + steps + 
 Formula::Value Formula::take_in_root(const Array& array) {
   Lazy* lazy = array.storage->lazy();
   if (lazy != nullptr && !lazy->lines_up(array, *shape_, device_)) return give_up(lazy);
-  return take_in(array, true);
+  return take_in(array, nullptr);
 }
 
-Formula::Value Formula::take_in(const Array& array, bool is_root) {
+// A root has no user.
+Formula::Value Formula::take_in(const Array& array, Taken* user) {
   Lazy* lazy = array.storage->lazy();
   if (lazy == nullptr) return take_in_elements(array);
   assert(lazy->lines_up(array, *shape_, device_));
@@ -110,13 +111,15 @@ Formula::Value Formula::take_in(const Array& array, bool is_root) {
       return unfinished;
     }
     if (taken_.empty()) ++thread_state.lazy_locks;
-    taken_.emplace_back(lazy, unfinished, 0, false, false);
-    taken->value = take_in_step(*lazy);
+    taken_.emplace_back(lazy, unfinished);
+    taken->parts = TakenSet{1} << (taken - taken_.begin());
+    taken->value = take_in_step(*taken);
   }
-  if (is_root) {
+  if (user == nullptr) {
     taken->is_root = true;
   } else {
     ++taken->references;
+    user->parts |= taken->parts;
   }
   return taken->value;
 }
@@ -128,11 +131,12 @@ Formula::Value Formula::take_in_elements(const Array& array) {
   return !is_new || has_room ? read(array, place) : give_up(largest_taken());
 }
 
-Formula::Value Formula::take_in_step(Lazy& lazy) {
+Formula::Value Formula::take_in_step(Taken& taken) {
+  const Lazy& lazy = *taken.lazy;
   const Step& step = lazy.step_;
   Operands values = {};
   for (const Lazy::Operand& operand : lazy.operands_) {
-    values[operand.place] = take_in(operand.array, false);
+    values[operand.place] = take_in(operand.array, &taken);
     if (values[operand.place] == unfinished) return unfinished;
   }
   if (!has_room_for(step.arity + 3)) return give_up(largest_taken());
@@ -211,18 +215,17 @@ void Formula::end_root() {
 }
 
 void Formula::stop_watching(const Array& target) {
-  StepSet wanted_again = 0;
+  temporaries_ = ~TakenSet{0};
   for (const Taken& taken : taken_) {
     const int handles = taken.is_root && taken.lazy->is_in_last_use_ ? 1 : 0;
-    if (other_holders(taken) > handles) wanted_again |= needs_[taken.value];
+    if (other_holders(taken) > handles) temporaries_ &= ~taken.parts;
   }
-  for (Taken& taken : taken_) taken.is_temporary = (wanted_again >> taken.value & 1) == 0;
   if (!target.storage->has_readers()) return;
 
   const std::lock_guard lock(readers_lock);
-  for (const Taken& taken : taken_) {
-    if (!taken.is_temporary) continue;
-    for (Lazy::Operand& operand : taken.lazy->operands_) {
+  for (size_t k = 0; k < taken_.size(); ++k) {
+    if (!is_temporary(k)) continue;
+    for (Lazy::Operand& operand : taken_[k].lazy->operands_) {
       if (operand.array.is_same_as(target)) operand.leave();
     }
   }
@@ -231,15 +234,15 @@ void Formula::stop_watching(const Array& target) {
 void Formula::end_temporaries() {
   {
     const std::lock_guard lock(readers_lock);
-    for (const Taken& taken : taken_) {
-      if (taken.is_temporary) taken.lazy->leave_all();
+    for (size_t k = 0; k < taken_.size(); ++k) {
+      if (is_temporary(k)) taken_[k].lazy->leave_all();
     }
   }
   // From the last, since one that ends lets go of its operands.
   while (!taken_.empty()) {
     const Taken& taken = taken_.back();
     if (taken.is_root) taken.lazy->is_in_last_use_ = false;
-    if (taken.is_temporary) taken.lazy->end_elementwise();
+    if (is_temporary(taken_.size() - 1)) taken.lazy->end_elementwise();
     unlock_last();
   }
 }
@@ -251,16 +254,17 @@ Formula::Value Formula::value_of(Input input, DType dtype) {
   return root != roots_.end() ? root->value : read(*input.tensor, place_of(*input.tensor));
 }
 
-Formula::Value Formula::add_leaf(const Step& step) {
+Formula::Value Formula::add_leaf(Step::Kind kind, DType dtype) {
   const auto value = static_cast<Value>(steps_.size());
-  steps_.emplace_back(step);
+  steps_.emplace_back(kind, dtype);
   needs_[value] = StepSet{1} << value;
   return value;
 }
 
 Formula::Value Formula::add_computed(const Step& step, const Operands& operands) {
-  const Value value = add_leaf(step);
-  Step& added = steps_.back();
+  const auto value = static_cast<Value>(steps_.size());
+  Step& added = steps_.emplace_back(step);
+  needs_[value] = StepSet{1} << value;
   Value latest = 0;
   for (int k = 0; k < step.arity; ++k) {
     added.from[k] = operands[k];
@@ -286,8 +290,8 @@ Formula::Value Formula::read(const Array& array, size_t place) {
   assert(!array.is_lazy());
   if (place == arrays_.size()) {
     arrays_.emplace_back(&array);
-    values_of_arrays_[place] =
-        add_leaf({.kind = Step::Kind::input, .dtype = array.dtype, .input = static_cast<uint8_t>(place)});
+    values_of_arrays_[place] = add_leaf(Step::Kind::input, array.dtype);
+    steps_.back().input = place;
   }
   return values_of_arrays_[place];
 }
@@ -299,7 +303,7 @@ Formula::Value Formula::constant(const Constant& number) {
     const bool has_its_bits = std::memcmp(known.constant.data(), number.bytes, sizeof number.bytes) == 0;
     if (has_its_bits && known.dtype == number.dtype) return value;
   }
-  const Value value = add_leaf({.kind = Step::Kind::constant, .dtype = number.dtype});
+  const Value value = add_leaf(Step::Kind::constant, number.dtype);
   std::memcpy(steps_[value].constant.data(), number.bytes, sizeof number.bytes);
   constants_ |= needs_[value];
   return value;

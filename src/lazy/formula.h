@@ -54,6 +54,7 @@ class Formula {
  private:
   friend Lazy;
   using StepSet = uint64_t;
+  using TakenSet = uint64_t;
   static_assert(kernels::max_steps <= 64);
   static constexpr int most_roots = 3;
   enum class Goal { use, completion, comparison };
@@ -61,9 +62,9 @@ class Formula {
   struct Taken {
     Lazy* lazy;
     Value value;
-    int references;  // from the operands of others that are taken in
-    bool is_root;
-    bool is_temporary;
+    int references = 0;  // from the operands of others that are taken in
+    TakenSet parts = 0;  // the lazy values that it is computed from, itself included
+    bool is_root = false;
   };
   struct Root {
     const Array* array;
@@ -82,22 +83,23 @@ class Formula {
   bool take_in_roots(Goal goal);
   // These give `unfinished` if a lock is taken, or something is in the way.
   Value take_in_root(const Array& array);
-  Value take_in(const Array& array, bool is_root);
+  Value take_in(const Array& array, Taken* user);
   Value take_in_elements(const Array& array);
-  Value take_in_step(Lazy& lazy);
+  Value take_in_step(Taken& taken);
   Value give_up(Lazy* in_the_way);
   bool has_room_for(size_t steps) const;
   Lazy* first_to_keep(Goal goal) const;
   Lazy* largest_taken() const;
   bool is_cheap(const Taken& taken) const;
   int other_holders(const Taken& taken) const;
+  bool is_temporary(size_t taken) const { return (temporaries_ >> taken & 1) != 0; }
   void unlock() noexcept;
   void unlock_last() noexcept;
   void note_use();
   std::string description() const;
 
   using Operands = std::array<Value, kernels::max_arity>;
-  Value add_leaf(const kernels::Step& step);
+  Value add_leaf(kernels::Step::Kind kind, DType dtype);
   Value add_computed(const kernels::Step& step, const Operands& operands);
   size_t place_of(const Array& array) const;
   Value read(const Array& array, size_t place);
@@ -115,6 +117,7 @@ class Formula {
   FixedList<kernels::Step, kernels::max_steps> steps_;
   StepSet needs_[kernels::max_steps];  // the steps on which each depends, itself included
   StepSet constants_ = 0;
+  TakenSet temporaries_ = 0;
 };
 
 }  // namespace inlay::core

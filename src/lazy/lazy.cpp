@@ -88,16 +88,15 @@ bool Lazy::start_watching() {
   is_watching_ = true;
   bool sees_all_writes = true;
   for (Operand& operand : operands_) {
-    Storage& watched = *operand.array.storage;
-    const Interval bytes = operand.array.bytes();
-    watched.add_lazy_holders(1);
+    const Array& array = operand.borrowed != nullptr ? *operand.borrowed : operand.array;
+    Storage& watched = *array.storage;
+    const Interval bytes = array.bytes();
+    if (operand.array.storage) watched.add_lazy_holders(1);
     operand.join(watched, bytes);
     if (watched.is_exposed() && !bytes.empty()) sees_all_writes = false;
   }
   if (!sees_all_writes && purpose_ != Purpose::assignment) return false;
-  const bool is_small_subscript =
-      is_read() && purpose_ != Purpose::under_a_mask && !LiveLazies::is_large(*operands_[0].array.storage);
-  if (!is_small_subscript) LiveLazies::add(*this);
+  if (is_worth_listing_) LiveLazies::add(*this);
   return true;
 }
 
@@ -113,7 +112,7 @@ void Lazy::leave_operands() noexcept {
   if (!std::exchange(is_watching_, false)) return;
   for (Operand& operand : operands_) {
     operand.leave();
-    operand.array.storage->add_lazy_holders(-1);
+    if (operand.array.storage) operand.array.storage->add_lazy_holders(-1);
   }
 }
 

@@ -21,6 +21,7 @@
 #pragma once
 
 #include <array>
+#include <mutex>
 #include <optional>
 
 #include "kernels/fused.h"
@@ -84,7 +85,7 @@ class Lazy final : public Referent {
   std::optional<Forecast> forecast();
   // For an op that can work under the mask, and spare the read. Only the first to ask may get it.
   std::optional<DenseRead> take_dense();
-  // For an assignment through the subscript.
+  // For an assignment through the subscript, which must then drop its handle.
   Pick take_pick();
   Caller caller() const { return {{}, site_.file, site_.line}; }
   uint64_t serial() const { return serial_; }
@@ -96,10 +97,13 @@ class Lazy final : public Referent {
   // It outlives its array, since another thread may be about to evict it.
   class Operand final : public Reader {
    public:
-    Operand(Lazy& lazy, const Array& given, int at) : Reader(lazy.owner()), array(given), place(at), lazy_(lazy) {}
+    Operand(Lazy& lazy, const Array& held, int at) : Reader(lazy.owner()), array(held), place(at), lazy_(lazy) {}
+    Operand(Lazy& lazy, const Array* to_borrow) : Reader(lazy.owner()), borrowed(to_borrow), lazy_(lazy) {}
 
-    Array array;      // it has no storage once the value has been computed
-    const int place;  // among the step's operands
+    Array array;  // it has no storage once the value has been computed
+    // In its place for an assignment, whose pick keeps this alive, and which nearly always ends with no need of more.
+    const Array* borrowed = nullptr;
+    const int place = 0;  // among the step's operands
 
    private:
     void evict(Copies& /*copies*/) override { lazy_.before_write(); }
@@ -112,7 +116,7 @@ class Lazy final : public Referent {
   };
 
   Lazy(Storage& storage, const kernels::Step& step, const Shape& shape);
-  Lazy(Pick&& pick, Gather&& gather, Purpose purpose);
+  Lazy(const Array& source, Pick&& pick, Gather&& gather, Purpose purpose);
   static Ref<Storage> reserve(const kernels::Step& step, const Shape& shape, Device device);
   static Tensor copy_of(const Array& array);
 
@@ -120,7 +124,6 @@ class Lazy final : public Referent {
   Counted& owner() { return is_read() ? static_cast<Counted&>(*this) : *storage_; }
   // Whether anything but other lazy values can ask for it.
   bool is_named() const { return is_read() || storage_->holders() > storage_->lazy_holders(); }
-  bool is_computed() const { return !operands_[0].array.storage; }  // of a read
   // Whether its steps can stand for the array, in a formula of that shape on that device.
   bool lines_up(const Array& array, const Shape& shape, Device device) const;
   void take_lazy_operand(const Array& given);
@@ -132,6 +135,9 @@ class Lazy final : public Referent {
   void leave_all() noexcept;
   void let_go() noexcept;
   void end_elementwise() noexcept;
+
+  void stop_borrowing();
+  std::unique_lock<SpinLock> lock_as_read();
 
   void before_write();
   void complete_elementwise();
@@ -145,6 +151,7 @@ class Lazy final : public Referent {
   std::atomic<bool> is_saved_ = false;
   std::atomic<uint8_t> barriers_ = 0;  // that hold its storage just now
   bool is_in_last_use_ = false;
+  bool is_worth_listing_ = true;  // see LiveLazies
   const kernels::Site site_ = thread_state.site;
   FixedList<Operand, kernels::max_arity> operands_;
 
@@ -162,11 +169,12 @@ class Lazy final : public Referent {
   Tensor result_;
   Purpose purpose_ = Purpose::subscript;
   bool is_of_dry_run_ = false;
+  bool is_over_ = false;  // it has been computed, or has given its pick to an assignment and cannot be asked for
   std::atomic<bool> has_been_used_ = false;
 
-  // Changed under readers_lock, by a thread that holds its owner. The operands do not change while it is watching.
+  // Changed under readers_lock, by a thread that holds its owner. While it is watching, so are its operands.
   bool is_watching_ = false;
-  bool is_listed_ = false;  // see LiveLazies
+  bool is_listed_ = false;
   bool keeps_orphan_ = false;
   Lazy* older_ = nullptr;
   Lazy* newer_ = nullptr;

@@ -61,7 +61,9 @@ void LiveLazies::end_assignments() {
   for (Lazy* lazy = oldest; lazy != nullptr; lazy = lazy->newer_) {
     if (!lazy->is_read() || lazy->maker_ != &thread_state) continue;
     const std::unique_lock its_lock(lazy->lock_, std::try_to_lock);
-    if (its_lock && lazy->pick_.view.defined()) dropped.push_back(std::move(lazy->pick_));
+    if (!its_lock || !lazy->pick_.view.defined()) continue;
+    lazy->stop_borrowing();
+    dropped.push_back(std::move(lazy->pick_));
   }
 }
 
@@ -77,6 +79,7 @@ bool LiveLazies::keeps_orphan(Lazy& lazy) {
   const std::unique_lock lock(lazy.lock_, std::try_to_lock);
   if (!lock || !lazy.is_watching_) return false;
   for (const Lazy::Operand& operand : lazy.operands_) {
+    if (operand.borrowed != nullptr) continue;
     const Storage& storage = *operand.array.storage;
     if (storage.holders() > storage.lazy_holders()) continue;
     const Lazy* earlier = storage.lazy();

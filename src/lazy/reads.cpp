@@ -14,22 +14,30 @@ bool is_mask(const Array& index) { return index.dtype == bool_; }
 
 }  // namespace
 
-Lazy::Lazy(Pick&& pick, Gather&& gather, Purpose purpose)
+Lazy::Lazy(const Array& source, Pick&& pick, Gather&& gather, Purpose purpose)
     : Referent(true),
-      dtype_(impl(pick.view).dtype),
-      device_(impl(pick.view).device()),
+      dtype_(source.dtype),
+      device_(source.device()),
+      is_worth_listing_(purpose == Purpose::under_a_mask || LiveLazies::is_large(*source.storage)),
       pick_(std::move(pick)),
       gather_(std::move(gather)),
       maker_(&thread_state),
       serial_(next_serial()),
       purpose_(purpose),
       is_of_dry_run_(is_dry_run()) {
-  operands_.emplace_back(*this, impl(pick_.view), 0);
-  operands_.emplace_back(*this, impl(pick_.index), 1);
+  const Array& index = impl(pick_.index);
+  if (purpose == Purpose::assignment && !is_of_dry_run_) {
+    operands_.emplace_back(*this, &source);
+    operands_.emplace_back(*this, &index);
+  } else {
+    operands_.emplace_back(*this, source, 0);
+    operands_.emplace_back(*this, index, 1);
+  }
 }
 
 Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
-  auto self = Ref<Lazy>::adopt(new Lazy(std::move(pick), std::move(gather), purpose));
+  const Array& source = impl(pick.view);
+  auto self = Ref<Lazy>::adopt(new Lazy(source, std::move(pick), std::move(gather), purpose));
   if (purpose == Purpose::under_a_mask) self->pick_.view = self->pick_.index = Tensor();
   const bool must_not_wait = self->is_of_dry_run_ && purpose != Purpose::assignment;
   if (must_not_wait || !self->start_watching()) {
@@ -41,9 +49,29 @@ Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
   return self;
 }
 
+// With its lock and readers_lock held.
+void Lazy::stop_borrowing() {
+  for (Operand& operand : operands_) {
+    if (operand.borrowed == nullptr) continue;
+    operand.array = Array{{}, operand.borrowed->layout, operand.borrowed->dtype};  // the part that can throw
+    operand.array.storage = std::exchange(operand.borrowed, nullptr)->storage;
+    operand.array.storage->add_lazy_holders(1);
+  }
+}
+
+// Its lock, for whatever needs its operands or drops its pick. In t[ids[mask]] = v, a read is taken for an assignment.
+std::unique_lock<SpinLock> Lazy::lock_as_read() {
+  std::unique_lock lock(lock_);
+  if (purpose_ == Purpose::assignment && !is_over_) {
+    const std::lock_guard readers(readers_lock);
+    stop_borrowing();
+  }
+  return lock;
+}
+
 void Lazy::complete_read() {
-  const std::lock_guard lock(lock_);
-  if (!is_computed()) {
+  const auto lock = lock_as_read();
+  if (!is_over_) {
     const Computing computing;
     std::optional<InDryRun> as_when_made;
     if (!is_of_dry_run_) as_when_made.emplace(nullptr);
@@ -53,6 +81,7 @@ void Lazy::complete_read() {
     result_ = gather_.run({wrap(operands_[0].array), wrap(index), pick_.axes, pick_.borrows_index}, gather_, caller());
     impl(result_).serial = serial_;
     gather_.source_node = {};
+    is_over_ = true;
     {
       const std::lock_guard readers(readers_lock);
       leave_operands();
@@ -65,7 +94,7 @@ void Lazy::complete_read() {
 Impl& Lazy::result() {
   if (!has_been_used_.load(std::memory_order_acquire)) {
     {
-      const std::lock_guard lock(lock_);
+      const auto lock = lock_as_read();
       pick_.view = pick_.index = Tensor();
     }
     complete();
@@ -76,8 +105,8 @@ Impl& Lazy::result() {
 
 std::optional<Forecast> Lazy::forecast() {
   if (has_been_used_.load(std::memory_order_acquire)) return std::nullopt;
-  const std::lock_guard lock(lock_);
-  if (is_computed()) return std::nullopt;
+  const auto lock = lock_as_read();
+  if (is_over_) return std::nullopt;
   const Array& source = operands_[0].array;
   const Array& index = operands_[1].array;
   Forecast known{dtype_, device_, source.rank() - pick_.axes.count + 1, {}, gather_.source_node};
@@ -90,8 +119,8 @@ std::optional<Forecast> Lazy::forecast() {
 
 std::optional<DenseRead> Lazy::take_dense() {
   if (thread_state.level != nullptr) return std::nullopt;  // what it is combined with may be a proxy
-  const std::lock_guard lock(lock_);
-  if (is_computed() || uses_ > 0 || gather_.source_node || thread_state.stand_ins != nullptr) return std::nullopt;
+  const auto lock = lock_as_read();
+  if (is_over_ || uses_ > 0 || gather_.source_node || thread_state.stand_ins != nullptr) return std::nullopt;
   const Array& source = operands_[0].array;
   const Array& index = operands_[1].array;
   const bool picks_elements = is_mask(index) && pick_.axes.count == source.rank();
@@ -104,6 +133,7 @@ std::optional<DenseRead> Lazy::take_dense() {
   DenseRead copies = {copy_of(source), copy_of(index)};
   stop_watching();
   purpose_ = Purpose::under_a_mask;
+  is_worth_listing_ = true;
   operands_[0].array = impl(copies.values);
   operands_[1].array = impl(copies.mask);
   [[maybe_unused]] const bool sees_all_writes = start_watching();  // which also lists it after its operands
@@ -112,9 +142,15 @@ std::optional<DenseRead> Lazy::take_dense() {
 }
 
 Pick Lazy::take_pick() {
-  const std::lock_guard lock(lock_);
+  const bool has_another_handle = is_shared();
+  const auto lock = has_another_handle ? lock_as_read() : std::unique_lock(lock_);
   if (!pick_.view.defined())
     fail("this subscript's result has been used as a copy, and can no longer write back; assign to t[key] itself");
+  if (!has_another_handle) {
+    is_over_ = true;
+    stop_watching();
+    set_may_be_found(false);
+  }
   return std::move(pick_);
 }
 

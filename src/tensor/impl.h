@@ -45,10 +45,17 @@ inline uint64_t next_serial() {
 struct Impl final : Referent, Array {
   explicit Impl(const Array& array) : Referent(false), Array(array) {}
   explicit Impl(Array&& array) : Referent(false), Array(std::move(array)) {}
-  Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
-  // Row-major. Not by Array::allocate, since a base class would be copied from its result.
-  Impl(Ref<Storage> on, const Shape& shape, DType type)
-      : Referent(false), Array{std::move(on), Layout::row_major(shape), type} {}
+  // These two assign their members, since g++ fills a base class that is given in braces with zeros first.
+  Impl(Ref<Storage> on, const Layout& as, DType type) : Referent(false) {
+    storage = std::move(on);
+    layout = as;
+    dtype = type;
+  }
+  Impl(Ref<Storage> on, const Shape& sizes, DType type) : Referent(false) {
+    storage = std::move(on);
+    layout.set_row_major(sizes);
+    dtype = type;
+  }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 

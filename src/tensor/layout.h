@@ -26,9 +26,14 @@ struct Layout {
   int64_t offset = 0;
 
   static Layout row_major(const Shape& shape) {
-    Layout layout{shape, shape};
-    if (!shape.empty()) kernels::write_row_major_strides(&layout.strides[0], shape.begin(), rank_of(shape));
+    Layout layout;
+    layout.set_row_major(shape);
     return layout;
+  }
+  void set_row_major(const Shape& sizes) {
+    shape = sizes;
+    strides = sizes;
+    if (!sizes.empty()) kernels::write_row_major_strides(&strides[0], sizes.begin(), rank_of(sizes));
   }
 
   int rank() const { return rank_of(shape); }

@@ -309,3 +309,34 @@ TEST_CASE_METHOD(Large, "fusion: a temporary handle to a named result does not u
   t[mask] = 2;
   CHECK(equal(mask, done(a > 0)));
 }
+
+TEST_CASE_METHOD(Large, "fusion: a write that completes a named mask still fuses its own value") {
+  const Tensor before = t.clone();
+  const Tensor positive = t > 0;
+  CHECK(extra_bytes([&] { t[positive] = 2 * t[positive] + a[positive]; }) < n + slack);
+  CHECK(equal(t, where(before > 0, 2 * before + a, before)));
+}
+
+TEST_CASE("a read on the left side of an assignment has the values of its call") {
+  const Tensor mask = tensor({true, false, true});
+  const Tensor t = zeros({4});
+  Tensor ids = tensor({0, 1, 2});
+  Tensor kept;
+  const auto overwritten = [&](const Tensor& read) {
+    ids.fill_(3);
+    return read;
+  };
+  t[overwritten(ids[mask])] = 1;
+  CHECK_VALUES(t, {1, 0, 1, 0});
+
+  // It may outlive its statement, and the tensor that it reads.
+  const auto keeping = [&](const Tensor& read) {
+    kept = read;
+    return 1;
+  };
+  t[keeping(ids[mask])] = 2;
+  ids = Tensor();
+  synchronize();
+  CHECK_VALUES(kept, {3, 3});
+  CHECK_VALUES(t, {1, 2, 1, 0});
+}

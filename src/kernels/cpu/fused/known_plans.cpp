@@ -30,7 +30,7 @@ class PlanKey {
   uint8_t short_hash() const { return hash_ >> 56; }
 
  private:
-  static_assert(op::Functors::size <= 256 && max_inputs <= 24 && offsetof(Step, op) == sizeof(uint64_t));
+  static_assert(op::Functors::size <= 256 && max_inputs <= 16 && offsetof(Step, op) == sizeof(uint64_t));
 
   // The fields before its op. A map has no input, so its op takes that place.
   static uint64_t word_of(const Step& step) {
