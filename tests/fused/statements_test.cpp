@@ -340,3 +340,28 @@ TEST_CASE("a read on the left side of an assignment has the values of its call")
   CHECK_VALUES(kept, {3, 3});
   CHECK_VALUES(t, {1, 2, 1, 0});
 }
+
+TEST_CASE("fusion: threads assign to their own rows of one tensor, from shared leaves", "[threads]") {
+  const Threshold threshold(0);
+  constexpr int threads = 4;
+  const int rounds = device() == Device() ? 200 : 3;
+  const Tensor steps = arange(8, on(float32));
+  const Tensor weight = ones({8}, on()).requires_grad_();
+  const Tensor upper = steps > 3;
+  const Tensor grid = zeros({threads, 8}, on());
+  const auto work = [&](int index) {
+    const Tensor row = grid[index];
+    for (int round = 0; round < rounds; ++round) {
+      row[upper] += 2 * steps[upper];
+      row[row < 1] = 0.5;
+      (weight * steps).sum().backward();
+      if (round % 16 == index) synchronize();
+    }
+  };
+  {
+    std::vector<std::jthread> running(threads);
+    for (int index = 0; index < threads; ++index) running[index] = std::jthread(work, index);
+  }
+  CHECK(equal(grid, where(upper, 2 * rounds * steps, 0.5).expand({threads, 8})));
+  CHECK(equal(weight.grad(), threads * rounds * steps));
+}

@@ -40,7 +40,8 @@ class Temporary {
   Tensor& tensor_;
 };
 
-// For the value or the mask of a write, whose handle nothing will use afterwards. Within jvp, a write happens twice.
+// For the value or the mask of a write, whose handle nothing will use afterwards. Another tensor may still have its
+// storage, as x has that of x.detach(). Within jvp, a write happens twice.
 inline void note_last_use(const Tensor& temporary) {
   if (is_transforming()) return;
   const Impl* t = if_lazy(temporary);
