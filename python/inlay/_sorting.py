@@ -8,9 +8,9 @@ from ._dtypes import INEXACT
 from ._types import ArrayLike
 
 __all__ = [
-    *("argsort", "isin", "nonzero", "searchsorted", "sort"),
-    *("unique_all", "unique_counts", "unique_inverse", "unique_values"),
-]
+    "argsort", "isin", "nonzero", "searchsorted", "sort", "unique_all", "unique_counts", "unique_inverse",
+    "unique_values",
+]  # fmt: skip
 
 
 def sort(x: ArrayLike, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True) -> Tensor:
@@ -70,7 +70,7 @@ def distinct(x: ArrayLike) -> tuple[Tensor, Tensor, Tensor]:
     values, of_numbers, counts = ops.unique(x[~is_nan])
     inverse = ops.empty_like(x, dtype=counts.dtype)
     inverse[~is_nan] = of_numbers
-    inverse[is_nan] = ops.arange(len(values), len(values) + len(nans), device=x.device)
+    inverse[is_nan] = ops.arange(len(values), len(values) + len(nans), 1, device=x.device)
     return ops.cat([values, nans]), inverse, ops.cat([counts, ops.ones_like(nans, dtype=counts.dtype)])
 
 

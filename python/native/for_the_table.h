@@ -2,6 +2,7 @@
 #pragma once
 
 #include "casters.h"
+#include "functions.h"
 #include "inlay/inlay.h"
 #include "module.h"
 
@@ -15,6 +16,12 @@ inline nb::handle define_results(nb::module_& module, const char* name, const ch
   type.attr("__module__") = module.attr("__name__");
   module.attr(name) = type;
   return type.release();
+}
+
+// It spares the constructor, which is written in Python and takes longer than a small op.
+inline nb::object as_results(nb::handle type, const nb::tuple& fields) {
+  const nb::tuple arguments = nb::make_tuple(fields);
+  return steal_checked(PyTuple_Type.tp_new(reinterpret_cast<PyTypeObject*>(type.ptr()), arguments.ptr(), nullptr));
 }
 
 }  // namespace inlay::python

@@ -20,26 +20,29 @@ namespace {
 class PlanKey {
  public:
   PlanKey(const Program& program, const Goal& goal, InstructionSet set) {
-    uint64_t of_goal = goal.uniform.to_ulong();
-    for (const int field : {goal.value, goal.mask, int{goal.is_one_loop}, int(set), int(goal.reach)})
-      of_goal = of_goal << 8 | static_cast<uint8_t>(field);
-    add(of_goal);
+    const auto byte = [](auto field) { return static_cast<uint8_t>(field); };
+    const auto uniform = goal.uniform.to_ulong();
+    const int ending = 2 * static_cast<int>(goal.ending) + (goal.adds_squares ? 1 : 0);
+    add({byte(goal.value), byte(goal.mask), byte(goal.is_one_loop), byte(uniform), byte(uniform >> 8), byte(set),
+         byte(goal.reach), byte(ending)});
     for (const Step& step : program.steps) add(word_of(step));
   }
   std::string_view text() const { return {reinterpret_cast<const char*>(words_), size_ * sizeof(uint64_t)}; }
   uint8_t short_hash() const { return hash_ >> 56; }
 
  private:
-  static_assert(op::Functors::size <= 256 && max_inputs <= 16 && offsetof(Step, op) == sizeof(uint64_t));
+  using Word = std::array<uint8_t, sizeof(uint64_t)>;
+  static_assert(op::Functors::size <= 256 && max_inputs <= 16 && offsetof(Step, op) == sizeof(Word));
 
   // The fields before its op. A map has no input, so its op takes that place.
-  static uint64_t word_of(const Step& step) {
-    std::array<uint8_t, sizeof(uint64_t)> bytes;
+  static Word word_of(const Step& step) {
+    Word bytes;
     std::memcpy(bytes.data(), &step, bytes.size());
     if (step.kind == Step::Kind::map) bytes[offsetof(Step, input)] = static_cast<uint8_t>(step.op);
-    return std::bit_cast<uint64_t>(bytes);
+    return bytes;
   }
-  void add(uint64_t word) {
+  void add(Word bytes) {
+    const auto word = std::bit_cast<uint64_t>(bytes);
     words_[size_++] = word;
     hash_ = (std::rotl(hash_, 32) ^ word) * 0x9e3779b97f4a7c15;  // Fibonacci hashing
   }
