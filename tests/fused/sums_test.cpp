@@ -102,8 +102,8 @@ TEST_CASE("fused sums: each ending is emitted where that can be done") {
       {.kind = Step::Kind::input, .dtype = float32},
       {.kind = Step::Kind::map, .dtype = float32, .arity = 2, .from = {0, 0}, .compute = float32, .op = op_of<op::Mul>},
       {.kind = Step::Kind::map, .dtype = bool_, .arity = 2, .from = {0, 1}, .compute = float32, .op = op_of<op::Less>}};
-  const Program program = {.values = {}, .inputs = {}, .steps = steps, .value = 1};
-  const auto is_emitted = [&](int value, Ending ending, int mask = Program::no_mask) {
+  const kernels::Program program = {.values = {}, .inputs = {}, .steps = steps, .value = 1};
+  const auto is_emitted = [&](int value, Ending ending, int mask = kernels::Program::no_mask) {
     return cpu::Plan::of(program, {.value = value, .is_one_loop = true, .mask = mask, .ending = ending})->fits;
   };
   const bool emits = cpu::instruction_set() != cpu::InstructionSet::none;
