@@ -172,7 +172,7 @@ class Lazy final : public Referent {
   bool is_over_ = false;  // it has been computed, or has given its pick to an assignment and cannot be asked for
   std::atomic<bool> has_been_used_ = false;
 
-  // Changed under readers_lock, by a thread that holds its owner. While it is watching, so are its operands.
+  // Changed under readers_lock, by a thread that holds its owner. While it watches, its operands count as lazy holders.
   bool is_watching_ = false;
   bool is_listed_ = false;
   bool keeps_orphan_ = false;
