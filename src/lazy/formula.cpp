@@ -6,7 +6,6 @@
 #include <bit>
 #include <cassert>
 #include <cstring>
-#include <mutex>
 
 #include "kernels/functors.h"
 #include "lazy/unfused.h"
@@ -222,7 +221,7 @@ void Formula::stop_watching(const Array& target) {
   }
   if (!target.storage->has_readers()) return;
 
-  const std::lock_guard lock(readers_lock);
+  const Locked locked(target.storage->lock());
   for (size_t k = 0; k < taken_.size(); ++k) {
     if (!is_temporary(k)) continue;
     for (Lazy::Operand& operand : taken_[k].lazy->operands_) {
@@ -232,8 +231,10 @@ void Formula::stop_watching(const Array& target) {
 }
 
 void Formula::end_temporaries() {
+  ReaderLocks locks;
+  for (const Taken& taken : taken_) locks.add(taken.lazy->locks_);
   {
-    const std::lock_guard lock(readers_lock);
+    const Locked locked(locks);
     for (size_t k = 0; k < taken_.size(); ++k) {
       if (is_temporary(k)) taken_[k].lazy->leave_all();
     }

@@ -84,11 +84,13 @@ Tensor Lazy::publish(Ref<Storage> storage) {
 
 // False if an operand can be written unseen. From here on, another thread may come to complete it.
 bool Lazy::start_watching() {
-  const std::lock_guard lock(readers_lock);
+  if (is_worth_listing_) locks_.add(ReaderLocks::of_list());
+  for (const Operand& operand : operands_) locks_.add(operand.given().storage->lock());
+  const Locked locked(locks_);
   is_watching_ = true;
   bool sees_all_writes = true;
   for (Operand& operand : operands_) {
-    const Array& array = operand.borrowed != nullptr ? *operand.borrowed : operand.array;
+    const Array& array = operand.given();
     Storage& watched = *array.storage;
     const Interval bytes = array.bytes();
     if (operand.array.storage) watched.add_lazy_holders(1);
@@ -103,11 +105,11 @@ bool Lazy::start_watching() {
 // With its lock held, or its last holder gone.
 void Lazy::stop_watching() noexcept {
   if (!is_watching_ && !is_listed_) return;
-  const std::lock_guard lock(readers_lock);
+  const Locked locked(locks_);
   leave_all();
 }
 
-// This and the next need readers_lock.
+// This and the next need `locks_`.
 void Lazy::leave_operands() noexcept {
   if (!std::exchange(is_watching_, false)) return;
   for (Operand& operand : operands_) {

@@ -16,8 +16,8 @@
 // - synchronize() is called.
 //
 // A thread holds a Lazy's lock for as long as it relies on the operands being unchanged. It passes no write barrier
-// meanwhile, since a writer may be waiting for that lock. It may take readers_lock under that lock, but under
-// readers_lock it only tries for one.
+// meanwhile, since a writer may be waiting for that lock. It may take ReaderLocks under that lock, but under those
+// it only tries for one.
 #pragma once
 
 #include <array>
@@ -100,6 +100,8 @@ class Lazy final : public Referent {
     Operand(Lazy& lazy, const Array& held, int at) : Reader(lazy.owner()), array(held), place(at), lazy_(lazy) {}
     Operand(Lazy& lazy, const Array* to_borrow) : Reader(lazy.owner()), borrowed(to_borrow), lazy_(lazy) {}
 
+    const Array& given() const { return borrowed != nullptr ? *borrowed : array; }
+
     Array array;  // it has no storage once the value has been computed
     // In its place for an assignment, whose pick keeps this alive, and which nearly always ends with no need of more.
     const Array* borrowed = nullptr;
@@ -172,7 +174,9 @@ class Lazy final : public Referent {
   bool is_over_ = false;  // it has been computed, or has given its pick to an assignment and cannot be asked for
   std::atomic<bool> has_been_used_ = false;
 
-  // Changed under readers_lock, by a thread that holds its owner. While it watches, its operands count as lazy holders.
+  ReaderLocks locks_;  // of its operands, and of the list if it is on it
+
+  // Changed under those locks, by a thread that holds its owner. While it watches, its operands count as lazy holders.
   bool is_watching_ = false;
   bool is_listed_ = false;
   bool keeps_orphan_ = false;

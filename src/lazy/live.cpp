@@ -38,7 +38,7 @@ void LiveLazies::complete_chosen(const Choose& choose) {
   };
   std::vector<Held> chosen;  // it outlives the lock, since letting go of an owner may take it off the list
   {
-    const std::lock_guard lock(readers_lock);
+    const Locked locked(ReaderLocks::of_list());
     int64_t newer = count;
     for (Lazy* lazy = oldest; lazy != nullptr; lazy = lazy->newer_) {
       if (!choose(*lazy, --newer) || !lazy->is_named()) continue;
@@ -57,11 +57,12 @@ void LiveLazies::complete_chosen(const Choose& choose) {
 // thread that made one knows by now that it was a read.
 void LiveLazies::end_assignments() {
   std::vector<Pick> dropped;
-  const std::lock_guard lock(readers_lock);
+  const Locked locked(ReaderLocks::of_list());
   for (Lazy* lazy = oldest; lazy != nullptr; lazy = lazy->newer_) {
     if (!lazy->is_read() || lazy->maker_ != &thread_state) continue;
     const std::unique_lock its_lock(lazy->lock_, std::try_to_lock);
     if (!its_lock || !lazy->pick_.view.defined()) continue;
+    const Locked the_rest(lazy->locks_.after_list());
     lazy->stop_borrowing();
     dropped.push_back(std::move(lazy->pick_));
   }
@@ -73,7 +74,7 @@ void LiveLazies::complete_all() {
   complete_chosen([](Lazy& /*lazy*/, int64_t /*newer*/) { return true; });
 }
 
-// With readers_lock held, and after it has been asked of every older one.
+// With the list's lock held, and after it has been asked of every older one.
 bool LiveLazies::keeps_orphan(Lazy& lazy) {
   lazy.keeps_orphan_ = false;
   const std::unique_lock lock(lazy.lock_, std::try_to_lock);

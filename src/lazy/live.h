@@ -9,7 +9,7 @@ class LiveLazies {
  public:
   static bool is_large(const Storage& storage) { return storage.bytes() >= Storage::large_bytes; }
 
-  // These two need readers_lock.
+  // These two need the list's lock.
   static void add(Lazy& lazy) noexcept;
   static void remove(Lazy& lazy) noexcept;
 

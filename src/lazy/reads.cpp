@@ -43,13 +43,14 @@ Ref<Lazy> Lazy::read(Pick&& pick, Gather&& gather, Purpose purpose) {
   if (must_not_wait || !self->start_watching()) {
     self->complete();
     const std::lock_guard its_lock(self->lock_);
-    const std::lock_guard lock(readers_lock);
+    self->locks_.add(ReaderLocks::of_list());
+    const Locked locked(self->locks_);
     LiveLazies::add(*self);  // since it can still be assigned through
   }
   return self;
 }
 
-// With its lock and readers_lock held.
+// With its own lock and `locks_` held.
 void Lazy::stop_borrowing() {
   for (Operand& operand : operands_) {
     if (operand.borrowed == nullptr) continue;
@@ -63,7 +64,7 @@ void Lazy::stop_borrowing() {
 std::unique_lock<SpinLock> Lazy::lock_as_read() {
   std::unique_lock lock(lock_);
   if (purpose_ == Purpose::assignment && !is_over_) {
-    const std::lock_guard readers(readers_lock);
+    const Locked locked(locks_);
     stop_borrowing();
   }
   return lock;
@@ -83,7 +84,7 @@ void Lazy::complete_read() {
     gather_.source_node = {};
     is_over_ = true;
     {
-      const std::lock_guard readers(readers_lock);
+      const Locked locked(locks_);
       leave_operands();
     }
     let_go();

@@ -18,8 +18,7 @@ Impl& core::resolve_or_fail(Referent* referent) {
 
 uint64_t core::first_serial_of_thread() {
   static constinit std::atomic<uint64_t> threads = 0;
-  constexpr int bits_for_tensors = 42;
-  return ++threads << bits_for_tensors;
+  return ++threads << serial_bits_for_tensors;
 }
 
 bool core::is_alone(const Impl& t) {

@@ -37,10 +37,11 @@ struct History {
 
 // No two tensors have the same, and those that one thread makes go up by one.
 uint64_t first_serial_of_thread();
-inline uint64_t next_serial() {
+inline uint64_t& latest_serial() {
   if (thread_state.last_serial == 0) thread_state.last_serial = first_serial_of_thread();
-  return ++thread_state.last_serial;
+  return thread_state.last_serial;
 }
+inline uint64_t next_serial() { return ++latest_serial(); }
 
 struct Impl final : Referent, Array {
   explicit Impl(const Array& array) : Referent(false), Array(array) {}

@@ -17,29 +17,30 @@ namespace {
 // A CPU storage up to this size shares one allocation with its elements.
 constexpr int64_t max_trailing_bytes = 512;
 
-void lock_readers() { readers_lock.lock(); }
-void unlock_readers() { readers_lock.unlock(); }
+void lock_readers() { ReaderLocks::all().lock(); }
+void unlock_readers() { ReaderLocks::all().unlock(); }
 [[maybe_unused]] const int fork_watch = pthread_atfork(lock_readers, unlock_readers, unlock_readers);
 
 }  // namespace
 
-alignas(64) constinit SpinLock readers_lock;
+constinit ReaderLocks::CacheLine ReaderLocks::lines_[count];
 
 bool Reader::watch(Storage& storage, Interval bytes) {
   if (storage.is_exposed() && !bytes.empty()) return false;
-  const std::lock_guard lock(readers_lock);
+  const Locked locked(storage.lock());
   join(storage, bytes);
   return true;
 }
 
 void Reader::unwatch() noexcept {
-  if (storage_.load(std::memory_order_acquire) == nullptr) return;
-  const std::lock_guard lock(readers_lock);
+  const Storage* storage = storage_.load(std::memory_order_acquire);
+  if (storage == nullptr) return;
+  const Locked locked(storage->lock());
   leave();
 }
 
 Storage::Storage(Device device, kernels::Backend& backend, int64_t bytes) noexcept
-    : device_(device), backend_(backend), serial_(thread_state.last_serial), bytes_(bytes) {
+    : device_(device), backend_(backend), serial_(latest_serial()), bytes_(bytes) {
   set_may_be_found(false);
 }
 
@@ -115,17 +116,18 @@ void Storage::destroy() noexcept {
 void Storage::prepare_write(Interval bytes) {
   if (!has_readers()) return;
   Copies copies;
-  std::unique_lock lock(readers_lock);
+  ReaderLocks own = lock();
+  std::unique_lock held(own);
   if (!bytes.meets(watched_)) return;
   // This thread may be evicting already, if a destructor of the user's is what writes.
   while (evictor_ != nullptr && evictor_ != &thread_state) {
-    lock.unlock();
+    held.unlock();
     sched_yield();
-    lock.lock();
+    held.lock();
   }
   const ThreadState* outer = evictor_.exchange(&thread_state);
   try {
-    while (Reader* reader = first_reader_) evict(*reader, lock, copies);
+    while (Reader* reader = first_reader_) evict(*reader, held, copies);
   } catch (...) {
     evictor_ = outer;
     throw;
@@ -134,27 +136,27 @@ void Storage::prepare_write(Interval bytes) {
 }
 
 // Lets go of the lock meanwhile. A reader whose eviction throws goes on watching.
-void Storage::evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies) {
+void Storage::evict(Reader& reader, std::unique_lock<ReaderLocks>& held, Copies& copies) {
   const bool is_alive = reader.owner_.try_retain();
   auto owner = Ref<Counted>::adopt(is_alive ? &reader.owner_ : nullptr);
   reader.leave();
   if (!is_alive) return;
-  lock.unlock();
+  held.unlock();
   try {
     reader.evict(copies);
   } catch (...) {
-    const std::lock_guard again(readers_lock);
+    const Locked again(lock());
     reader.link(*this);
     throw;
   }
   owner = {};
-  lock.lock();
+  held.lock();
 }
 
 void Storage::expose() {
   complete();
   prepare_write({0, bytes_});
-  const std::lock_guard lock(readers_lock);
+  const Locked locked(lock());
   if (!exposure_) exposure_ = std::make_unique<Exposure>();
   exposures_.fetch_add(1, std::memory_order_acq_rel);
 }

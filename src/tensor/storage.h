@@ -10,9 +10,6 @@
 //
 // A storage is exposed while other code holds a pointer through which it may write. It cannot be watched then, so its
 // readers take what they need at once.
-//
-// One lock guards the readers of all storages, and the list of lazy values, so that an op takes it once for all of its
-// operands. It is held only while pointers change, and no reference is let go under it.
 #pragma once
 
 #include <algorithm>
@@ -30,8 +27,8 @@
 #include "kernels/backend.h"
 #include "tensor/backends.h"
 #include "tensor/layout.h"
+#include "tensor/reader_locks.h"
 #include "tensor/ref.h"
-#include "tensor/spin_lock.h"
 
 namespace inlay::core {
 
@@ -51,7 +48,8 @@ using CopyKey = std::vector<int64_t>;
 // The copies made during one eviction, so that readers of the same elements share one.
 using Copies = std::map<CopyKey, Ref<Storage>>;
 
-extern constinit SpinLock readers_lock;
+// The rest of a tensor's serial is the number of its thread.
+inline constexpr int serial_bits_for_tensors = 42;
 
 // Part of an `owner` that keeps the watched storage alive, and that calls unwatch before it lets go.
 class Reader {
@@ -64,7 +62,7 @@ class Reader {
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
   void unwatch() noexcept;
 
-  // The same with readers_lock held. On an exposed storage it sees only the writes that inlay makes.
+  // The same with the storage's lock held. On an exposed storage it sees only the writes that inlay makes.
   void join(Storage& storage, Interval bytes) noexcept;
   void leave() noexcept;
 
@@ -77,7 +75,7 @@ class Reader {
   void link(Storage& storage) noexcept;
 
   Counted& owner_;
-  // Changed under readers_lock. Clearing `storage_` is the last that an eviction does to a dying reader.
+  // Changed under the storage's lock. Clearing `storage_` is the last that an eviction does to a dying reader.
   std::atomic<Storage*> storage_ = nullptr;
   Reader* previous_ = nullptr;
   Reader* next_ = nullptr;
@@ -132,6 +130,7 @@ class Storage final : public Counted {
   }
   // That of the latest tensor that its thread had made before it.
   uint64_t serial() const { return serial_; }
+  ReaderLocks lock() const { return ReaderLocks::of_thread(serial_ >> serial_bits_for_tensors); }
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
@@ -150,7 +149,7 @@ class Storage final : public Counted {
   // If it throws, nothing has been lost, and the write must not happen.
   void prepare_write(Interval bytes);
 
-  // How many of its holders are operands of lazy values. It is changed under readers_lock.
+  // How many of its holders are operands of lazy values. It is changed under its lock.
   int32_t lazy_holders() const { return lazy_holders_.load(std::memory_order_acquire); }
   void add_lazy_holders(int32_t count) { lazy_holders_.store(lazy_holders() + count, std::memory_order_release); }
 
@@ -176,7 +175,7 @@ class Storage final : public Counted {
   [[noreturn]] static void fail_read_only();
   [[noreturn]] void fail_for_proxy() const;
   void take_memory();
-  void evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies);
+  void evict(Reader& reader, std::unique_lock<ReaderLocks>& held, Copies& copies);
 
   Device device_;
   Origin origin_ = Origin::nowhere;
