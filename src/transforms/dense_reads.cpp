@@ -18,16 +18,6 @@ namespace {
 
 bool is_dense_read(const Tensor& t) { return is_ragged(t) && proxy_of(proxy_of(t)->mask) == nullptr; }
 
-// Whether it is plain, or has a plain value and tangent at the innermost level; and has no graph.
-bool is_simple(const Tensor& t) {
-  const Proxy* proxy = proxy_of(t);
-  if (proxy != nullptr) {
-    const bool is_innermost = proxy->level.get() == thread_state.level && !proxy->level->is_vmap();
-    if (!is_innermost || proxy->mask.defined() || has_proxy(proxy->value, proxy->tangent)) return false;
-  }
-  return !has_history(t);
-}
-
 Packed packed_whole(const Tensor& mask) { return {mask, mask.shape(), {0, impl(mask).rank()}, mask.device()}; }
 
 // Where few cells are set, it costs less to gather them than to work on all.
@@ -45,8 +35,11 @@ std::optional<DenseRead> dense_parts_of(const Tensor& t) {
     const AtLevel plain(nullptr);
     return take_dense(t);
   }
-  if (!is_dense_read(t) || !is_simple(proxy_of(t)->value)) return std::nullopt;
-  return DenseRead{proxy_of(t)->value, proxy_of(t)->mask};
+  if (!is_dense_read(t)) return std::nullopt;
+  const Proxy& read = *proxy_of(t);
+  // DetectAnomaly may have begun since the read, and must not see the cells that are left out.
+  if (!is_simple(read.value) || !may_be_lazy(read.mask.numel())) return std::nullopt;
+  return DenseRead{read.value, read.mask};
 }
 
 // Two that were computed apart may be equal all the same.
@@ -103,13 +96,6 @@ Tensor after_update(std::optional<Arithmetic> kind, const Tensor& old, const Ten
   return old / given;
 }
 
-// Then a write need only give the proxy other parts, which are still lazy. A detach() would go on showing the old ones.
-bool can_take_new_parts(const Tensor& target) {
-  const Proxy* proxy = proxy_of(target);
-  if (proxy == nullptr || !is_simple(target) || !shows_everything(*proxy->level, target)) return false;
-  return is_writable(impl(target)) && (!proxy->is_own || is_held_once(proxy->value));
-}
-
 }  // namespace
 
 void settle_dense_read(const Tensor& t) {
@@ -134,13 +120,7 @@ bool write_dense_read(std::optional<Arithmetic> kind, const Tensor& view, const 
   const Scope scope("index_put_", value.caller());
   const std::optional<DenseRead> read = dense_parts_of(value.tensor());
   if (!read || !pick_the_same(read->mask, mask)) return false;
-  if (!can_take_new_parts(view)) {
-    view.masked_fill_(read->mask, after_update(kind, view, read->values));
-    return true;
-  }
-  const Tensor updated = after_update(kind, view, read->values).where(read->mask, view);
-  impl(view).prepare_write();
-  *proxy_of(view) = *proxy_of(updated);
+  view.masked_fill_(read->mask, after_update(kind, view, read->values));
   return true;
 }
 
