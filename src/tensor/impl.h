@@ -20,7 +20,7 @@ struct Impl;
 
 // An Impl, or a Lazy that will give one.
 struct Referent : Counted {
-  explicit Referent(bool of_a_read) : is_a_read(of_a_read) {}
+  explicit Referent(bool of_a_read) : is_a_read(of_a_read) { set_may_be_found(of_a_read); }
 
   const bool is_a_read;
 };
@@ -37,17 +37,26 @@ struct History {
 
 // No two tensors have the same, and those that one thread makes go up by one.
 uint64_t first_serial_of_thread();
-inline uint64_t next_serial() {
+inline uint64_t& latest_serial() {
   if (thread_state.last_serial == 0) thread_state.last_serial = first_serial_of_thread();
-  return ++thread_state.last_serial;
+  return thread_state.last_serial;
 }
+inline uint64_t next_serial() { return ++latest_serial(); }
 
 struct Impl final : Referent, Array {
-  explicit Impl(Array array) : Referent(false), Array(std::move(array)) {}
-  Impl(const Ref<Storage>& on, const Layout& as, DType type) : Referent(false), Array{on, as, type} {}
-  // Not by Array::allocate, since a base class would be copied from its result.
-  Impl(const Shape& shape, DType type, Device device)
-      : Referent(false), Array{storage_for(shape, type, device), Layout::row_major(shape), type} {}
+  explicit Impl(const Array& array) : Referent(false), Array(array) {}
+  explicit Impl(Array&& array) : Referent(false), Array(std::move(array)) {}
+  // These two assign their members, since g++ fills a base class that is given in braces with zeros first.
+  Impl(Ref<Storage> on, const Layout& as, DType type) : Referent(false) {
+    storage = std::move(on);
+    layout = as;
+    dtype = type;
+  }
+  Impl(Ref<Storage> on, const Shape& sizes, DType type) : Referent(false) {
+    storage = std::move(on);
+    layout.set_row_major(sizes);
+    dtype = type;
+  }
   Impl(const Impl&) = delete;
   Impl& operator=(const Impl&) = delete;
 
@@ -55,6 +64,9 @@ struct Impl final : Referent, Array {
   bool is_read_only = false;            // set on what a custom function is given, and on all that shares its memory
   Caller subscript = {{}, nullptr, 0};  // the line of the subscript that made this view
   uint64_t serial = next_serial();
+
+ private:
+  void destroy() noexcept override { delete this; }  // which spares a second virtual call
 };
 
 // While a thread has one, its ops see other tensors in place of those that they are given.
@@ -138,9 +150,10 @@ inline const kernels::Traits& traits_of(const Tensor& t) {
 // Another handle to the same tensor.
 inline Tensor handle_of(Impl& t) { return Handle::wrap(Ref<Impl>(&t)); }
 // A new tensor with no history: on existing elements, or row-major on new ones.
-inline Tensor wrap(Array array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
+inline Tensor wrap(const Array& array) { return Handle::wrap(make_ref<Impl>(array)); }
+inline Tensor wrap(Array&& array) { return Handle::wrap(make_ref<Impl>(std::move(array))); }
 inline Tensor allocate(const Shape& shape, DType dtype, Device device) {
-  return Handle::wrap(make_ref<Impl>(shape, dtype, device));
+  return Handle::wrap(make_ref<Impl>(Array::storage_for(shape, dtype, device), shape, dtype));
 }
 
 [[noreturn]] inline void fail_lost_write() {

@@ -12,7 +12,9 @@
 // readers take what they need at once.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
+#include <cassert>
 #include <cstddef>
 #include <functional>
 #include <map>
@@ -23,9 +25,10 @@
 
 #include "inlay/device.h"
 #include "kernels/backend.h"
+#include "tensor/backends.h"
 #include "tensor/layout.h"
+#include "tensor/reader_locks.h"
 #include "tensor/ref.h"
-#include "tensor/spin_lock.h"
 
 namespace inlay::core {
 
@@ -45,6 +48,9 @@ using CopyKey = std::vector<int64_t>;
 // The copies made during one eviction, so that readers of the same elements share one.
 using Copies = std::map<CopyKey, Ref<Storage>>;
 
+// The rest of a tensor's serial is the number of its thread.
+inline constexpr int serial_bits_for_tensors = 42;
+
 // Part of an `owner` that keeps the watched storage alive, and that calls unwatch before it lets go.
 class Reader {
  public:
@@ -54,13 +60,11 @@ class Reader {
 
   // False if the storage is exposed.
   [[nodiscard]] bool watch(Storage& storage, Interval bytes);
-  // Even then, though it will see only the writes that inlay makes.
-  void watch_regardless(Storage& storage, Interval bytes);
-  // Even on the meta device, where the others do nothing, since there are no contents to lose.
-  void watch_anywhere(Storage& storage, Interval bytes);
-  void unwatch() noexcept {
-    if (Storage* storage = storage_.load(std::memory_order_acquire)) leave(storage);
-  }
+  void unwatch() noexcept;
+
+  // The same with the storage's lock held. On an exposed storage it sees only the writes that inlay makes.
+  void join(Storage& storage, Interval bytes) noexcept;
+  void leave() noexcept;
 
  protected:
   ~Reader() = default;
@@ -68,9 +72,7 @@ class Reader {
 
  private:
   friend Storage;
-  void link(Storage& storage);
-  void unlink();
-  void leave(const Storage* storage) noexcept;
+  void link(Storage& storage) noexcept;
 
   Counted& owner_;
   // Changed under the storage's lock. Clearing `storage_` is the last that an eviction does to a dying reader.
@@ -101,7 +103,11 @@ class Storage final : public Counted {
   static Ref<Storage> borrow(Device device, std::byte* data, int64_t bytes, bool is_read_only);
   // It has no memory until its first use completes the lazy value, which it then owns.
   static Ref<Storage> reserve(Device device, int64_t bytes);
-  void set_lazy(Lazy& lazy) noexcept;
+  void set_lazy(Lazy& lazy) noexcept {
+    lazy_ = &lazy;
+    set_may_be_found(true);
+    is_lazy_.store(true, std::memory_order_release);
+  }
 
   bool is_lazy() const { return is_lazy_.load(std::memory_order_acquire); }
   // Null unless it is lazy, though another thread may complete it at any moment.
@@ -124,6 +130,7 @@ class Storage final : public Counted {
   }
   // That of the latest tensor that its thread had made before it.
   uint64_t serial() const { return serial_; }
+  ReaderLocks lock() const { return ReaderLocks::of_thread(serial_ >> serial_bits_for_tensors); }
   int64_t bytes() const { return bytes_; }
   Device device() const { return device_; }
   kernels::Backend& backend() const { return backend_; }
@@ -142,9 +149,9 @@ class Storage final : public Counted {
   // If it throws, nothing has been lost, and the write must not happen.
   void prepare_write(Interval bytes);
 
-  // How many of its holders are operands of lazy values.
+  // How many of its holders are operands of lazy values. It is changed under its lock.
   int32_t lazy_holders() const { return lazy_holders_.load(std::memory_order_acquire); }
-  void add_lazy_holders(int32_t count) { lazy_holders_.fetch_add(count, std::memory_order_acq_rel); }
+  void add_lazy_holders(int32_t count) { lazy_holders_.store(lazy_holders() + count, std::memory_order_release); }
 
   // From now on other code may write at any time, until end_exposure has been called as often as this.
   void expose();
@@ -168,7 +175,7 @@ class Storage final : public Counted {
   [[noreturn]] static void fail_read_only();
   [[noreturn]] void fail_for_proxy() const;
   void take_memory();
-  void evict(Reader& reader, std::unique_lock<SpinLock>& lock, Copies& copies);
+  void evict(Reader& reader, std::unique_lock<ReaderLocks>& held, Copies& copies);
 
   Device device_;
   Origin origin_ = Origin::nowhere;
@@ -187,5 +194,34 @@ class Storage final : public Counted {
   std::atomic<const ThreadState*> evictor_ = nullptr;
   Interval watched_;
 };
+
+inline void Reader::join(Storage& storage, Interval bytes) noexcept {
+  assert(storage_ == nullptr && "a reader watches one storage at a time");
+  const bool has_nothing_to_lose = bytes.empty() || is_meta(storage.device());
+  if (has_nothing_to_lose) return;
+  const Interval before = storage.has_readers() ? storage.watched_ : bytes;
+  storage.watched_ = {std::min(before.begin, bytes.begin), std::max(before.end, bytes.end)};
+  link(storage);
+}
+
+inline void Reader::link(Storage& storage) noexcept {
+  storage_.store(&storage, std::memory_order_relaxed);
+  previous_ = nullptr;
+  next_ = storage.first_reader_.load(std::memory_order_relaxed);
+  if (next_ != nullptr) next_->previous_ = this;
+  storage.first_reader_.store(this, std::memory_order_release);
+}
+
+inline void Reader::leave() noexcept {
+  Storage* storage = storage_.load(std::memory_order_relaxed);
+  if (storage == nullptr) return;
+  if (next_ != nullptr) next_->previous_ = previous_;
+  if (previous_ != nullptr) {
+    previous_->next_ = next_;
+  } else {
+    storage->first_reader_.store(next_, std::memory_order_release);
+  }
+  storage_.store(nullptr, std::memory_order_release);
+}
 
 }  // namespace inlay::core

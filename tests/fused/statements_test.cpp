@@ -297,3 +297,71 @@ TEST_CASE("fusion: threads share a pending result while another writes what it r
     REQUIRE(Values(totals, totals + 4) == Values{360'000, -360'000, 44'850, 299});
   }
 }
+
+TEST_CASE_METHOD(Large, "fusion: a temporary handle to a named result does not use that result up") {
+  const Tensor named = a + 1;
+  t.copy_(named.detach());
+  t.copy_(named);
+  CHECK(equal(named, done(a + 1)));
+
+  const Tensor mask = a > 0;
+  t[mask.detach()] = 1;
+  t[mask] = 2;
+  CHECK(equal(mask, done(a > 0)));
+}
+
+TEST_CASE_METHOD(Large, "fusion: a write that completes a named mask still fuses its own value") {
+  const Tensor before = t.clone();
+  const Tensor positive = t > 0;
+  CHECK(extra_bytes([&] { t[positive] = 2 * t[positive] + a[positive]; }) < n + slack);
+  CHECK(equal(t, where(before > 0, 2 * before + a, before)));
+}
+
+TEST_CASE("a read on the left side of an assignment has the values of its call") {
+  const Tensor mask = tensor({true, false, true});
+  const Tensor t = zeros({4});
+  Tensor ids = tensor({0, 1, 2});
+  Tensor kept;
+  const auto overwritten = [&](const Tensor& read) {
+    ids.fill_(3);
+    return read;
+  };
+  t[overwritten(ids[mask])] = 1;
+  CHECK_VALUES(t, {1, 0, 1, 0});
+
+  // It may outlive its statement, and the tensor that it reads.
+  const auto keeping = [&](const Tensor& read) {
+    kept = read;
+    return 1;
+  };
+  t[keeping(ids[mask])] = 2;
+  ids = Tensor();
+  synchronize();
+  CHECK_VALUES(kept, {3, 3});
+  CHECK_VALUES(t, {1, 2, 1, 0});
+}
+
+TEST_CASE("fusion: threads assign to their own rows of one tensor, from shared leaves", "[threads]") {
+  const Threshold threshold(0);
+  constexpr int threads = 4;
+  const int rounds = device() == Device() ? 200 : 3;
+  const Tensor steps = arange(8, on(float32));
+  const Tensor weight = ones({8}, on()).requires_grad_();
+  const Tensor upper = steps > 3;
+  const Tensor grid = zeros({threads, 8}, on());
+  const auto work = [&](int index) {
+    const Tensor row = grid[index];
+    for (int round = 0; round < rounds; ++round) {
+      row[upper] += 2 * steps[upper];
+      row[row < 1] = 0.5;
+      (weight * steps).sum().backward();
+      if (round % 16 == index) synchronize();
+    }
+  };
+  {
+    std::vector<std::jthread> running(threads);
+    for (int index = 0; index < threads; ++index) running[index] = std::jthread(work, index);
+  }
+  CHECK(equal(grid, where(upper, 2 * rounds * steps, 0.5).expand({threads, 8})));
+  CHECK(equal(weight.grad(), threads * rounds * steps));
+}

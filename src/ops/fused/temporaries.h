@@ -40,11 +40,14 @@ class Temporary {
   Tensor& tensor_;
 };
 
-// For the value or the mask of a write, whose handle nothing will use afterwards. Within jvp, a write happens twice.
+// For the value or the mask of a write, whose handle nothing will use afterwards. Another tensor may still have its
+// storage, as x has that of x.detach(). Within jvp, a write happens twice.
 inline void note_last_use(const Tensor& temporary) {
   if (is_transforming()) return;
   const Impl* t = if_lazy(temporary);
-  if (t == nullptr || t->is_shared()) return;
+  if (t == nullptr) return;
+  const bool has_another_name = t->is_shared() || t->storage->holders() > t->storage->lazy_holders() + 1;
+  if (has_another_name) return;
   if (Lazy* lazy = t->storage->lazy()) lazy->note_last_use();
 }
 
