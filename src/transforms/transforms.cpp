@@ -43,7 +43,8 @@ class SharedArgument final : public Counted, Reader {
  public:
   SharedArgument(const Tensor& argument, const Tensor& shared)
       : Reader(static_cast<Counted&>(*this)), argument_(impl(argument).storage), shared_(impl(shared).storage) {
-    const std::lock_guard lock(readers_lock);
+    ReaderLocks lock = shared_->lock();
+    const std::lock_guard held(lock);
     join(*shared_, impl(shared).bytes());
   }
   ~SharedArgument() override { unwatch(); }

@@ -367,6 +367,23 @@ TEST_CASE("jvp: vectors that have no derivative do not spoil the other results o
   CHECK_ERROR(jvp(complete, tall, tall), "qr", "\"reduced\"");
 }
 
+TEST_CASE("jvp: an argument keeps its values when the function writes the caller's tensors") {
+  for (const int64_t count : {3, 5000}) {
+    const Tensor x = full({count}, 3.0);
+    const Tensor dx = full({count}, 2.0);
+    const Function f = [&](const Tensor& t) {
+      const Tensor part = t["1:"];
+      dx.fill_(7);
+      x.zero_();
+      return part * part;
+    };
+    const auto [value, tangent] = jvp(f, x, dx);
+    CHECK_AGREE(value, full({count - 1}, 9.0));
+    CHECK_AGREE(tangent, full({count - 1}, 12.0));
+    CHECK_AGREE(x + dx, full({count}, 7.0));
+  }
+}
+
 TEST_CASE("gradcheck: finds a tangent that is wrong") {
   const Function f = [](const Tensor& t) {
     const Tensor zero = [&] {
