@@ -43,8 +43,7 @@ class SharedArgument final : public Counted, Reader {
  public:
   SharedArgument(const Tensor& argument, const Tensor& shared)
       : Reader(static_cast<Counted&>(*this)), argument_(impl(argument).storage), shared_(impl(shared).storage) {
-    ReaderLocks lock = shared_->lock();
-    const std::lock_guard held(lock);
+    const Locked locked(shared_->lock());
     join(*shared_, impl(shared).bytes());
   }
   ~SharedArgument() override { unwatch(); }
