@@ -190,3 +190,17 @@ TEST_CASE("pooling one window at a time agrees with the compositions") {
     for (const Tensor& x : {flawed, full_like(flawed, 3e38)}) CHECK_VALUES(pool(x), values(pool(x.to(float64))), 1e-7);
   }
 }
+
+TEST_CASE("max_pool1d: windows that lie side by side give the same with a gradient and without") {
+  const Tensor x = tensor({{1.0, 3.0, -2.0, -5.0, 0.0, double{NAN}}});
+  for (const Tensor& input : {x, x.clone().requires_grad_()}) {
+    CHECK_VALUES(nn::max_pool1d(input, 2), {3, -2, NAN});
+    CHECK_VALUES(nn::max_pool1d(input, 4), {3});
+  }
+}
+
+TEST_CASE("pad: a tensor too large for the cache gets each of its borders") {
+  const Tensor padded = nn::pad(zeros({1500, 1500}), {1, 2, 3, 0}, "constant", 1);
+  CHECK_VALUES(padded.sum(), {1503 * 1503 - 1500 * 1500});
+  CHECK_VALUES((padded[{"3:", "1:-2"}].sum()), {0});
+}

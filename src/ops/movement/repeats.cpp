@@ -68,14 +68,18 @@ Tensor padded_with(const Scalar& value, Tensor x, const std::vector<int64_t>& si
     shape[axis] = added(sizes[pair]) + x.size(axis) + added(sizes[pair + 1]);
   }
   require_fit(value, x.dtype());
-  // Each border is filled once, and what they leave is the place of x.
+  // What the borders leave is the place of x. In the cache, filling that too is quicker than filling thin strips.
+  constexpr int64_t cached_bytes = 8 << 20;
   Tensor out = empty(shape, {x.dtype(), x.device()});
+  const bool fills_all = out.numel() * element_size(out.dtype()) <= cached_bytes;
+  if (fills_all) out.fill_(value);
   Tensor inside = out;
   for (int pair = 0, axis = rank_of(shape) - 1; pair < std::ssize(sizes); pair += 2, --axis) {
     const std::vector<Tensor> parts = inside.split({added(sizes[pair]), x.size(axis), added(sizes[pair + 1])}, axis);
+    inside = parts[1];
+    if (fills_all) continue;
     parts[0].fill_(value);
     parts[2].fill_(value);
-    inside = parts[1];
   }
   inside.copy_(x);
   return out;

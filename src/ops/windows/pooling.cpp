@@ -177,6 +177,9 @@ class Pool {
 
   Tensor largest() const {
     require_ordered(x_);
+    // Only a gradient needs the places of the largest, which take twice as many bytes as the result.
+    if (sides_ == 1 && !x_.requires_grad() && are_side_by_side())
+      return x_.unflatten(-1, {windows_[0].count(), window_.back().taps}).amax(-1);
     if (Tensor out = largest_by_a_kernel(); out.defined()) return out;
     Tensor out = x_;
     for (int side = sides_ - 1; side >= 0; --side) out = windows_[side].largest(out);
@@ -208,6 +211,13 @@ class Pool {
   }
   Stretches stretches(bool counts_padding) const {
     return stretches_of(sides_, [&](int side) { return windows_[side].stretches(counts_padding); });
+  }
+
+  // Whether the windows of the last side take each element once.
+  bool are_side_by_side() const {
+    const Slide& slide = window_.back();
+    const bool are_plain = slide.stride == slide.taps && slide.dilation == 1 && slide.before == 0;
+    return are_plain && windows_.back().count() * slide.taps == x_.size(-1);
   }
 
   // Undefined if there is none for these arguments.

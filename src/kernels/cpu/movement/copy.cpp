@@ -77,7 +77,8 @@ void copy_run(std::byte* out, const std::byte* in, int64_t bytes) {
 void fill_run(const View& out, const View& value, int64_t count) {
   const int64_t width = out.width();
   const auto fill = [&](int64_t begin, int64_t end) {
-    Streaming(count * width).fill(out.data + begin * width, value.data, out.dtype, end - begin);
+    // With nothing to read, ordinary stores stay the faster up to about twice the size of the cache.
+    Streaming(count * width / 2).fill(out.data + begin * width, value.data, out.dtype, end - begin);
   };
   parallel_for(count, width, fill, line_bytes);
 }
