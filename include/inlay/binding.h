@@ -15,6 +15,8 @@ bool is_small(const Tensor& tensor);
 bool is_pending(const Tensor& tensor);
 // Whether it is the copy that an advanced subscript gave.
 bool is_picked(const Tensor& tensor);
+// Whether `read` is still pending, and is just what source[mask] would give now, its history included.
+bool is_pending_read_of(const Tensor& read, const Tensor& source, const Tensor& mask);
 // Whether jvp or vmap follows it, so that its elements are not all that it holds.
 bool is_transformed(const Tensor& tensor);
 

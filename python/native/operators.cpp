@@ -1,4 +1,11 @@
 // Arithmetic, comparisons and compound assignment.
+//
+// Note [Compound assignment]. Python runs t[mask] += v as `read = t[mask]; read += v; t[mask] = read`. The read is
+// lazy, and in two ways the three calls still make one pass:
+// - A number is only noted on the read. The assignment then runs C++'s t[mask] += v, and any other use applies it
+// first.
+// - Nothing can share the elements of a read that has not happened, so `read + v`, which is lazy too, may take its
+// place.
 #include "inlay/elementwise.h"
 #include "inlay/products.h"
 #include "temporaries.h"
@@ -8,7 +15,6 @@ namespace {
 
 using Unary = Tensor (*)(TensorRef, Caller);
 using Binary = Tensor (*)(Operand, Operand, Caller);
-using InPlace = Tensor (Tensor::*)(Operand, Caller) const&;
 
 nb::object not_implemented() { return nb::borrow(Py_NotImplemented); }
 
@@ -41,11 +47,11 @@ PyObject* binary(PyObject* left, PyObject* right) {
   return apply(Op, left, right);
 }
 
-// Python runs t[key] += v as `read = t[key]; read += v; t[key] = read`. Nothing can share the elements of a read that
-// has not happened, so a new tensor may take its place. That one is lazy too, and the three calls make one pass.
+bool is_pending_read(const Tensor& tensor) { return detail::is_picked(tensor) && detail::is_pending(tensor); }
+
 bool replace_read(Tensor& read, Binary op, const Operand& value) {
   const Tensor before = read;
-  if (!detail::is_picked(before) || !detail::is_pending(before) || before.requires_grad()) return false;
+  if (!is_pending_read(before) || before.requires_grad()) return false;
   Tensor result = apply(op, before, value);
   const bool is_under_same_mask = detail::is_picked(result);
   if (result.dtype() != before.dtype() || !(is_under_same_mask || result.shape() == before.shape())) return false;
@@ -61,9 +67,14 @@ void keep_precision(const Tensor& target, Operand& value) {
   value = value.tensor().to(target.device(), nowhere).unsqueeze(0, nowhere);
 }
 
-PyObject* update(Binary op, InPlace in_place, PyObject* self, PyObject* right) {
+PyObject* update(Binary op, InPlace in_place, Compound through_subscript, PyObject* self, PyObject* right) {
   return guarded([&] {
     if (!is_array_like(right)) return not_implemented();
+    if (through_subscript != nullptr && is_number(right) && is_pending_read(*tensor_in(self)) && is_temporary(self)) {
+      const PendingUpdate pending = {in_place, through_subscript, to_scalar(right)};
+      tensor_object_in(self)->update = std::make_unique<PendingUpdate>(pending);
+      return nb::borrow(self);
+    }
     Operand value = to_written_value(right, *tensor_in(self));
     if (!replace_read(*tensor_in(self), op, value)) {
       const Tensor target = *tensor_in(self);
@@ -76,9 +87,9 @@ PyObject* update(Binary op, InPlace in_place, PyObject* self, PyObject* right) {
   });
 }
 
-template <Binary Op, InPlace Method>
+template <Binary Op, InPlace Method, Compound Operator = nullptr>
 PyObject* compound(PyObject* self, PyObject* right) {
-  return update(Op, Method, self, right);
+  return update(Op, Method, Operator, self, right);
 }
 
 PyObject* power(PyObject* base, PyObject* exponent, PyObject* modulus) {
@@ -107,10 +118,10 @@ PyObject* compare(PyObject* self, PyObject* other, int relation) {
   return apply(comparisons[relation], self, other);
 }
 
-template <Binary Op, InPlace Method>
+template <Binary Op, InPlace Method, Compound Operator = nullptr>
 void add_both(Slots& slots, int plain_id, int compound_id) {
   slots.push_back(slot(plain_id, binary<Op>));
-  slots.push_back(slot(compound_id, compound<Op, Method>));
+  slots.push_back(slot(compound_id, compound<Op, Method, Operator>));
 }
 
 }  // namespace
@@ -120,10 +131,10 @@ void add_operators(Slots& slots) {
                              slot(Py_nb_absolute, unary<abs>), slot(Py_nb_invert, unary<bitwise_not>),
                              slot(Py_nb_power, power), slot(Py_nb_inplace_power, power_in_place),
                              slot(Py_nb_matrix_multiply, product), slot(Py_tp_richcompare, compare)});
-  add_both<add, &Tensor::add_>(slots, Py_nb_add, Py_nb_inplace_add);
-  add_both<sub, &Tensor::sub_>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
-  add_both<mul, &Tensor::mul_>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
-  add_both<div, &Tensor::div_>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
+  add_both<add, &Tensor::add_, (&Tensor::operator+=)>(slots, Py_nb_add, Py_nb_inplace_add);
+  add_both<sub, &Tensor::sub_, (&Tensor::operator-=)>(slots, Py_nb_subtract, Py_nb_inplace_subtract);
+  add_both<mul, &Tensor::mul_, (&Tensor::operator*=)>(slots, Py_nb_multiply, Py_nb_inplace_multiply);
+  add_both<div, &Tensor::div_, (&Tensor::operator/=)>(slots, Py_nb_true_divide, Py_nb_inplace_true_divide);
   add_both<floor_divide, &Tensor::floor_divide_>(slots, Py_nb_floor_divide, Py_nb_inplace_floor_divide);
   add_both<remainder, &Tensor::remainder_>(slots, Py_nb_remainder, Py_nb_inplace_remainder);
   add_both<bitwise_and, &Tensor::bitwise_and_>(slots, Py_nb_and, Py_nb_inplace_and);

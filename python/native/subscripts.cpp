@@ -87,6 +87,17 @@ PyObject* get_item(PyObject* self, PyObject* given) {
   });
 }
 
+// Null unless the value is target[key] itself, with an update that is yet to be applied. It then drops that read. See
+// Note [Compound assignment].
+std::unique_ptr<PendingUpdate> take_update(const Tensor& target, nb::handle key, nb::handle value) {
+  TensorObject* read = tensor_object_in(value);
+  if (read == nullptr || !read->update || !is_temporary(value)) return nullptr;
+  const Tensor* mask = tensor_in(key);
+  if (mask == nullptr || !detail::is_pending_read_of(read->tensor, target, *mask)) return nullptr;
+  read->tensor = Tensor();
+  return std::move(read->update);
+}
+
 int set_item(PyObject* self, PyObject* given, PyObject* value) {
   return guarded(-1, [&] {
     if (value == nullptr) throw Error("elements of a tensor cannot be deleted");
@@ -95,8 +106,16 @@ int set_item(PyObject* self, PyObject* given, PyObject* value) {
       throw Error(
           "this would write to a temporary copy, and be lost; put all the indices in one key, or name the copy");
     const bool is_short = are_small(target);
+    const std::unique_ptr<PendingUpdate> update = take_update(target, given, value);
     Tensor* mask = is_short ? nullptr : lazy_temporary_in(given);
     Key key = mask != nullptr ? Key(std::move(*mask), nowhere, in_assigning) : key_in(given, in_assigning);
+    if (update) {
+      run(is_short, [&] {
+        detail::AssignedValue number(update->number, nowhere, in_assigning);
+        (target[std::move(key)].*update->through_subscript)(std::move(number));
+      });
+      return 0;
+    }
     const bool is_list = PyList_Check(value) || PyTuple_Check(value);
     Operand stored = is_list ? Operand(elements_of(value, target.dtype()).tensor.to(target.device()), nowhere)
                              : to_written_value(value, target);

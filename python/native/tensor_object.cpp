@@ -4,7 +4,7 @@
 #include <structmember.h>
 
 #include <cstddef>
-#include <new>
+#include <memory>
 
 #include "conversions.h"
 #include "inlay/print.h"
@@ -18,7 +18,8 @@ namespace {
 void destroy_object(PyObject* self) {
   auto* object = reinterpret_cast<TensorObject*>(self);
   if (object->weak_references != nullptr) PyObject_ClearWeakRefs(self);
-  object->tensor.~Tensor();
+  std::destroy_at(&object->tensor);
+  std::destroy_at(&object->update);
   PyObject_Free(self);
   Py_DECREF(tensor_type);
 }
@@ -133,12 +134,18 @@ PyObject* as_text(PyObject* self) {
 
 }  // namespace
 
+void finish_update(TensorObject& object) {
+  (object.tensor.*object.update->in_place)(Operand(object.update->number, nowhere), nowhere);
+  object.update.reset();
+}
+
 nb::object to_python(Tensor tensor) {
   if (!tensor.defined()) return nb::none();
   TensorObject* object = PyObject_New(TensorObject, tensor_type);
   if (object == nullptr) throw nb::python_error();
   object->weak_references = nullptr;
-  new (&object->tensor) Tensor(std::move(tensor));
+  std::construct_at(&object->tensor, std::move(tensor));
+  std::construct_at(&object->update);
   return nb::steal(&object->header);
 }
 

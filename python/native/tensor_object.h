@@ -2,23 +2,45 @@
 // slots, which cost no lookup and see their operands' true reference counts.
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "running.h"
 
 namespace inlay::python {
 
+using InPlace = Tensor (Tensor::*)(Operand, Caller) const&;
+using Compound = void (Tensor::*)(detail::AssignedValue&&) &&;
+
+// `read op= number`, which has been put off. See Note [Compound assignment].
+struct PendingUpdate {
+  InPlace in_place;
+  Compound through_subscript;
+  Scalar number;
+};
+
 struct TensorObject {
   PyObject header;
   PyObject* weak_references;
   Tensor tensor;
+  std::unique_ptr<PendingUpdate> update;
 };
 
 extern PyTypeObject* tensor_type;
 
 // Null unless the object is an inlay.Tensor.
-inline Tensor* tensor_in(nb::handle object) {
-  return Py_IS_TYPE(object.ptr(), tensor_type) ? &reinterpret_cast<TensorObject*>(object.ptr())->tensor : nullptr;
+inline TensorObject* tensor_object_in(nb::handle object) {
+  return Py_IS_TYPE(object.ptr(), tensor_type) ? reinterpret_cast<TensorObject*>(object.ptr()) : nullptr;
+}
+
+void finish_update(TensorObject& object);
+
+// The same, for its tensor.
+inline Tensor* tensor_in(nb::handle given) {
+  TensorObject* object = tensor_object_in(given);
+  if (object == nullptr) return nullptr;
+  if (object->update) finish_update(*object);
+  return &object->tensor;
 }
 
 // An undefined tensor is None.

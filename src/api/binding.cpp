@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "autograd/views.h"
 #include "ops/fused/temporaries.h"
 
 namespace inlay::detail {
@@ -18,6 +19,12 @@ bool is_small(const Tensor& tensor) {
 bool is_pending(const Tensor& tensor) { return core::if_lazy(tensor) != nullptr || core::forecast_of(tensor); }
 
 bool is_picked(const Tensor& tensor) { return core::is_a_read(tensor); }
+
+bool is_pending_read_of(const Tensor& read, const Tensor& source, const Tensor& mask) {
+  const std::optional<core::Forecast> known = core::forecast_of(read);
+  if (!known || !core::read_behind(read)->is_pending_read_of(core::impl(source), core::impl(mask))) return false;
+  return known->source_node.get() == (core::thread_state.grad ? core::edge(core::impl(source)) : nullptr);
+}
 
 bool is_transformed(const Tensor& tensor) { return core::has_proxy(tensor); }
 

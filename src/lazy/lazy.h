@@ -83,6 +83,8 @@ class Lazy final : public Referent {
   Impl& result();
   // Nothing once the result exists.
   std::optional<Forecast> forecast();
+  // Whether it has yet to happen, and is source[mask]. Neither has then been written since.
+  bool is_pending_read_of(const Array& source, const Array& mask);
   // For an op that can work under the mask, and spare the read. Only the first to ask may get it.
   std::optional<DenseRead> take_dense();
   // For an assignment through the subscript, which must then drop its handle.

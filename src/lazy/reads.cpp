@@ -119,6 +119,12 @@ std::optional<Forecast> Lazy::forecast() {
   return known;
 }
 
+bool Lazy::is_pending_read_of(const Array& source, const Array& mask) {
+  const auto lock = lock_as_read();
+  if (is_over_ || !is_mask(mask) || pick_.axes.first != 0) return false;
+  return operands_[0].array.is_same_as(source) && operands_[1].array.is_same_as(mask);
+}
+
 std::optional<DenseRead> Lazy::take_dense() {
   if (thread_state.level != nullptr) return std::nullopt;  // what it is combined with may be a proxy
   const auto lock = lock_as_read();

@@ -97,7 +97,8 @@ def odd_arguments():
 def test_any_arguments_give_a_result_or_an_ordinary_error(owner):
     rng = random.Random(0)
     has_effects = ("save_", "load_", "set_", "__class", "__init", "__setattr", "__delattr", "__getattr", "__reduce_ex")
-    functions = [getattr(owner, name) for name in dir(owner) if not name.startswith(has_effects)]
+    names = getattr(owner, "__all__", dir(owner))
+    functions = [getattr(owner, name) for name in names if not name.startswith(has_effects)]
     results = errors = 0
     for function in filter(callable, functions):
         arguments = odd_arguments()

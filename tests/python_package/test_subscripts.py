@@ -112,6 +112,30 @@ def test_a_named_read_is_a_copy_under_compound_assignment():
     assert alias is picked and picked.tolist() == [2, 4] and part.tolist() == [2] and t[:2].tolist() == [0, 1]
 
 
+@pytest.mark.parametrize("size", [4, 5000])
+def test_an_updated_read_that_goes_elsewhere_has_its_values(size):
+    class Relay:
+        def __getitem__(self, key):
+            return t[key]
+
+        def __setitem__(self, key, value):
+            self.kept = value
+
+    def spoils():
+        t[...] = 9
+        return 2
+
+    t, relay = xp.arange(float(size)), Relay()
+    relay[t < 2] += 10
+    t[0] = 5
+    assert relay.kept.tolist() == [10, 11] and t[:3].tolist() == [5, 1, 2]
+    t[t == 5] *= spoils()
+    assert t[:3].tolist() == [10, 9, 9]
+    rows = xp.zeros((2, size))
+    rows[xp.asarray([False, True])] -= 1
+    assert rows.sum(1).tolist() == [0, -size]
+
+
 def test_compound_assignment_keeps_the_dtype_and_the_shape():
     t = xp.arange(5000)
     with pytest.raises(TypeError):
