@@ -25,7 +25,8 @@ int main(int count, char** words) try {
   Table table;
   for (int i = 2; i < count; ++i) table.push_back(read_subject(words[i]));
   Files files;
-  for (const auto add : {add_headers, add_entry_points, add_bodies, add_sharded, add_python_bindings, add_python_stubs, add_reference, add_test_rows})
+  for (const auto add : {add_headers, add_entry_points, add_bodies, add_sharded, add_python_bindings, add_python_stubs,
+                         add_reference, add_test_rows})
     add(files, table);
   for (const auto& [path, text] : files) write_if_different(std::filesystem::path(words[1]) / path, text);
   return 0;

@@ -36,8 +36,8 @@ void core::overwrite(const Tensor& target, Input value) {
   }
   Write write(target, {value});
   // Python ends t[key] += v by assigning that view to itself.
-  const bool has_same_base = value.tensor != nullptr && self.history.base &&
-                             self.history.base.get() == value.tensor->history.base.get();
+  const bool has_same_base =
+      value.tensor != nullptr && self.history.base && self.history.base.get() == value.tensor->history.base.get();
   if (has_same_base && self.is_same_as(*value.tensor)) return;
   if (write.is_recorded()) write.record([](Backward& b) { b.give(1, b.grad()); });
   if (const FusedWrite fused{value}; fused.saves_a_pass(self)) {
