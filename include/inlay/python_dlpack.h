@@ -5,7 +5,7 @@
 #include <Python.h>
 
 #include <cstdint>
-#include <memory>
+#include <utility>
 
 #include "inlay/binding.h"
 #include "inlay/dlpack.h"
@@ -17,10 +17,20 @@ namespace inlay::detail::python {
 // The binding defines this. It throws Python's pending error, as the exception that its library has for one.
 [[noreturn]] inline void throw_pending_error();
 
-struct DropReference {
-  void operator()(PyObject* object) const { Py_DECREF(object); }
+// Owns a reference, or is null.
+class Reference {
+ public:
+  explicit Reference(PyObject* owned) : object_(owned) {}
+  Reference(Reference&& other) noexcept : object_(other.release()) {}
+  ~Reference() { Py_XDECREF(object_); }
+
+  explicit operator bool() const { return object_ != nullptr; }
+  PyObject* get() const { return object_; }
+  PyObject* release() { return std::exchange(object_, nullptr); }
+
+ private:
+  PyObject* object_;
 };
-using Reference = std::unique_ptr<PyObject, DropReference>;
 
 inline Reference checked(PyObject* new_reference) {
   if (new_reference == nullptr) throw_pending_error();
