@@ -16,7 +16,7 @@ class SupportsArray(Protocol):
     def __array__(self) -> Any: ...
 
 
-ArrayLike: TypeAlias = Tensor | complex | Sequence[Any] | SupportsDLPack | SupportsArray
+ArrayLike: TypeAlias = Tensor | int | float | complex | Sequence[Any] | SupportsDLPack | SupportsArray
 Arrays: TypeAlias = Sequence[ArrayLike]
 Number: TypeAlias = complex | SupportsFloat
 Real: TypeAlias = SupportsFloat
