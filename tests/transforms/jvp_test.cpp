@@ -89,7 +89,7 @@ TEST_CASE("jvp: a write through a detach() changes the value of its source, and 
 
   const Function into_constant = [](const Tensor& t) {
     const Tensor constant = (t > 2).to(float64);
-    const Tensor alias = constant.detach();
+    Tensor alias = constant.detach();
     constant.add_(t);
     return alias;
   };

@@ -38,7 +38,7 @@ Value rounded(Lanes& l, In in) {
 Value sign(Lanes& l, In in) {
   const Value zero = like(l, in.a, 0);
   const Value unless_positive = l.select(l.compare(Relation::less, in.a, zero), like(l, in.a, -1), zero);
-  const Value of_number = l.select(l.compare(Relation::less, zero, in.a), like(l, in.a, 1), unless_positive);
+  Value of_number = l.select(l.compare(Relation::less, zero, in.a), like(l, in.a, 1), unless_positive);
   if (!is_floating_point(in.a.dtype)) return of_number;
   return l.select(l.compare(Relation::not_equal, in.a, in.a), in.a, of_number);
 }
