@@ -27,6 +27,8 @@ def cast(x: Tensor, dtype: DType | None) -> Tensor:
 
 def sum(x: ArrayLike, /, axis: Axes = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Tensor:
     """The sum. By default, bools and signed integers give int64, and unsigned ones uint64."""
+    if dtype is None and type(x) is Tensor and x.dtype is not _dtypes.uint8:  # the calls below would add a third
+        return ops.sum(x, axis, keepdims)
     x, dtype = terms_and_dtype(x, dtype)
     return cast(ops.sum(x, axis, keepdims), dtype)
 
