@@ -9,9 +9,7 @@
 namespace inlay::python {
 namespace {
 
-bool is_plain_sequence(nb::handle object) {
-  return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()) || PyRange_Check(object.ptr());
-}
+bool is_plain_sequence(nb::handle object) { return is_list_or_tuple(object) || PyRange_Check(object.ptr()); }
 
 // A tuple, which no code that a conversion runs can change.
 nb::tuple as_tuple(nb::handle sequence) {

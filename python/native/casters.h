@@ -35,7 +35,6 @@ struct SomeAxes : Axes {};
 inline bool is_anything(nb::handle /*object*/) { return true; }
 inline bool is_no_device(nb::handle object) { return !is_device(object); }
 inline bool is_array_or_none(nb::handle object) { return is_array_like(object) || object.is_none(); }
-inline bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
 inline bool is_one_number(nb::handle object) {
   return is_number(object) || (is_array_like(object) && PyObject_HasAttrString(object.ptr(), "ndim") != 0 &&
                                nb::getattr(object, "ndim", nb::none()).is(nb::int_(0)));

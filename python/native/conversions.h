@@ -20,6 +20,8 @@ inline bool is_number(nb::handle object) {
 }
 // An array of another library, a buffer, or a sequence that may hold numbers.
 bool is_foreign_array(nb::handle object);
+inline bool is_list_or_tuple(nb::handle object) { return PyList_Check(object.ptr()) || PyTuple_Check(object.ptr()); }
+
 inline bool is_array_like(nb::handle object) {
   return tensor_object_in(object) != nullptr || is_number(object) || is_foreign_array(object);
 }

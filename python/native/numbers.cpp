@@ -70,8 +70,8 @@ double to_double(nb::handle number) {
 
 Shape to_shape(nb::handle sizes) {
   if (sizes.is_none()) return {};
-  const bool is_sequence = PyTuple_Check(sizes.ptr()) || PyList_Check(sizes.ptr());
-  const bool is_one = !is_sequence && (is_number(sizes) || !is_array_like(sizes) || to_tensor(sizes).dim() == 0);
+  const bool is_one =
+      !is_list_or_tuple(sizes) && (is_number(sizes) || !is_array_like(sizes) || to_tensor(sizes).dim() == 0);
   if (is_one) return {detail::python::integer_in(sizes.ptr())};
   Shape shape;
   for (const nb::handle size : sizes) shape.push_back(detail::python::integer_in(size.ptr()));

@@ -3,9 +3,9 @@
 // Note [Compound assignment]. Python runs t[mask] += v as `read = t[mask]; read += v; t[mask] = read`. The read is
 // lazy, and in two ways the three calls still make one pass:
 // - A number is only noted on the read. The assignment then runs C++'s t[mask] += v, and any other use applies it
-// first.
+//   first.
 // - Nothing can share the elements of a read that has not happened, so `read + v`, which is lazy too, may take its
-// place.
+//   place.
 #include "inlay/elementwise.h"
 #include "inlay/products.h"
 #include "temporaries.h"

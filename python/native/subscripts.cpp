@@ -116,9 +116,9 @@ int set_item(PyObject* self, PyObject* given, PyObject* value) {
       });
       return 0;
     }
-    const bool is_list = PyList_Check(value) || PyTuple_Check(value);
-    Operand stored = is_list ? Operand(elements_of(value, target.dtype()).tensor.to(target.device()), nowhere)
-                             : to_written_value(value, target);
+    Operand stored = is_list_or_tuple(value)
+                         ? Operand(elements_of(value, target.dtype()).tensor.to(target.device()), nowhere)
+                         : to_written_value(value, target);
     run(is_short, [&] { target[std::move(key)] = detail::AssignedValue(std::move(stored), nowhere, in_assigning); });
     return 0;
   });
