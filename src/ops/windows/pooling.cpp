@@ -180,7 +180,7 @@ class Pool {
     // Only a gradient needs the places of the largest, which take twice as many bytes as the result.
     if (sides_ == 1 && !x_.requires_grad() && are_side_by_side())
       return x_.unflatten(-1, {windows_[0].count(), window_.back().taps}).amax(-1);
-    if (Tensor out = largest_by_a_kernel(); out.defined()) return out;
+    if (Tensor out = largest_if_a_kernel_fits(); out.defined()) return out;
     Tensor out = x_;
     for (int side = sides_ - 1; side >= 0; --side) out = windows_[side].largest(out);
     return out;
@@ -221,7 +221,7 @@ class Pool {
   }
 
   // Undefined if there is none for these arguments.
-  Tensor largest_by_a_kernel() const {
+  Tensor largest_if_a_kernel_fits() const {
     if (!suits_kernels(x_) || std::ranges::any_of(windows_, &Windows::has_empty_one)) return {};
     // The kernel for slides works in vectors along a line of windows.
     const bool has_short_lines = windows_.back().count() < std::min<int64_t>(window_.back().taps, 8);
